@@ -1,0 +1,1 @@
+//! AMD's counter catalogs and hardware limits.

@@ -1,0 +1,10 @@
+//! `gputally diff`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn execute(_args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`gputally diff` is not built yet")
+}

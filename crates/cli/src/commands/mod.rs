@@ -1,0 +1,59 @@
+//! The subcommands, one module each.
+
+mod check;
+mod counters;
+mod demo;
+mod devices;
+mod diff;
+mod gpa;
+mod occupancy;
+mod plan;
+mod report;
+mod run;
+mod top;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Profile a program
+    Run(run::Args),
+    /// Profile a built-in Vulkan workload on the best device present
+    Demo(demo::Args),
+    /// Show profiles as a table, a page or data files
+    Report(report::Args),
+    /// Compare two profiles, or the occupancy of two binaries
+    Diff(diff::Args),
+    /// Show a device's live counters
+    Top(top::Args),
+    /// List the devices and what each can count
+    Devices(devices::Args),
+    /// Search and describe counters
+    Counters(counters::Args),
+    /// Show the passes that counters need, and what forces each
+    Plan(plan::Args),
+    /// Calculate how many waves fit, and what limits them
+    Occupancy(occupancy::Args),
+    /// Write the libraries that drop in for AMD's GPUPerfAPI
+    Gpa(gpa::Args),
+    /// Check a device's counters against workloads with known answers
+    Check(check::Args),
+}
+
+impl Command {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Run(args) => run::execute(args),
+            Self::Demo(args) => demo::execute(args),
+            Self::Report(args) => report::execute(args),
+            Self::Diff(args) => diff::execute(args),
+            Self::Top(args) => top::execute(args),
+            Self::Devices(args) => devices::execute(args),
+            Self::Counters(args) => counters::execute(args),
+            Self::Plan(args) => plan::execute(args),
+            Self::Occupancy(args) => occupancy::execute(args),
+            Self::Gpa(args) => gpa::execute(args),
+            Self::Check(args) => check::execute(args),
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! `gputally run`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn execute(_args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`gputally run` is not built yet")
+}

@@ -1,0 +1,22 @@
+//! The `gputally` command.
+
+mod commands;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// GPU performance counters for each kernel and draw, near full speed
+#[derive(Parser)]
+#[command(name = "gputally", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    Cli::parse().command.execute().unwrap_or_else(|error| {
+        eprintln!("gputally: {error:#}");
+        ExitCode::from(2)
+    })
+}

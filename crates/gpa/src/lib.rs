@@ -1,0 +1,1 @@
+//! The C ABI of AMD's GPUPerfAPI, served by gputally.

@@ -1,0 +1,1 @@
+//! GPU performance counter sessions for CUDA, Vulkan, OpenGL and OpenCL.

@@ -1,0 +1,1 @@
+//! Occupancy of AMD and NVIDIA kernels, from numbers or binaries.

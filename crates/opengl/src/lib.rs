@@ -1,0 +1,1 @@
+//! Counter sessions for OpenGL and OpenGL ES.

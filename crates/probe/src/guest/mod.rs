@@ -1,0 +1,1 @@
+//! What every API's probe shares: the settings, the spool and the panic guard.

@@ -1,0 +1,1 @@
+//! Profiles: built from spools, stored as SQLite, compared.

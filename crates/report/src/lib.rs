@@ -1,0 +1,1 @@
+//! Profiles as tables, pages and data files, and advice on them.

@@ -1,0 +1,67 @@
+//! What the launcher asks of the probe. It lies in the spool folder, so child processes find it.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+/// The environment variable that names the spool folder. Without it the probe does nothing.
+pub const FOLDER_VARIABLE: &str = "GPUTALLY_SPOOL";
+
+const FILE_NAME: &str = "settings.json";
+
+/// How a program is measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// Every launch is traced, and counters that fit one pass are sampled.
+    #[default]
+    Sampled,
+    /// Successive repetitions take successive passes.
+    Exact,
+    /// Short windows are traced, and only totals are kept.
+    Light,
+    /// Program counters are sampled.
+    Instructions,
+}
+
+/// The choices of one run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// How to measure.
+    pub mode: Mode,
+    /// Counters or sets by name; empty for the default set.
+    pub counters: Vec<String>,
+    /// Users' own catalogs, as absolute paths.
+    pub catalogs: Vec<PathBuf>,
+    /// Tie CUDA launches to NVTX ranges.
+    pub nvtx: bool,
+    /// Profile only between `cudaProfilerStart` and `cudaProfilerStop`.
+    pub marked_region: bool,
+    /// Keep Vulkan draws and dispatches from overlapping, so that each time is its own.
+    pub isolate: bool,
+    /// In exact mode, measure only work whose name holds one of these; all if empty.
+    pub kernels: Vec<String>,
+    /// In exact mode, measure only inside ranges or labels with one of these names; all if empty.
+    pub ranges: Vec<String>,
+    /// In exact mode, let this many launches of each process pass first.
+    pub skip: u64,
+    /// Run the program again for each pass that is missing.
+    pub rerun: bool,
+    /// Which run of the program this is, from 0. Later ones write no launches.
+    pub attempt: u32,
+    /// Where to look for CUPTI, in order, in a process that has none loaded.
+    pub cupti: Vec<PathBuf>,
+}
+
+impl Settings {
+    /// Reads the settings in a spool folder.
+    pub fn load(folder: &Path) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(folder.join(FILE_NAME))?)?)
+    }
+
+    /// Writes the settings to a spool folder.
+    pub fn store(&self, folder: &Path) -> io::Result<()> {
+        fs::write(folder.join(FILE_NAME), serde_json::to_vec_pretty(self)?)
+    }
+}

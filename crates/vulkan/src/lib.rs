@@ -1,0 +1,1 @@
+//! Counter sessions for Vulkan.
