@@ -1,0 +1,2 @@
+# The tests of `gputally run`.
+apt_needs vulkan-tools vulkan-validationlayers xvfb xauth
