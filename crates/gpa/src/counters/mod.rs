@@ -1,0 +1,1 @@
+//! The counter library: counters, plans and formulas with no GPU.
