@@ -1,6 +1,11 @@
 //! The `gputally` command.
 
 mod commands;
+mod embedded;
+mod launch;
+mod messages;
+mod nvidia;
+mod platform;
 
 use std::process::ExitCode;
 
@@ -16,7 +21,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     Cli::parse().command.execute().unwrap_or_else(|error| {
-        eprintln!("gputally: {error:#}");
+        messages::say(format_args!("{error:#}"));
         ExitCode::from(2)
     })
 }

@@ -1,6 +1,7 @@
 //! The subcommands, one module each.
 
 mod check;
+mod completions;
 mod counters;
 mod demo;
 mod devices;
@@ -8,7 +9,7 @@ mod diff;
 mod gpa;
 mod occupancy;
 mod plan;
-mod report;
+pub mod report;
 mod run;
 mod top;
 
@@ -38,6 +39,8 @@ pub enum Command {
     Gpa(gpa::Args),
     /// Check a device's counters against workloads with known answers
     Check(check::Args),
+    /// Print a shell's completions for this command
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -54,6 +57,7 @@ impl Command {
             Self::Occupancy(args) => occupancy::execute(args),
             Self::Gpa(args) => gpa::execute(args),
             Self::Check(args) => check::execute(args),
+            Self::Completions(args) => completions::execute(args),
         }
     }
 }

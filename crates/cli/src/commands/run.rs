@@ -1,10 +1,156 @@
 //! `gputally run`.
 
+use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use anyhow::{Context, ensure};
+use clap::ValueHint;
+use gputally_spool::{Mode, Settings};
 
-pub fn execute(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`gputally run` is not built yet")
+use crate::launch;
+
+const EXACT: &str = "Options of --exact";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The profile to write; {host}, {rank} and {pid} are filled in [default: PROGRAM.gputally]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Counters or sets to collect, by name [default: every cheap portable metric]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    counters: Vec<String>,
+
+    /// A catalog of your own counters; may be repeated
+    #[arg(long = "catalog", value_name = "FILE")]
+    catalogs: Vec<PathBuf>,
+
+    /// Count exactly, giving each repetition of the program's work another pass
+    #[arg(long, group = "mode", help_heading = "Modes")]
+    exact: bool,
+
+    /// Trace short windows and keep only totals: cheap enough to leave on
+    #[arg(long, group = "mode", help_heading = "Modes")]
+    light: bool,
+
+    /// Sample program counters: time and stalls for each instruction and source line
+    #[arg(long, group = "mode", help_heading = "Modes")]
+    instructions: bool,
+
+    /// Tie CUDA launches to the program's NVTX ranges
+    #[arg(long)]
+    nvtx: bool,
+
+    /// Profile only between cudaProfilerStart and cudaProfilerStop
+    #[arg(long)]
+    marked_region: bool,
+
+    /// Keep Vulkan draws and dispatches from overlapping, so that each time is its own
+    #[arg(long)]
+    isolate: bool,
+
+    /// The CUPTI library, or its folder, for a program that has none loaded
+    #[arg(long, value_name = "PATH", env = "GPUTALLY_CUPTI")]
+    cupti: Option<PathBuf>,
+
+    /// Measure only work whose name holds this text; may be repeated
+    #[arg(long = "kernel", value_name = "TEXT", help_heading = EXACT)]
+    kernels: Vec<String>,
+
+    /// Measure only inside this NVTX range or debug label; may be repeated
+    #[arg(long = "range", value_name = "NAME", help_heading = EXACT)]
+    ranges: Vec<String>,
+
+    /// Let this many launches pass first, as warm-up
+    #[arg(long, value_name = "LAUNCHES", help_heading = EXACT)]
+    skip: Option<u64>,
+
+    /// Run the program again for each pass that it did not repeat enough to give
+    #[arg(long, help_heading = EXACT)]
+    rerun: bool,
+
+    /// The program and its arguments, after --
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    args.refuse_contradictions()?;
+    launch::profile(&args.command, args.output.as_deref(), &args.settings()?)
+}
+
+/// Profiles a command as `gputally run` does with no flags.
+#[allow(dead_code)]
+pub fn profile(command: Vec<OsString>, output: Option<PathBuf>) -> anyhow::Result<ExitCode> {
+    launch::profile(&command, output.as_deref(), &Settings::default())
+}
+
+impl Args {
+    fn refuse_contradictions(&self) -> anyhow::Result<()> {
+        let options_of_exact = [
+            ("--kernel", !self.kernels.is_empty()),
+            ("--range", !self.ranges.is_empty()),
+            ("--skip", self.skip.is_some()),
+            ("--rerun", self.rerun),
+        ];
+        for (flag, given) in options_of_exact {
+            ensure!(
+                self.exact || !given,
+                "{flag} works only with --exact; add that, or drop {flag}"
+            );
+        }
+        ensure!(
+            !(self.light && self.nvtx),
+            "--light keeps no launches for --nvtx to tie to ranges; drop one of the two"
+        );
+        ensure!(
+            !(self.light && self.isolate),
+            "--isolate slows the program, which --light promises not to do; drop one of the two"
+        );
+        Ok(())
+    }
+
+    fn settings(&self) -> anyhow::Result<Settings> {
+        // The program may change its folder, so paths are made absolute.
+        let resolve = |flag: &str, path: &PathBuf| {
+            fs::canonicalize(path).with_context(|| format!("{flag} {}", path.display()))
+        };
+        let resolve_all = |flag: &str, paths: &[PathBuf]| -> anyhow::Result<Vec<PathBuf>> {
+            paths.iter().map(|path| resolve(flag, path)).collect()
+        };
+        Ok(Settings {
+            mode: self.mode(),
+            counters: self.distinct_counters(),
+            catalogs: resolve_all("--catalog", &self.catalogs)?,
+            nvtx: self.nvtx || !self.ranges.is_empty(),
+            marked_region: self.marked_region,
+            isolate: self.isolate,
+            kernels: self.kernels.clone(),
+            ranges: self.ranges.clone(),
+            skip: self.skip.unwrap_or(0),
+            rerun: self.rerun,
+            cupti: resolve_all("--cupti", self.cupti.as_slice())?,
+            ..Settings::default()
+        })
+    }
+
+    fn mode(&self) -> Mode {
+        match (self.exact, self.light, self.instructions) {
+            (true, ..) => Mode::Exact,
+            (_, true, _) => Mode::Light,
+            (.., true) => Mode::Instructions,
+            _ => Mode::Sampled,
+        }
+    }
+
+    fn distinct_counters(&self) -> Vec<String> {
+        let mut seen = std::collections::HashSet::new();
+        let names = self.counters.iter().map(|name| name.trim());
+        names
+            .filter(|name| !name.is_empty() && seen.insert(name.to_lowercase()))
+            .map(String::from)
+            .collect()
+    }
 }

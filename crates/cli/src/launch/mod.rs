@@ -1,0 +1,170 @@
+//! Starts a program with the probe in it, and turns what it leaves into a profile.
+
+mod conclusion;
+mod counters;
+mod layers;
+mod names;
+mod output;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::Context;
+use gputally_spool::{self as spool, Exit, Notice, Record, Run, Settings, Writer};
+
+use crate::embedded::{self, Probe};
+use crate::messages::say;
+use crate::nvidia::Companion;
+use crate::platform::{self, Supervisor};
+use output::Output;
+
+/// Profiles `command`, and returns its exit status. An error means that it was not started.
+pub fn profile(
+    command: &[OsString],
+    output: Option<&Path>,
+    settings: &Settings,
+) -> anyhow::Result<ExitCode> {
+    let supervisor = Supervisor::new().context("cannot catch signals")?;
+    let probe = embedded::unpack_probe()?;
+    let layers = layers::environment(&probe)?;
+    let output = match output {
+        Some(pattern) => Output::claim(&names::fill_in(pattern))?,
+        None => Output::claim_unused(&names::default_stem(command))?,
+    };
+    let mut job = Job { command, probe, layers, output: &output, supervisor, log: None };
+
+    let first = match job.attempt(settings.clone()) {
+        Ok(first) => first,
+        Err(error) => {
+            output.remove_spool();
+            return refuse(error);
+        }
+    };
+    let status = job.rerun_while_wanted(first, settings);
+    job.log([Record::End]);
+    job.supervisor.allow_interrupt();
+    conclusion::conclude(output);
+    Ok(ExitCode::from(status as u8))
+}
+
+/// The system could not start the program.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start {program}: {cause}")]
+struct NotStarted {
+    program: String,
+    cause: io::Error,
+}
+
+/// A program that cannot start gets the status that a shell would give it.
+fn refuse(error: anyhow::Error) -> anyhow::Result<ExitCode> {
+    let error: NotStarted = error.downcast()?;
+    let (status, fix) = match error.cause.kind() {
+        io::ErrorKind::NotFound => (127, "check its spelling and PATH, or put ./ before its name"),
+        _ => (126, "check that it is an executable file"),
+    };
+    say(format_args!("{error}; {fix}"));
+    Ok(ExitCode::from(status))
+}
+
+/// One use of `run`, which may run the program several times.
+struct Job<'a> {
+    command: &'a [OsString],
+    probe: Probe,
+    layers: Vec<(OsString, OsString)>,
+    output: &'a Output,
+    supervisor: Supervisor,
+    /// The launcher's own file in the spool.
+    log: Option<Writer>,
+}
+
+/// How one run of the program ended.
+struct Attempt {
+    status: i32,
+    wants_rerun: bool,
+}
+
+impl Job<'_> {
+    fn attempt(&mut self, mut settings: Settings) -> anyhow::Result<Attempt> {
+        let companion = Companion::prepare(
+            &mut settings,
+            self.command,
+            &self.probe.library,
+            self.output.spool(),
+        )?;
+        let status = self.run_program(&settings, &companion);
+        let finished = companion.finish();
+        Ok(Attempt { status: status?, wants_rerun: finished.wants_rerun })
+    }
+
+    fn run_program(&mut self, settings: &Settings, companion: &Companion) -> anyhow::Result<i32> {
+        let (spool, first) = (self.output.spool(), settings.attempt == 0);
+        let unwritable = || format!("cannot write to {}", spool.display());
+        settings.store(spool).with_context(unwritable)?;
+        if first {
+            counters::check(settings, companion)?;
+            self.begin_log(settings).with_context(unwritable)?;
+        }
+        anyhow::ensure!(!self.supervisor.asked_to_stop(), "stopped before the program started");
+
+        let mut program = Command::new(&self.command[0]);
+        program.args(&self.command[1..]).env(spool::FOLDER_VARIABLE, spool);
+        program.envs(self.layers.iter().cloned()).envs(companion.environment());
+        let status = self.supervisor.run(&mut program).map_err(|cause| NotStarted {
+            program: self.command[0].display().to_string(),
+            cause,
+        })?;
+        if first {
+            self.log([Record::Exit(Exit { status, end_ns: spool::now_ns() })]);
+        }
+        Ok(status)
+    }
+
+    /// Returns the status of the last run.
+    fn rerun_while_wanted(&mut self, mut last: Attempt, settings: &Settings) -> i32 {
+        for attempt in 1.. {
+            let wanted = settings.rerun && last.wants_rerun && last.status == 0;
+            if !wanted || self.supervisor.asked_to_stop() {
+                break;
+            }
+            let ordinal = attempt + 1;
+            say(format_args!("passes are missing; starting run {ordinal} of the program"));
+            let fault = match self.attempt(Settings { attempt, ..settings.clone() }) {
+                Ok(next) => {
+                    last = next;
+                    (last.status != 0).then(|| format!("it ended with status {}", last.status))
+                }
+                Err(error) => Some(format!("{error:#}")),
+            };
+            if let Some(fault) = fault {
+                let cause = format!("run {ordinal} of the program failed ({fault})");
+                let fix = "with --rerun, the program must be able to do the same work again";
+                self.log([Record::Notice(Notice::new(cause, fix))]);
+                break;
+            }
+        }
+        last.status
+    }
+
+    fn begin_log(&mut self, settings: &Settings) -> io::Result<()> {
+        let run = Run {
+            command: self.command.iter().map(|word| word.display().to_string()).collect(),
+            mode: settings.mode,
+            counters: settings.counters.clone(),
+            host: platform::host_name(),
+            rank: spool::rank(),
+            start_ns: spool::now_ns(),
+        };
+        let log = self.log.insert(Writer::create(self.output.spool(), "run")?);
+        log.write([Record::Run(Box::new(run))])
+    }
+
+    /// Once the program has run, a fault of ours must not hide its status.
+    fn log(&mut self, records: impl IntoIterator<Item = Record>) {
+        if let Some(Err(error)) = self.log.as_mut().map(|log| log.write(records)) {
+            say(format_args!("cannot write to {}: {error}", self.output.spool().display()));
+            self.log = None;
+        }
+    }
+}
