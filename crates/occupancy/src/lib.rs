@@ -1,1 +1,29 @@
-//! Occupancy of AMD and NVIDIA kernels, from numbers or binaries.
+//! How many waves of a kernel fit on an AMD or NVIDIA GPU, what limits them, and what would have
+//! to change. It needs no GPU and no SDK.
+//!
+//! ```
+//! use gputally_occupancy::{Kernel, Resource, Target};
+//!
+//! let mut kernel = Kernel::new(256);
+//! kernel.registers = 104;
+//! let occupancy = Target::find("MI300X")?.occupancy(&kernel)?;
+//!
+//! assert_eq!(occupancy.resident_waves(), 16);
+//! assert!(occupancy.limited_by().eq([Resource::Vgprs]));
+//! assert_eq!(occupancy.steps()[0].to_string(), "8 fewer VGPRs gives 5 waves per SIMD (62.5%)");
+//! # Ok::<(), gputally_occupancy::Error>(())
+//! ```
+
+mod calculator;
+mod error;
+mod kernel;
+mod question;
+mod row;
+mod target;
+
+pub use calculator::{Change, Limit, Occupancy, Resource, Step};
+pub use error::Error;
+pub use kernel::{Kernel, Mode};
+pub use question::Question;
+pub use row::{Row, WorkgroupSource};
+pub use target::{Target, Vendor};
