@@ -1,1 +1,29 @@
-//! Profiles: built from spools, stored as SQLite, compared.
+//! Profiles: built from spools, stored as SQLite, merged and compared.
+//!
+//! [`Builder`] turns a spool folder into a file, and [`Profile`] opens one. This crate is internal
+//! to gputally, and its interface changes between releases; the file's schema does not.
+
+#![forbid(unsafe_code)]
+
+mod build;
+mod demangle;
+mod error;
+mod merge;
+mod moments;
+pub mod portable;
+mod profile;
+mod row;
+mod store;
+mod summary;
+mod timeline;
+
+pub use build::{Builder, build};
+pub use error::{Error, Fault};
+pub use gputally_core::{Quality, Value};
+pub use gputally_spool::{Api, Mode, Notice, Resources, Shape, Span, WorkKind};
+pub use merge::{Grouping, Merger};
+pub use profile::Profile;
+pub use row::{Cell, Row, Variant};
+pub use store::{Keyword, SCHEMA_VERSION, check_destination, is_profile};
+pub use summary::{Device, Instruction, Metric, Process, Run, Summary};
+pub use timeline::{Launch, Range, Sample, Scope};

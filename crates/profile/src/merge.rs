@@ -1,0 +1,250 @@
+//! Adds up rows: of like devices, of a kernel's launch shapes, and of several profiles.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::moments::Moments;
+use crate::row::larger_needs;
+use crate::{
+    Cell, Device, Instruction, Keyword, Notice, Quality, Resources, Row, Shape, Summary, WorkKind,
+};
+
+/// Which rows become one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Grouping {
+    /// Those of one name and launch shape, on devices of one model.
+    #[default]
+    Shape,
+    /// Those of one name, on devices of one model.
+    Name,
+    /// Those of one name and launch shape, on one device.
+    Device,
+}
+
+type RowKey = (usize, WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>);
+
+/// Merges summaries one at a time. Its memory follows the distinct rows, not the profiles.
+#[derive(Debug, Default)]
+pub struct Merger {
+    grouping: Grouping,
+    profiles: usize,
+    merged: Summary,
+    /// The merged device that each real one, known by its host and UUID, is part of.
+    seen_devices: FxHashMap<(String, &'static str, String, Option<String>), usize>,
+    sums: Vec<RowSum>,
+    places: FxHashMap<RowKey, usize>,
+    instructions: BTreeMap<(Arc<str>, u64), Instruction>,
+    notices: FxHashSet<Notice>,
+}
+
+impl Merger {
+    /// A merger that holds nothing yet.
+    pub fn new(grouping: Grouping) -> Self {
+        Self { grouping, ..Self::default() }
+    }
+
+    /// The summaries as one.
+    pub fn merge<'a>(summaries: impl IntoIterator<Item = &'a Summary>, by: Grouping) -> Summary {
+        let mut merger = Self::new(by);
+        summaries.into_iter().for_each(|summary| merger.add(summary));
+        merger.finish()
+    }
+
+    /// Adds a profile's summary.
+    pub fn add(&mut self, summary: &Summary) {
+        self.add_run(summary);
+        let metrics = self.add_metrics(summary);
+        let devices: Vec<_> =
+            summary.devices.iter().map(|it| self.add_device(&summary.run.host, it)).collect();
+        for row in &summary.rows {
+            let place = self.place(row, devices[row.device]);
+            self.sums[place].add(row, summary, &metrics);
+        }
+        for new in &summary.instructions {
+            (self.instructions.entry((new.symbol.clone(), new.offset)))
+                .and_modify(|old| old.add_stalls(new.stalls.iter().cloned()))
+                .or_insert_with(|| new.clone());
+        }
+        summary.notices.iter().for_each(|notice| self.add_notice(notice.clone()));
+    }
+
+    /// The merged summary. Its rows' places are not those that any profile's launches refer to.
+    pub fn finish(self) -> Summary {
+        let metrics = self.merged.metrics.len();
+        Summary {
+            rows: self.sums.into_iter().map(|sum| sum.into_row(metrics)).collect(),
+            instructions: self.instructions.into_values().collect(),
+            ..self.merged
+        }
+    }
+
+    fn add_run(&mut self, summary: &Summary) {
+        self.profiles += 1;
+        self.merged.processes.extend_from_slice(&summary.processes);
+        let (run, new) = (&mut self.merged.run, &summary.run);
+        if self.profiles == 1 {
+            return run.clone_from(new);
+        }
+        run.rank = run.rank.filter(|_| run.rank == new.rank);
+        run.start_ns = run.start_ns.into_iter().chain(new.start_ns).min();
+        run.end_ns = run.end_ns.max(new.end_ns);
+        run.dropped = run.dropped.saturating_add(new.dropped);
+        if run.exit_status == Some(0) {
+            run.exit_status = new.exit_status;
+        }
+        if run.mode != new.mode {
+            let (first, other) = (run.mode.keyword(), new.mode.keyword());
+            let cause = format!("profiles of different modes are merged: {first} and {other}");
+            self.add_notice(Notice::without_fix(cause));
+        }
+    }
+
+    /// Each metric's place in the merged summary.
+    fn add_metrics(&mut self, summary: &Summary) -> Vec<usize> {
+        let merged = &mut self.merged.metrics;
+        let mut places = Vec::new();
+        for metric in &summary.metrics {
+            let place = merged.iter().position(|it| it.name == metric.name).unwrap_or(merged.len());
+            match merged.get_mut(place) {
+                None => merged.push(metric.clone()),
+                Some(undeclared) if undeclared.unit.is_empty() => undeclared.clone_from(metric),
+                Some(_) => {}
+            }
+            places.push(place);
+        }
+        places
+    }
+
+    fn add_device(&mut self, host: &str, new: &Device) -> usize {
+        let key = (host.to_owned(), new.api.keyword(), new.name.clone(), new.uuid.clone());
+        let devices = &mut self.merged.devices;
+        *self.seen_devices.entry(key).or_insert_with(|| {
+            let alike = |old: &Device| old.api == new.api && old.name == new.name;
+            match devices.iter().position(alike).filter(|_| self.grouping != Grouping::Device) {
+                Some(place) => {
+                    devices[place].count += new.count;
+                    devices[place].uuid = None;
+                    place
+                }
+                None => {
+                    devices.push(new.clone());
+                    devices.len() - 1
+                }
+            }
+        })
+    }
+
+    fn add_notice(&mut self, notice: Notice) {
+        if self.notices.insert(notice.clone()) {
+            self.merged.notices.push(notice);
+        }
+    }
+
+    fn place(&mut self, row: &Row, device: usize) -> usize {
+        let shape = row.shape.filter(|_| self.grouping != Grouping::Name);
+        let key = (device, row.kind, row.name.clone(), row.symbol.clone(), shape);
+        *self.places.entry(key).or_insert_with(|| {
+            self.sums.push(RowSum::like(row, device));
+            self.sums.len() - 1
+        })
+    }
+}
+
+/// Rows being added up.
+#[derive(Debug)]
+pub(crate) struct RowSum {
+    row: Row,
+    parts: usize,
+    cells: Vec<CellSum>,
+}
+
+impl RowSum {
+    /// An empty sum, named as `row` is.
+    pub fn like(row: &Row, device: usize) -> Self {
+        let (name, symbol) = (row.name.clone(), row.symbol.clone());
+        let row = Row { device, name, symbol, calls: 0, cells: vec![], variants: vec![], ..*row };
+        Self { row, parts: 0, cells: Vec::new() }
+    }
+
+    /// `places` gives the place in the sum of each of the summary's metrics.
+    pub fn add(&mut self, new: &Row, summary: &Summary, places: &[usize]) {
+        self.parts += 1;
+        let row = &mut self.row;
+        row.calls = row.calls.saturating_add(new.calls);
+        row.calls_estimated |= new.calls_estimated;
+        row.shape = row.shape.filter(|_| row.shape == new.shape);
+        if row.shape.is_some() {
+            row.resources = larger_needs(row.resources, new.resources);
+        } else if row.resources != new.resources {
+            row.resources = Resources::default();
+        }
+        let ranges = row.time_range_ns.zip(new.time_range_ns);
+        row.time_range_ns = ranges.map(|(old, new)| (old.0.min(new.0), old.1.max(new.1)));
+        // Until the end, a share is held as a number of calls.
+        row.variants.extend(new.variants.iter().cloned().map(|mut variant| {
+            variant.share *= new.calls as f64;
+            variant.cells.iter_mut().for_each(|(metric, _)| *metric = places[*metric]);
+            variant
+        }));
+        for ((cell, metric), &place) in new.cells.iter().zip(&summary.metrics).zip(places) {
+            if self.cells.len() <= place {
+                self.cells.resize_with(place + 1, CellSum::default);
+            }
+            let weight = new.total_time_ns().filter(|&time| !metric.additive && time > 0.0);
+            self.cells[place].add(cell, new.calls, weight.unwrap_or(new.calls as f64));
+        }
+    }
+
+    pub fn into_row(mut self, metrics: usize) -> Row {
+        let calls = self.row.calls;
+        self.cells.resize_with(metrics, CellSum::default);
+        self.row.variants.iter_mut().for_each(|variant| variant.share /= calls.max(1) as f64);
+        let cell = |sum: CellSum| sum.into_cell(calls, self.parts);
+        Row { cells: self.cells.into_iter().map(cell).collect(), ..self.row }
+    }
+}
+
+#[derive(Debug, Default)]
+struct CellSum {
+    /// The first of the least trustworthy numbers; failing that, the first reason.
+    worst: Option<Cell>,
+    moments: Moments,
+    /// The calls of the rows that have a number.
+    calls: u64,
+    launches: u64,
+    lacks_deviation: bool,
+}
+
+impl CellSum {
+    fn add(&mut self, cell: &Cell, calls: u64, weight: f64) {
+        if self.worst.as_ref().is_none_or(|worst| cell.value.quality() > worst.value.quality()) {
+            self.worst = Some(cell.clone());
+        }
+        if let Some(mean) = cell.value.number() {
+            self.moments.add_group(mean, cell.deviation.unwrap_or(0.0), weight);
+            self.calls = self.calls.saturating_add(calls);
+            self.launches = self.launches.saturating_add(cell.launches);
+            self.lacks_deviation |= cell.deviation.is_none();
+        }
+    }
+
+    fn into_cell(self, calls: u64, parts: usize) -> Cell {
+        let Some(worst) = self.worst else {
+            return Cell::unavailable("it was not collected in this run");
+        };
+        let measured = self.moments.mean().zip(worst.value.quality());
+        let Some((mean, mut quality)) = measured.filter(|_| parts > 1) else { return worst };
+        let mut remark = worst.remark.map(|remark| format!("in one of {parts} parts, {remark}"));
+        if self.calls < calls {
+            quality = quality.max(Quality::Sampled);
+            remark = Some(format!("known for {} of {calls} calls", self.calls));
+        }
+        Cell {
+            deviation: self.moments.deviation().filter(|_| !self.lacks_deviation),
+            remark: remark.map(Into::into),
+            ..Cell::measured(mean, quality, self.launches)
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Reads a summary from its tables. Every reference is checked, so that reports can follow them.
+
+use std::sync::Arc;
+
+use rusqlite::types::Type;
+use rusqlite::{Connection, Error, Result, Row as Record};
+
+use super::Keyword;
+use crate::portable::TIME;
+use crate::{
+    Cell, Device, Instruction, Metric, Notice, Process, Resources, Row, Run, Scope, Shape, Span,
+    Summary, Variant,
+};
+
+/// A name and its symbol.
+type Name = (Arc<str>, Option<Arc<str>>);
+
+/// The summary, and the origin of the timeline.
+pub(crate) fn summary(database: &Connection) -> Result<(Summary, u64)> {
+    let (run, origin_ns) = database.query_row("SELECT * FROM run", [], run)?;
+    let processes = numbered(database, "processes", |record| process(record, &run))?;
+    let devices = numbered(database, "devices", device)?;
+    let metrics = numbered(database, "metrics", metric)?;
+    if metrics.first().is_none_or(|metric| metric.name != TIME) {
+        return Err(broken(1, "the first metric is not the time"));
+    }
+    let names = numbered(database, "names", |record| Ok((record.get(1)?, record.get(2)?)))?;
+    let mut rows = numbered(database, "work", |record| row(record, &names, devices.len()))?;
+    means(database, &mut rows, metrics.len())?;
+    let instructions = instructions(database, &names)?;
+    let notices = all(database, "SELECT * FROM notices", |record| {
+        Ok(Notice { cause: record.get(0)?, fix: record.get(1)? })
+    })?;
+    Ok((Summary { run, processes, devices, metrics, rows, instructions, notices }, origin_ns))
+}
+
+pub(crate) fn scopes(database: &Connection) -> Result<Vec<Scope>> {
+    numbered(database, "scopes", |record| {
+        Ok(Scope { parent: optional_place(record, 1, record.get(0)?)?, name: record.get(2)? })
+    })
+}
+
+/// A column's value as a place in a list of this length.
+pub(super) fn place(record: &Record, column: usize, length: usize) -> Result<usize> {
+    optional_place(record, column, length)?.ok_or_else(|| broken(column, "a reference is missing"))
+}
+
+pub(super) fn optional_place(
+    record: &Record,
+    column: usize,
+    length: usize,
+) -> Result<Option<usize>> {
+    match record.get(column)? {
+        Some(place) if place >= length => Err(broken(column, "a reference leads nowhere")),
+        place => Ok(place),
+    }
+}
+
+fn broken(column: usize, why: &str) -> Error {
+    Error::FromSqlConversionFailure(column, Type::Integer, why.into())
+}
+
+fn all<T>(db: &Connection, sql: &str, read: impl FnMut(&Record) -> Result<T>) -> Result<Vec<T>> {
+    db.prepare(sql)?.query_map([], read)?.collect()
+}
+
+/// A table whose ids are places in the list.
+fn numbered<T>(
+    database: &Connection,
+    table: &str,
+    mut read: impl FnMut(&Record) -> Result<T>,
+) -> Result<Vec<T>> {
+    let mut ids = 0..;
+    all(database, &format!("SELECT * FROM {table} ORDER BY id"), |record| {
+        if ids.next() != Some(record.get::<_, u64>(0)?) {
+            return Err(broken(0, "an id is missing"));
+        }
+        read(record)
+    })
+}
+
+fn keyword<T: Keyword>(record: &Record, column: usize) -> Result<T> {
+    let word = record.get_ref(column)?.as_str().ok();
+    word.and_then(T::from_keyword).ok_or_else(|| broken(column, "a word is unknown"))
+}
+
+fn run(record: &Record) -> Result<(Run, u64)> {
+    let list = |column| {
+        serde_json::from_str(&record.get::<_, String>(column)?)
+            .map_err(|_| broken(column, "a list is not JSON"))
+    };
+    let run = Run {
+        version: record.get(0)?,
+        command: list(1)?,
+        mode: keyword(record, 2)?,
+        counters: list(3)?,
+        host: record.get(4)?,
+        rank: record.get(5)?,
+        start_ns: record.get(6)?,
+        end_ns: record.get(7)?,
+        exit_status: record.get(8)?,
+        dropped: record.get(9)?,
+    };
+    Ok((run, record.get(10)?))
+}
+
+fn process(record: &Record, run: &Run) -> Result<Process> {
+    let ends = Option::zip(record.get(7)?, record.get(8)?);
+    Ok(Process {
+        pid: record.get(1)?,
+        name: record.get(2)?,
+        host: run.host.clone(),
+        rank: record.get(3)?,
+        calls: record.get(4)?,
+        time_ns: record.get(5)?,
+        collective_ns: record.get(6)?,
+        gpu_span: ends.map(|(first, last)| Span::between(first, last)),
+    })
+}
+
+fn device(record: &Record) -> Result<Device> {
+    Ok(Device {
+        api: keyword(record, 1)?,
+        name: record.get(2)?,
+        uuid: record.get(3)?,
+        vendor_id: record.get(4)?,
+        arch: record.get(5)?,
+        driver: record.get(6)?,
+        units: record.get(7)?,
+        clock_hz: record.get(8)?,
+        peak_dram_bytes_per_s: record.get(9)?,
+        count: 1,
+    })
+}
+
+fn metric(record: &Record) -> Result<Metric> {
+    Ok(Metric {
+        name: record.get(1)?,
+        unit: record.get(2)?,
+        description: record.get(3)?,
+        additive: record.get(4)?,
+    })
+}
+
+fn row(record: &Record, names: &[Name], devices: usize) -> Result<Row> {
+    let triple = |first: usize| -> Result<Option<[u32; 3]>> {
+        let Some(x) = record.get(first)? else { return Ok(None) };
+        Ok(Some([x, record.get(first + 1)?, record.get(first + 2)?]))
+    };
+    let (name, symbol) = names[place(record, 3, names.len())?].clone();
+    Ok(Row {
+        device: place(record, 1, devices)?,
+        kind: keyword(record, 2)?,
+        name,
+        symbol,
+        calls: record.get(4)?,
+        calls_estimated: record.get(5)?,
+        time_range_ns: Option::zip(record.get(6)?, record.get(7)?),
+        shape: triple(8)?.zip(triple(11)?).map(|(grid, block)| Shape { grid, block }),
+        resources: Resources {
+            workgroup: record.get(14)?,
+            registers: record.get(15)?,
+            scalar_registers: record.get(16)?,
+            shared_bytes: record.get(17)?,
+            dynamic_shared_bytes: record.get(18)?,
+            shared_pool_bytes: record.get(19)?,
+            scratch_bytes: record.get(20)?,
+            wave_size: record.get(21)?,
+        },
+        cells: Vec::new(),
+        variants: Vec::new(),
+    })
+}
+
+/// Gives the rows their cells and variants.
+fn means(database: &Connection, rows: &mut [Row], metrics: usize) -> Result<()> {
+    let notes = numbered(database, "notes", |record| record.get(1))?;
+    all(database, "SELECT * FROM means ORDER BY work, metric", |record| {
+        let cells = &mut rows[place(record, 0, rows.len())?].cells;
+        if place(record, 1, metrics)? == cells.len() {
+            cells.reserve_exact(metrics - cells.len());
+            cells.push(cell(record, &notes)?);
+        }
+        Ok(())
+    })?;
+    if rows.iter().any(|row| row.cells.len() != metrics) {
+        return Err(broken(1, "a mean is missing"));
+    }
+    let mut variants = numbered(database, "variants", |record| {
+        let variant = Variant { share: record.get(2)?, time_ns: record.get(3)?, cells: Vec::new() };
+        Ok((place(record, 1, rows.len())?, variant))
+    })?;
+    all(database, "SELECT * FROM variant_means", |record| {
+        let variant = place(record, 0, variants.len())?;
+        variants[variant].1.cells.push((place(record, 1, metrics)?, cell(record, &notes)?));
+        Ok(())
+    })?;
+    for (row, variant) in variants {
+        rows[row].variants.push(variant);
+    }
+    Ok(())
+}
+
+fn cell(record: &Record, notes: &[Arc<str>]) -> Result<Cell> {
+    let Some(mean) = record.get(2)? else {
+        return Ok(Cell::unavailable(notes[place(record, 4, notes.len())?].clone()));
+    };
+    Ok(Cell {
+        deviation: record.get(6)?,
+        remark: optional_place(record, 4, notes.len())?.map(|note| notes[note].clone()),
+        ..Cell::measured(mean, keyword(record, 3)?, record.get(5)?)
+    })
+}
+
+fn instructions(database: &Connection, names: &[Name]) -> Result<Vec<Instruction>> {
+    let mut instructions: Vec<Instruction> = Vec::new();
+    all(database, "SELECT * FROM instructions", |record| {
+        let (name, symbol) = names[place(record, 0, names.len())?].clone();
+        let (symbol, offset) = (symbol.unwrap_or_else(|| name.clone()), record.get(1)?);
+        let stall = (record.get(4)?, record.get(5)?);
+        match instructions.last_mut() {
+            Some(last) if last.offset == offset && last.symbol == symbol => last.stalls.push(stall),
+            _ => {
+                let source = Option::zip(record.get(2)?, record.get(3)?);
+                instructions.push(Instruction {
+                    symbol,
+                    name,
+                    offset,
+                    source,
+                    stalls: vec![stall],
+                });
+            }
+        }
+        Ok(())
+    })?;
+    Ok(instructions)
+}

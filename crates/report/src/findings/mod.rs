@@ -1,0 +1,1 @@
+//! What is slow, why, and what to try.

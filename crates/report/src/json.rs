@@ -1,0 +1,182 @@
+//! The report for scripts. Fields are added from release to release, and never renamed.
+
+use std::io::{self, Write};
+
+use gputally_profile::{
+    Cell, Device, Instruction, Keyword, Process, Resources, Row, Run, Summary, Value, Variant,
+};
+use serde::Serialize;
+use serde::ser::{SerializeMap, Serializer};
+use serde_json::{Value as Json, json};
+
+use crate::{Report, hotspots, names};
+
+/// Writes the report as one JSON object.
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    document(report, &mut serde_json::Serializer::pretty(&mut *out))?;
+    writeln!(out)
+}
+
+fn document<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok, S::Error> {
+    let summary = &report.summary;
+    let (work, regions) = (summary.work(), summary.regions());
+    let (lines, instructions) = (hotspots::lines(summary), hotspots::instructions(summary));
+    let metrics = summary.metrics.iter().map(|it| {
+        json!({"name": it.name, "unit": it.unit, "description": it.description,
+               "additive": it.additive})
+    });
+    let mut map = serializer.serialize_map(None)?;
+    map.serialize_entry("run", &run(&summary.run, report.profiles))?;
+    map.serialize_entry("devices", &List(summary.devices.iter().map(device)))?;
+    map.serialize_entry("processes", &List(summary.processes.iter().map(process)))?;
+    map.serialize_entry("metrics", &List(metrics))?;
+    map.serialize_entry("rows", &List(work.iter().map(|it| row(summary, it))))?;
+    map.serialize_entry("regions", &List(regions.iter().map(|it| row(summary, it))))?;
+    map.serialize_entry("source_lines", &List(lines.iter().map(instruction)))?;
+    map.serialize_entry("instructions", &List(instructions.iter().copied().map(instruction)))?;
+    map.serialize_entry("notices", &summary.notices)?;
+    map.end()
+}
+
+/// A list whose items are made as they are written.
+struct List<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
+/// An object that keeps the order of its keys.
+struct Object<'a, T>(Vec<(&'a str, T)>);
+
+impl<T: Serialize> Serialize for Object<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}
+
+#[derive(Serialize)]
+struct JsonRow<'a> {
+    name: &'a str,
+    short_name: String,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    symbol: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    grid: Option<[u32; 3]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    block: Option<[u32; 3]>,
+    device: usize,
+    calls: u64,
+    calls_estimated: bool,
+    total_time_ns: Json,
+    shortest_ns: Json,
+    longest_ns: Json,
+    time_deviation_ns: Json,
+    dram_bytes_per_s: Json,
+    dram_percent_of_peak: Json,
+    #[serde(flatten)]
+    cells: Cells<'a>,
+    resources: Resources,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    variants: Vec<JsonVariant<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonVariant<'a> {
+    share: f64,
+    time_ns: f64,
+    #[serde(flatten)]
+    cells: Cells<'a>,
+}
+
+#[derive(Serialize)]
+struct Cells<'a> {
+    metrics: Object<'a, Json>,
+    quality: Object<'a, String>,
+}
+
+fn row<'a>(summary: &'a Summary, row: &'a Row) -> JsonRow<'a> {
+    let derived = |value: Option<Value>| number(value.and_then(|value| value.number()));
+    let variant = |it: &'a Variant| JsonVariant {
+        share: it.share,
+        time_ns: it.time_ns,
+        cells: cells(summary, it.cells.iter().map(|(metric, cell)| (*metric, cell))),
+    };
+    JsonRow {
+        name: &row.name,
+        short_name: names::of(row),
+        kind: row.kind.keyword(),
+        symbol: row.symbol.as_deref(),
+        grid: row.shape.map(|shape| shape.grid),
+        block: row.shape.map(|shape| shape.block),
+        device: row.device,
+        calls: row.calls,
+        calls_estimated: row.calls_estimated,
+        total_time_ns: number(row.total_time_ns().map(f64::round)),
+        shortest_ns: number(row.time_range_ns.map(|(shortest, _)| shortest)),
+        longest_ns: number(row.time_range_ns.map(|(_, longest)| longest)),
+        time_deviation_ns: number(row.cells[0].deviation),
+        dram_bytes_per_s: derived(summary.dram_bytes_per_s(row)),
+        dram_percent_of_peak: derived(summary.dram_percent_of_peak(row)),
+        cells: cells(summary, row.cells.iter().enumerate()),
+        resources: row.resources,
+        variants: row.variants.iter().map(variant).collect(),
+    }
+}
+
+fn cells<'a>(summary: &'a Summary, cells: impl Iterator<Item = (usize, &'a Cell)>) -> Cells<'a> {
+    let (metrics, quality) = cells
+        .map(|(metric, cell)| {
+            let name = summary.metrics[metric].name.as_str();
+            ((name, number(cell.value.number())), (name, cell.quality_text()))
+        })
+        .unzip();
+    Cells { metrics: Object(metrics), quality: Object(quality) }
+}
+
+/// A whole number is written without a fraction, so that typed readers take it as an integer.
+pub(crate) fn number(number: Option<f64>) -> Json {
+    const LARGEST_EXACT: f64 = (1_u64 << 53) as f64;
+    match number {
+        Some(whole) if whole.fract() == 0.0 && whole.abs() <= LARGEST_EXACT => json!(whole as i64),
+        other => json!(other),
+    }
+}
+
+fn run(run: &Run, profiles: usize) -> Json {
+    json!({
+        "gputally_version": run.version, "command": run.command, "mode": run.mode.keyword(),
+        "counters": run.counters, "host": run.host, "rank": run.rank, "start_ns": run.start_ns,
+        "duration_ns": run.duration_ns(), "exit_status": run.exit_status,
+        "dropped_records": run.dropped, "profiles": profiles,
+    })
+}
+
+fn device(device: &Device) -> Json {
+    json!({
+        "api": device.api.keyword(), "name": device.name, "uuid": device.uuid,
+        "vendor_id": device.vendor_id, "arch": device.arch, "driver": device.driver,
+        "units": device.units, "clock_hz": device.clock_hz, "count": device.count,
+        "peak_dram_bytes_per_s": number(device.peak_dram_bytes_per_s),
+    })
+}
+
+fn process(process: &Process) -> Json {
+    json!({
+        "host": process.host, "pid": process.pid, "name": process.name, "rank": process.rank,
+        "calls": process.calls, "time_ns": number(Some(process.time_ns)),
+        "collective_ns": number(Some(process.collective_ns)),
+    })
+}
+
+fn instruction(instruction: &Instruction) -> Json {
+    let (file, line) = instruction.source.as_ref().map(|(file, line)| (file, line)).unzip();
+    let stalls = instruction.stalls.iter().map(|(state, samples)| (state.as_str(), *samples));
+    json!({
+        "name": instruction.name, "symbol": instruction.symbol, "offset": instruction.offset,
+        "file": file, "line": line, "samples": instruction.samples(),
+        "stalls": Json::from_iter(stalls),
+    })
+}

@@ -1,0 +1,175 @@
+//! Chooses the columns for a list of rows. One that no row has a number for is left out.
+
+use gputally_profile::portable::{self, *};
+use gputally_profile::{Keyword, Quality, Row, Summary, Value, WorkKind};
+
+use super::grid::Column;
+use super::legend::{Legend, MISSING};
+use crate::text::{fit, printable};
+use crate::{names, units};
+
+/// The metrics that are shown unasked, after the time and the memory traffic.
+const USUAL: [(&str, &str); 8] = [
+    (INSTRUCTIONS, "Instr."),
+    (TENSOR_ACTIVE, "Tensor\nactive"),
+    (ACHIEVED_OCCUPANCY, "Occup."),
+    (INPUT_VERTICES, "Vertices"),
+    (INPUT_PRIMITIVES, "Primitives"),
+    (FRAGMENT_INVOCATIONS, "Fragments"),
+    (SAMPLES_PASSED, "Samples\npassed"),
+    (COMPUTE_INVOCATIONS, "Compute\ninvoc."),
+];
+
+/// A vendor's metric name is folded into lines of about this width.
+const HEADING_COLUMNS: usize = 16;
+
+pub(super) struct Columns<'a> {
+    summary: &'a Summary,
+    rows: &'a [&'a Row],
+    legend: &'a mut Legend,
+    columns: Vec<Column>,
+    /// The metrics that have had their turn.
+    done: Vec<usize>,
+}
+
+impl<'a> Columns<'a> {
+    pub fn new(summary: &'a Summary, rows: &'a [&'a Row], legend: &'a mut Legend) -> Self {
+        Self { summary, rows, legend, columns: Vec::new(), done: vec![0] }
+    }
+
+    /// The names, and the columns beside them.
+    pub fn build(mut self, all_metrics: bool) -> (Column, Vec<Column>) {
+        self.identity();
+        self.time();
+        self.memory();
+        self.usual();
+        let run = &self.summary.run;
+        for name in &run.counters {
+            self.metric(name, &folded(name));
+        }
+        if all_metrics || run.counters.iter().any(|name| portable::is_set(name)) {
+            for metric in &self.summary.metrics {
+                self.metric(&metric.name, &folded(&metric.name));
+            }
+        }
+        let heading = match self.rows[0].kind {
+            WorkKind::Region => "Region",
+            _ if self.rows.iter().any(|row| row.kind == WorkKind::Kernel) => "Kernel",
+            _ => "Name",
+        };
+        (Column::text(heading, self.rows.iter().map(|row| names::of(row))), self.columns)
+    }
+
+    /// What tells rows of one name apart.
+    fn identity(&mut self) {
+        let (rows, first) = (self.rows, self.rows[0]);
+        if rows.iter().any(|row| row.device != first.device) {
+            self.columns.push(Column::numbers("GPU", rows.iter().map(|it| it.device.to_string())));
+        }
+        if rows.iter().any(|row| row.shape.is_some()) {
+            let blocks = |row: &&Row| row.workgroups().map(units::count).unwrap_or_default();
+            self.columns.push(Column::numbers("Blocks", rows.iter().map(blocks)));
+        } else if rows.iter().any(|row| row.kind != first.kind) {
+            self.columns.push(Column::text("Kind", rows.iter().map(|it| it.kind.keyword().into())));
+        }
+    }
+
+    fn time(&mut self) {
+        let summary = self.summary;
+        self.values("Calls", units::count, |row| {
+            let quality = if row.calls_estimated { Quality::Sampled } else { Quality::Exact };
+            Some(Value::Measured(row.calls as f64, quality))
+        });
+        self.values("Total\ntime", units::time, |row| {
+            Some(Value::Measured(row.total_time_ns()?, row.cells[0].value.quality()?))
+        });
+        let whole_ns = summary.total_time_ns();
+        // A region holds other work, and the gaps between it.
+        if whole_ns > 0.0 && self.rows[0].kind != WorkKind::Region {
+            let share = |row: &&Row| match row.total_time_ns() {
+                Some(ns) => units::percent(100.0 * ns / whole_ns),
+                None => MISSING.into(),
+            };
+            self.columns.push(Column::numbers("Share", self.rows.iter().map(share)));
+        }
+        self.values("Time", units::time, |row| Some(row.cells[0].value.clone()));
+        self.explain(0);
+    }
+
+    fn memory(&mut self) {
+        let summary = self.summary;
+        if !self.values("DRAM\ntraffic", units::bytes, |row| summary.dram_bytes(row)) {
+            self.metric(DRAM_READ, "DRAM\nread");
+            self.metric(DRAM_WRITE, "DRAM\nwritten");
+            return;
+        }
+        if !self.values("DRAM\nspeed\n/peak", units::percent, |it| summary.dram_percent_of_peak(it))
+        {
+            self.values("DRAM\nspeed", units::bandwidth, |row| summary.dram_bytes_per_s(row));
+        }
+        for metric in [DRAM_READ, DRAM_WRITE].iter().filter_map(|name| summary.metric(name)) {
+            self.explain(metric);
+        }
+    }
+
+    fn usual(&mut self) {
+        // A kernel's threads follow from its shape.
+        let has_shapes = self.summary.rows.iter().any(|row| row.shape.is_some());
+        for (name, heading) in USUAL {
+            if !(has_shapes && name == COMPUTE_INVOCATIONS) {
+                self.metric(name, heading);
+            }
+        }
+    }
+
+    fn metric(&mut self, name: &str, heading: &str) {
+        let Some(metric) = self.summary.metric(name).filter(|it| !self.done.contains(it)) else {
+            return;
+        };
+        self.done.push(metric);
+        let unit = &self.summary.metrics[metric].unit;
+        let format = |number| units::quantity(number, unit);
+        self.values(heading, format, |row| Some(row.cells[metric].value.clone()));
+        self.explain(metric);
+    }
+
+    /// Adds a column, unless no row has a number for it.
+    fn values(
+        &mut self,
+        heading: &str,
+        format: impl Fn(f64) -> String,
+        value: impl Fn(&Row) -> Option<Value>,
+    ) -> bool {
+        let values: Vec<_> = self.rows.iter().map(|row| value(row)).collect();
+        let has_number = values.iter().flatten().any(|value| value.number().is_some());
+        if has_number {
+            let cells = values.iter().map(|value| self.legend.mark(value.as_ref(), &format));
+            self.columns.push(Column::numbers(heading, cells));
+        }
+        has_number
+    }
+
+    /// That a copy has no vertices needs no explaining.
+    fn explain(&mut self, metric: usize) {
+        let name = &self.summary.metrics[metric].name;
+        for row in self.rows.iter().filter(|row| portable::inapplicable(name, row.kind).is_none()) {
+            if let Some(reason) = row.cells[metric].value.reason() {
+                self.legend.explain(name, reason);
+            }
+        }
+    }
+}
+
+/// A metric's name in several lines, broken after its underscores and dots.
+fn folded(name: &str) -> String {
+    let mut lines = vec![String::new()];
+    for piece in fit(&printable(name), 10 * HEADING_COLUMNS).split_inclusive(['_', '.']) {
+        match lines.last_mut() {
+            Some(line) if line.is_empty() || line.len() + piece.len() <= HEADING_COLUMNS => {
+                *line += piece;
+            }
+            _ => lines.push(piece.into()),
+        }
+    }
+    lines.join("\n")
+}

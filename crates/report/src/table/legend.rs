@@ -1,0 +1,68 @@
+//! Marks each value with how it is known, and explains under the table the marks that were used.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use gputally_profile::{Quality, Value};
+
+use crate::text::{fit, printable, wrap};
+
+/// Stands where there is no number.
+pub(super) const MISSING: &str = "-";
+/// Reasons can differ from row to row; the JSON has them all.
+const MAX_REASONS: usize = 5;
+
+#[derive(Default)]
+pub(super) struct Legend {
+    qualities: BTreeSet<Quality>,
+    /// Each reason for a missing value, and the metrics that it was given for.
+    reasons: Vec<(String, Vec<String>)>,
+}
+
+impl Legend {
+    /// A value with its mark.
+    pub fn mark(&mut self, value: Option<&Value>, format: impl Fn(f64) -> String) -> String {
+        let Some(&Value::Measured(number, quality)) = value else { return MISSING.into() };
+        self.qualities.insert(quality);
+        let mark = match quality {
+            Quality::Exact => "",
+            Quality::Sampled => "~",
+            _ => "*",
+        };
+        format!("{mark}{}", format(number))
+    }
+
+    pub fn explain(&mut self, metric: &str, reason: &str) {
+        let known = self.reasons.iter().position(|(known, _)| known == reason);
+        match known {
+            Some(place) if self.reasons[place].1.iter().any(|known| known == metric) => {}
+            Some(place) => self.reasons[place].1.push(metric.into()),
+            None if self.reasons.len() < MAX_REASONS => {
+                self.reasons.push((reason.into(), vec![metric.into()]));
+            }
+            None => {}
+        }
+    }
+
+    pub fn write(&self, width: usize, out: &mut dyn Write) -> io::Result<()> {
+        if self.qualities.is_empty() && self.reasons.is_empty() {
+            return Ok(());
+        }
+        let mut line = String::from("Columns from Time on are means for one call.");
+        let only_exact = self.qualities.iter().all(|&quality| quality == Quality::Exact);
+        line += if only_exact { " All values are exact." } else { " Unmarked values are exact" };
+        if self.qualities.contains(&Quality::Sampled) {
+            line += ", ~ sampled";
+        }
+        if self.qualities.contains(&Quality::Shared) {
+            line += ", * shared with other work";
+        }
+        line += if only_exact { "" } else { "." };
+        writeln!(out, "\n{}", wrap(&line, width, 0))?;
+        for (reason, metrics) in &self.reasons {
+            let line = format!("Unavailable: {}: {}", metrics.join(", "), fit(reason, 1000));
+            writeln!(out, "{}", wrap(&printable(&line), width, 2))?;
+        }
+        Ok(())
+    }
+}

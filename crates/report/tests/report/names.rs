@@ -1,0 +1,50 @@
+use gputally_report::names::short;
+use gputally_report::text;
+use proptest::prelude::*;
+
+#[test]
+fn a_plain_kernel_keeps_its_name_and_brief_template_arguments() {
+    assert_eq!(short("blur(float*, int)"), "blur");
+    assert_eq!(
+        short("void ns::(anonymous namespace)::gemm<c10::Half, 128>(int)"),
+        "gemm<Half, 128>"
+    );
+    assert_eq!(short("(anonymous namespace)::scan(int (*)(int))"), "scan");
+    assert_eq!(short("nvjet_tst_128x256_64x4_2x1_v_bz_TNT"), "nvjet_tst_128x256_64x4_2x1_v_bz_TNT");
+}
+
+#[test]
+fn a_library_kernel_is_named_after_its_functor() {
+    let gelu = "void at::native::vectorized_elementwise_kernel<4, at::native::GeluCUDAKernelImpl(\
+        at::TensorIteratorBase&, at::native::GeluType)::{lambda()#2}::operator()() const::\
+        {lambda(c10::BFloat16)#1}, std::array<char*, 2ul> >(int, std::array<char*, 2ul>)";
+    assert_eq!(short(gelu), "elementwise<GeluCUDAKernelImpl>");
+    let sum = "void at::native::reduce_kernel<512, 1, at::native::ReduceOp<float, \
+        at::native::func_wrapper_t<float, at::native::sum_functor<float, float, float>::operator()(\
+        at::TensorIterator&)::{lambda(float, float)#1}>, unsigned int, float, 4> >(int)";
+    assert_eq!(short(sum), "reduce<sum_functor>");
+    let cutlass = "void cutlass::Kernel2<cutlass_80_simt_sgemm_128x64_8x5_nn_align1>(\
+        cutlass_80_simt_sgemm_128x64_8x5_nn_align1::Params)";
+    assert_eq!(short(cutlass), "cutlass_80_simt_sgemm_128x64_8x5_nn_align1");
+}
+
+#[test]
+fn a_megabyte_of_nested_template_arguments_is_cut() {
+    let name = format!("void f<{}{}>(int)", "Wrap<".repeat(200_000), ">".repeat(200_000));
+    assert_eq!(short(&name), "f<Wrap>");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_name_becomes_short_and_printable(name in "(f|é漢|1|::|[<>(), \x1b\n]){0,200}") {
+        let short = short(&name);
+        prop_assert!(text::width(&short) <= 120);
+        prop_assert!(!short.contains(char::is_control));
+    }
+}
