@@ -72,3 +72,33 @@ impl Value {
         }
     }
 }
+
+/// A number as a driver gives it. Counts stay exact over all 64 bits.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Raw {
+    /// A whole number.
+    Count(u64),
+    /// Any other number.
+    Real(f64),
+    /// Not measured, for this reason.
+    Missing(Arc<str>),
+}
+
+impl Raw {
+    /// The number, or NaN if it is missing.
+    pub fn to_f64(&self) -> f64 {
+        match self {
+            Self::Count(count) => *count as f64,
+            Self::Real(number) => *number,
+            Self::Missing(_) => f64::NAN,
+        }
+    }
+
+    /// This number as a value that is known with `quality`.
+    pub fn into_value(self, quality: Quality) -> Value {
+        match self {
+            Self::Missing(reason) => Value::Unavailable(reason),
+            number => Value::Measured(number.to_f64(), quality),
+        }
+    }
+}
