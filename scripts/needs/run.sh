@@ -1,2 +1,2 @@
 # The tests of `gputally run`.
-apt_needs vulkan-tools vulkan-validationlayers xvfb xauth
+apt_needs python3 vulkan-tools vulkan-validationlayers xvfb xauth

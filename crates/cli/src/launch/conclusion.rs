@@ -1,22 +1,114 @@
-//! What follows the program's end: the profile, and its summary.
+//! Makes the profile while the program runs, and shows it when the program has ended.
 
-use gputally_spool::{Reader, Record};
+use std::fs;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use gputally_profile::{Builder, Profile};
+use gputally_spool::Notice;
+use indicatif::ProgressBar;
 
 use super::output::Output;
+use crate::commands::report::print_summary;
 use crate::messages::{notify, say};
 
-pub fn conclude(output: Output) {
-    for file in gputally_spool::files(output.spool()).unwrap_or_default() {
-        let Ok(mut reader) = Reader::open(&file) else { continue };
-        while let Ok(Some(record)) = reader.next_record() {
-            if let Record::Notice(notice) = record {
-                notify(&notice);
+/// The profile grows inside the spool, so that a killed run leaves nothing else behind.
+const DRAFT: &str = "profile";
+
+/// Takes in the spool as it grows, so that however long the run, little is left for its end.
+pub struct Follower {
+    stop: Sender<()>,
+    thread: JoinHandle<Option<Builder>>,
+}
+
+impl Follower {
+    /// Starts to follow a spool folder.
+    pub fn start(spool: &Path) -> Self {
+        const INTERVAL: Duration = Duration::from_secs(1);
+        let (stop, stopped) = mpsc::channel();
+        let spool = spool.to_owned();
+        // A fault here is met again, and told, when the profile is made afresh at the end.
+        let thread = thread::spawn(move || {
+            let mut builder = Builder::create(&spool, &spool.join(DRAFT)).ok()?;
+            while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                builder.catch_up().ok()?;
             }
-        }
+            Some(builder)
+        });
+        Self { stop, thread }
     }
-    say(format_args!(
-        "the spool of {} is {}",
-        output.profile().display(),
-        output.spool().display()
-    ));
+
+    /// Stops, and returns what has been built.
+    pub fn stop(self) -> Option<Builder> {
+        drop(self.stop);
+        self.thread.join().ok()?
+    }
+}
+
+/// Writes the profile and prints its summary. On a fault, it keeps the spool and says so.
+pub fn conclude(output: Output, follower: Follower) {
+    let progress = ProgressBar::new_spinner().with_message("gputally: writing the profile");
+    progress.enable_steady_tick(Duration::from_millis(120));
+    let made = make_profile(&output, follower);
+    progress.finish_and_clear();
+
+    let (name, spool) = (output.profile().display().to_string(), output.spool().display());
+    let profile = match made {
+        Ok(profile) => profile,
+        Err(error) => {
+            let cause = format!("the program has run, but {name} was not written: {error:#}");
+            let fix = format!("its records are kept; run `gputally report {spool} --save FILE`");
+            return notify(&Notice::new(cause, fix));
+        }
+    };
+    output.remove_spool();
+    let (did_work, opened_device) = {
+        let summary = profile.summary();
+        (!summary.work().is_empty(), !summary.devices.is_empty())
+    };
+    print_summary(profile);
+    if did_work {
+        return say(format_args!(
+            "wrote {name}; for a page, `gputally report {name} -o page.html`"
+        ));
+    }
+    if !opened_device && let Some(notice) = missing_vulkan() {
+        notify(&notice);
+    }
+    say(format_args!("the program did no GPU work that gputally could see, so {name} has no rows"));
+}
+
+fn make_profile(output: &Output, follower: Follower) -> anyhow::Result<Profile> {
+    let draft = output.spool().join(DRAFT);
+    let builder = follower.stop().map_or_else(|| Builder::create(output.spool(), &draft), Ok)?;
+    drop(builder.finish()?);
+    // The program may have put something there while it ran.
+    gputally_profile::check_destination(output.profile())?;
+    fs::rename(&draft, output.profile())
+        // A file that is mounted into a container can be written, but not replaced.
+        .or_else(|error| fs::copy(&draft, output.profile()).map(drop).map_err(|_| anyhow!(error)))
+        .context("it cannot take that name")?;
+    Ok(Profile::open(output.profile())?)
+}
+
+/// Why no program can use Vulkan here, if none can.
+fn missing_vulkan() -> Option<Notice> {
+    // SAFETY: this loads the system's Vulkan loader, and destroys the instance that it creates.
+    let has_device = unsafe {
+        ash::Entry::load().ok().and_then(|entry| {
+            let instance = entry.create_instance(&Default::default(), None).ok()?;
+            let devices = instance.enumerate_physical_devices();
+            instance.destroy_instance(None);
+            devices.ok()?.first().map(drop)
+        })
+    };
+    has_device.is_none().then(|| {
+        Notice::new(
+            "no Vulkan driver was found, which matters if the program uses Vulkan",
+            "install your GPU's driver, or `sudo apt install libvulkan1 mesa-vulkan-drivers`",
+        )
+    })
 }

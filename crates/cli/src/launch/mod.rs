@@ -18,6 +18,7 @@ use crate::embedded::{self, Probe};
 use crate::messages::say;
 use crate::nvidia::Companion;
 use crate::platform::{self, Supervisor};
+use conclusion::Follower;
 use output::Output;
 
 /// Profiles `command`, and returns its exit status. An error means that it was not started.
@@ -33,19 +34,23 @@ pub fn profile(
         Some(pattern) => Output::claim(&names::fill_in(pattern))?,
         None => Output::claim_unused(&names::default_stem(command))?,
     };
+    let follower = Follower::start(output.spool());
     let mut job = Job { command, probe, layers, output: &output, supervisor, log: None };
 
     let first = match job.attempt(settings.clone()) {
         Ok(first) => first,
         Err(error) => {
+            drop((job, follower.stop()));
             output.remove_spool();
             return refuse(error);
         }
     };
     let status = job.rerun_while_wanted(first, settings);
     job.log([Record::End]);
-    job.supervisor.allow_interrupt();
-    conclusion::conclude(output);
+    job.log = None;
+    let Job { supervisor, .. } = job;
+    supervisor.allow_interrupt();
+    conclusion::conclude(output, follower);
     Ok(ExitCode::from(status as u8))
 }
 

@@ -128,20 +128,7 @@ fn check_replaceable(profile: &Path) -> anyhow::Result<()> {
     let name = profile.display();
     let names_folder = profile.to_string_lossy().ends_with(std::path::is_separator);
     ensure!(!names_folder && !profile.is_dir(), "{name} is a folder; give -o the name of a file");
-    let Ok(present) = fs::metadata(profile) else { return Ok(()) };
-    ensure!(
-        present.is_file() && (present.len() == 0 || is_profile(profile)),
-        "{name} exists and is not a gputally profile; name another file with -o, or remove it"
-    );
-    ensure!(
-        !present.permissions().readonly(),
-        "{name} is read-only; name another file with -o, or remove it"
-    );
-    Ok(())
-}
-
-fn is_profile(_path: &Path) -> bool {
-    false
+    Ok(gputally_profile::check_destination(profile)?)
 }
 
 fn check_is_ours(spool: &Path) -> anyhow::Result<()> {

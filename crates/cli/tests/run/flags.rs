@@ -1,0 +1,68 @@
+//! Flags reach the probe, and those that make no sense are refused before the program starts.
+
+use super::*;
+
+fn settings_seen_by_the_probe(scratch: &Scratch, flags: &[&str]) -> Json {
+    let output = succeed(&mut scratch.run(flags, r#"cd /; cat "$GPUTALLY_SPOOL/settings.json""#));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+fn each_mode_reaches_the_probe() {
+    let scratch = Scratch::new();
+    assert_eq!(settings_seen_by_the_probe(&scratch, &[])["mode"], "sampled");
+    for mode in ["exact", "light", "instructions"] {
+        assert_eq!(settings_seen_by_the_probe(&scratch, &[&format!("--{mode}")])["mode"], mode);
+    }
+}
+
+#[test]
+fn filters_reach_the_probe_and_a_range_turns_nvtx_on() {
+    let flags =
+        "--exact --kernel a<b,c> --kernel d --range step --skip 9 --marked-region --isolate";
+    let settings =
+        settings_seen_by_the_probe(&Scratch::new(), &flags.split(' ').collect::<Vec<_>>());
+    assert_eq!(settings["kernels"], serde_json::json!(["a<b,c>", "d"]));
+    assert_eq!((&settings["ranges"][0], &settings["skip"]), (&"step".into(), &9.into()));
+    for switch in ["nvtx", "marked_region", "isolate"] {
+        assert_eq!(settings[switch], true, "{switch}");
+    }
+}
+
+#[test]
+fn a_list_of_counters_may_have_spaces_gaps_and_repeats() {
+    let flags = ["--counters", "time_ns, samples_passed,,", "--counters", "TIME_NS"];
+    let settings = settings_seen_by_the_probe(&Scratch::new(), &flags);
+    assert_eq!(settings["counters"], serde_json::json!(["time_ns", "samples_passed"]));
+}
+
+#[test]
+fn flags_that_cannot_go_together_are_refused() {
+    let scratch = Scratch::new();
+    assert_says(&scratch.refusal(&["--exact", "--light"]), "cannot be used with");
+    assert_says(&scratch.refusal(&["--light", "--instructions"]), "cannot be used with");
+    assert_says(&scratch.refusal(&["--light", "--rerun"]), "--rerun works only with --exact");
+    assert_says(&scratch.refusal(&["--kernel", "gemm"]), "--kernel works only with --exact");
+    assert_says(&scratch.refusal(&["--light", "--nvtx"]), "drop one of the two");
+}
+
+#[test]
+fn an_unknown_counter_gets_near_names() {
+    let message = Scratch::new().refusal(&["--counters", "time_ns,fragment_invocatoins"]);
+    assert_says(&message, "did you mean fragment_invocations");
+}
+
+#[test]
+fn a_missing_catalog_or_cupti_is_refused() {
+    let scratch = Scratch::new();
+    assert_says(&scratch.refusal(&["--catalog", "absent"]), "--catalog absent: No such file");
+    assert_says(&scratch.refusal(&["--cupti", "absent"]), "--cupti absent: No such file");
+}
+
+#[test]
+fn bash_completes_a_flag_of_run() {
+    let script = r#"source <("$0" completions bash)
+        COMP_WORDS=(gputally run --mar) COMP_CWORD=2; _gputally gputally --mar run; echo $COMPREPLY"#;
+    let output = succeed(Scratch::new().command("bash").args(["-c", script, GPUTALLY]));
+    assert_eq!(stdout(&output), "--marked-region\n");
+}
