@@ -31,17 +31,13 @@ impl Catalog {
                 .map_err(|cause| at(event, cause))?;
         }
         let mut scope = Scope::new(self, &statements)?;
-        let (mut counters, mut formulas) = (Vec::new(), Vec::new());
+        let mut counters = Vec::new();
         for (index, statement) in statements.iter().enumerate() {
             let expr = scope.formula(index, 0)?;
-            match statement.kind {
-                Kind::Counter => {
-                    counters.push(counter(statement, expr).map_err(|e| at(statement, e))?)
-                }
-                _ => formulas.push((key(statement.name), expr)),
+            if statement.kind == Kind::Counter {
+                counters.push(counter(statement, expr).map_err(|cause| at(statement, cause))?);
             }
         }
-        self.formulas.extend(formulas);
         counters.into_iter().for_each(|counter| self.add(counter));
         Ok(())
     }
@@ -54,7 +50,7 @@ impl Catalog {
             return Some(Expr::events(Run { first: Event::Hardware(first), count }));
         }
         let counter = || self.lookup(name).map(|counter| counter.expr.clone());
-        self.formulas.get(&key(name)).cloned().or_else(counter)
+        self.constants.get(&key(name)).map(|value| Expr::number(*value)).or_else(counter)
     }
 }
 
@@ -102,7 +98,6 @@ fn counter(statement: &Statement, expr: Expr) -> Result<Counter, String> {
     })?;
     let plain = Counter::new(name, Source::Derived, &statement.body, expr);
     Ok(Counter {
-        gpa_name: statement.gpa_name.map(Arc::from),
         group: statement.group.into(),
         description: statement.about.as_ref().into(),
         unit,
@@ -126,18 +121,13 @@ impl<'a> Scope<'a> {
     fn new(catalog: &'a Catalog, statements: &'a [Statement<'a>]) -> Result<Self, Fault> {
         let mut indices = FxHashMap::default();
         for (index, statement) in statements.iter().enumerate() {
-            for name in [Some(statement.name), statement.gpa_name].into_iter().flatten() {
-                let first = *indices.entry(key(name)).or_insert(index);
-                if first != index {
-                    let line = statements[first].line;
-                    return Err(at(statement, format!("{name} is defined on line {line} already")));
-                }
-                if catalog.listed(name).is_some() || catalog.hardware.find_run(name).is_some() {
-                    return Err(at(
-                        statement,
-                        format!("this device has {name} already: rename it"),
-                    ));
-                }
+            let name = statement.name;
+            if let Some(first) = indices.insert(key(name), index) {
+                let line = statements[first].line;
+                return Err(at(statement, format!("{name} is defined on line {line} already")));
+            }
+            if catalog.listed(name).is_some() || catalog.hardware.find_run(name).is_some() {
+                return Err(at(statement, format!("this device has {name} already: rename it")));
             }
         }
         Ok(Self {

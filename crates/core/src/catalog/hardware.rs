@@ -22,10 +22,14 @@ pub struct Block {
     pub name: Arc<str>,
     /// How many of it the device has.
     pub instances: u16,
-    /// How many events each instance counts at once.
+    /// How many events each instance counts at once: 0 if it cannot be counted.
     pub counters: u16,
     /// Its events are numbered from 0 to one less than this.
     pub events: u16,
+    /// The highest event that the driver takes, if it says.
+    pub last_countable: Option<u16>,
+    /// What the driver calls it, unless the block is not the driver's.
+    pub driver_id: Option<u32>,
     /// For a shader block, the stages whose waves it counts. A pass has one such mask.
     pub stage: Option<Stage>,
     /// Whether a one-stage mask filters this block too, so that it cannot be in such a pass.
@@ -88,6 +92,19 @@ impl Hardware {
     /// The block of an event of this hardware.
     pub fn block(&self, event: HardwareEvent) -> &Block {
         &self.blocks[usize::from(event.block)]
+    }
+
+    /// Why an event cannot be counted, if so.
+    pub(crate) fn uncountable(&self, event: HardwareEvent) -> Option<String> {
+        match self.block(event) {
+            Block { name, counters: 0, .. } => {
+                Some(format!("the {name} block has no counters for this type of sample"))
+            }
+            Block { name, last_countable: Some(last), .. } if event.number > *last => {
+                Some(format!("the driver counts the events of {name} only up to {last}"))
+            }
+            _ => None,
+        }
     }
 
     /// The index of the block with this name.

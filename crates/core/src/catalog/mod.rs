@@ -17,8 +17,7 @@ pub(crate) use event::Run;
 pub use event::{DriverEvent, Event, HardwareEvent, Query};
 pub use hardware::{Block, EventName, Hardware, Stage};
 
-use crate::formula::Expr;
-use crate::{Error, Result, SampleType};
+use crate::{Error, Plan, PlanOptions, Result, SampleType};
 
 /// A driver that alone knows its counters and their limits.
 pub trait Driver: Send + Sync + 'static {
@@ -68,8 +67,8 @@ pub struct Catalog {
     all: OnceLock<Listing>,
     driver: Option<Arc<dyn Driver>>,
     hardware: Arc<Hardware>,
-    /// Constants and `let` names, in lower case.
-    formulas: FxHashMap<Box<str>, Expr>,
+    /// By name in lower case.
+    constants: FxHashMap<Box<str>, f64>,
     tags: Vec<String>,
     missing: Vec<MissingCounter>,
 }
@@ -118,7 +117,7 @@ impl Catalog {
             all: OnceLock::new(),
             driver: None,
             hardware: Arc::default(),
-            formulas: FxHashMap::default(),
+            constants: FxHashMap::default(),
             tags: Vec::new(),
             missing: Vec::new(),
         }
@@ -144,11 +143,22 @@ impl Catalog {
         });
     }
 
-    /// Keeps the added counters for which `lacking` gives no reason, and notes the others as missing.
-    pub fn remove_lacking(&mut self, mut lacking: impl FnMut(&Arc<Counter>) -> Option<String>) {
+    /// Notes as missing each added counter that the blocks cannot count, or that is to stream and
+    /// needs more than one pass.
+    pub fn remove_uncountable(&mut self) {
+        let lacking = |counter: &Arc<Counter>| {
+            let alone = || Plan::new(self, vec![Arc::clone(counter)], &PlanOptions::default());
+            let too_large = || self.sample_type.streams() && alone().is_err();
+            (self.uncountable(&counter.expr.runs()))
+                .or_else(|| too_large().then(|| "its inputs do not stream in one pass".into()))
+        };
+        let reasons: Vec<_> = self.own.counters.iter().map(lacking).collect();
+        if reasons.iter().all(Option::is_none) {
+            return;
+        }
         self.all.take();
-        for counter in std::mem::take(&mut self.own).counters {
-            match lacking(&counter) {
+        for (counter, reason) in std::mem::take(&mut self.own).counters.into_iter().zip(reasons) {
+            match reason {
                 None => self.own.add(counter),
                 Some(reason) => self.missing.push(MissingCounter {
                     name: counter.name().into(),
@@ -159,9 +169,18 @@ impl Catalog {
         }
     }
 
+    /// Gives the added counter `name`, if there is one, the name and id that it has in GPUPerfAPI.
+    pub fn set_gpa_identity(&mut self, name: &str, gpa_name: &str, uuid: Uuid) {
+        let Some(&index) = self.own.indices.get(&key(name)) else { return };
+        self.all.take();
+        let counter = Arc::make_mut(&mut self.own.counters[index]);
+        (counter.gpa_name, counter.uuid) = (Some(gpa_name.into()), uuid);
+        self.own.indices.entry(key(gpa_name)).or_insert(index);
+    }
+
     /// Gives formulas a constant of the device.
     pub fn add_constant(&mut self, name: &str, value: f64) {
-        self.formulas.insert(key(name), Expr::number(value));
+        self.constants.insert(key(name), value);
     }
 
     /// Makes the sections of catalog files that say `when TAG` apply.
@@ -275,6 +294,14 @@ impl Catalog {
 
     pub(crate) fn driver(&self) -> Option<&dyn Driver> {
         self.driver.as_deref()
+    }
+
+    /// Why one of these events cannot be counted, if so.
+    pub(crate) fn uncountable(&self, runs: &[Run]) -> Option<String> {
+        runs.iter().find_map(|run| match run.first {
+            Event::Hardware(event) => self.hardware.uncountable(event),
+            _ => None,
+        })
     }
 
     fn run_name(&self, run: &Run) -> String {

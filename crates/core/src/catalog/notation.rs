@@ -28,7 +28,6 @@ pub(super) struct Statement<'t> {
     pub unit: Option<Unit>,
     pub data_type: Option<DataType>,
     pub uuid: Option<Uuid>,
-    pub gpa_name: Option<&'t str>,
 }
 
 /// The statements of the sections that apply to a device with these tags.
@@ -81,7 +80,7 @@ impl<'t> Reader<'t, '_> {
         } else if is("about") {
             append(&mut self.counter(word)?.about, rest);
             Ok(())
-        } else if ["unit", "type", "uuid", "gpa"].into_iter().any(is) {
+        } else if ["unit", "type", "uuid"].into_iter().any(is) {
             self.attribute(word, without_comment(rest))
         } else {
             self.continue_formula(without_comment(line))
@@ -122,7 +121,6 @@ impl<'t> Reader<'t, '_> {
             unit: None,
             data_type: None,
             uuid: None,
-            gpa_name: None,
         });
         Ok(())
     }
@@ -138,11 +136,7 @@ impl<'t> Reader<'t, '_> {
         let repeated = match keyword.to_ascii_lowercase().as_str() {
             "unit" => counter.unit.replace(unit(value)?).is_some(),
             "type" => counter.data_type.replace(data_type(value)?).is_some(),
-            "uuid" => counter.uuid.replace(value.parse()?).is_some(),
-            _ => counter
-                .gpa_name
-                .replace(if value.is_empty() { counter.name } else { value })
-                .is_some(),
+            _ => counter.uuid.replace(value.parse()?).is_some(),
         };
         if repeated { Err(format!("{} has `{keyword}` twice", counter.name)) } else { Ok(()) }
     }
@@ -157,7 +151,7 @@ impl<'t> Reader<'t, '_> {
         let Some(last) = self.statements.last_mut().filter(goes_on) else {
             let start: String = line.chars().take(32).collect();
             return Err(format!(
-                "expected counter, let, event, group, when, unit, type, about, uuid or gpa at \
+                "expected counter, let, event, group, when, unit, type, about or uuid at \
                  {start:?}: a counter is `counter NAME = FORMULA`, and a comment begins with #"
             ));
         };

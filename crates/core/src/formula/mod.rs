@@ -110,12 +110,16 @@ impl Expr {
         if self.width() == 1 { Ok(self) } else { Self::new(Node::Reduce(operator, self)) }
     }
 
-    /// The instances from `start` up to `end` of an event.
+    /// Those of an event's instances from `start` up to `end` that the device has.
     pub fn instances(&self, start: u16, end: u16) -> Result<Self, String> {
         let Node::Events(Run { first: Event::Hardware(first), count }) = &self.0.node else {
             return Err("only a hardware event has instances to pick".into());
         };
-        if start >= end || end > *count {
+        if start >= end {
+            return Err(format!("there are no instances from {start} up to {end}"));
+        }
+        let end = end.min(*count);
+        if start >= end {
             return Err(format!("this device has instances 0 to {} of that event", count - 1));
         }
         let first = Event::Hardware(HardwareEvent { instance: first.instance + start, ..*first });

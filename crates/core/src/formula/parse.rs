@@ -5,7 +5,7 @@
 //! sum        = product { ("+" | "-") product }
 //! product    = factor { ("*" | "/") factor }
 //! factor     = number | "-" factor | "(" comparison ")" | function "(" arguments ")"
-//!            | name [ "[" instance [ ".." end ] "]" ]
+//!            | name [ "[" ( instance | [ instance ] ".." end ) "]" ]
 //! ```
 
 use super::{Expr, Node, Operator};
@@ -140,7 +140,7 @@ impl<'a> Parser<'a> {
         if !self.eat("[") {
             return Ok(expr);
         }
-        let start = self.instance()?;
+        let start = if self.rest.starts_with("..") { 0 } else { self.instance()? };
         let end = if self.eat("..") { self.instance()? } else { start.saturating_add(1) };
         self.require("]")?;
         Ok(expr.instances(start, end).map_err(|cause| format!("{name}: {cause}"))?)

@@ -80,7 +80,7 @@ impl<'h> Builder<'h> {
             borders.sort_unstable();
             borders.dedup();
             first_resource.push(capacities.len());
-            capacities.extend(borders.windows(2).map(|_| block.counters.max(1)));
+            capacities.extend(borders.windows(2).map(|_| block.counters));
         }
         let problem = Problem {
             atoms: Vec::new(),

@@ -117,6 +117,11 @@ impl Plan {
         let sample_type = catalog.sample_type();
         check_counters(sample_type, &counters)?;
         let demands: Vec<_> = counters.iter().map(|counter| counter.expr.runs()).collect();
+        for (counter, demand) in counters.iter().zip(&demands) {
+            if let Some(reason) = catalog.uncountable(demand) {
+                return Err(Error::CounterUnavailable { name: counter.name().into(), reason });
+            }
+        }
         let (mut passes, homes) = schedule(catalog, &demands, options)?;
         if sample_type.streams() && passes.len() > 1 {
             let counter = counters[first_too_many(catalog, &demands, options)].name().into();
