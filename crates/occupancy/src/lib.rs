@@ -14,16 +14,25 @@
 //! # Ok::<(), gputally_occupancy::Error>(())
 //! ```
 
+#[cfg(feature = "binaries")]
+pub mod binary;
 mod calculator;
+pub mod chart;
+mod demangle;
 mod error;
 mod kernel;
 mod question;
+pub mod rcp;
 mod row;
 mod target;
 
+#[doc(hidden)]
+pub use calculator::percent;
 pub use calculator::{Change, Limit, Occupancy, Resource, Step};
+#[doc(hidden)]
+pub use demangle::demangle;
 pub use error::Error;
 pub use kernel::{Kernel, Mode};
 pub use question::Question;
-pub use row::{Row, WorkgroupSource};
+pub use row::{Recorded, Row, WorkgroupSource};
 pub use target::{Target, Vendor};

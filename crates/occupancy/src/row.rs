@@ -1,5 +1,6 @@
 //! A kernel on a target with its answer, and the JSON form that every front end prints.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use serde::ser::SerializeMap;
@@ -10,7 +11,7 @@ use crate::target::Limits;
 use crate::{Change, Error, Kernel, Occupancy, Step, Target, Vendor};
 
 /// One kernel on one target. It serializes as a row of `gputally occupancy --format json`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Row {
     /// The demangled name; empty for a calculation from numbers.
@@ -33,6 +34,18 @@ pub struct Row {
     pub sgpr_spills: Option<u32>,
     /// The answer, or why there is none, as for an unknown target.
     pub occupancy: Result<Occupancy, Arc<Error>>,
+    /// What an `.occupancy` file says, for a row that came from one.
+    pub recorded: Option<Recorded>,
+}
+
+/// The dispatches in an `.occupancy` file that one row stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Recorded {
+    /// How many there are.
+    pub dispatches: u64,
+    /// The occupancy that the file gives them, from 0 to 1.
+    pub occupancy: f64,
 }
 
 /// Where a row's workgroup size came from.
@@ -68,8 +81,19 @@ impl Row {
             scratch_bytes: None,
             vgpr_spills: None,
             sgpr_spills: None,
+            recorded: None,
             occupancy: target.clone().and_then(|it| it.occupancy(&kernel).map_err(Arc::new)),
         }
+    }
+
+    /// Sorts by occupancy, then by most scratch; rows without an answer go last. Equal rows keep
+    /// their order.
+    pub fn sort_worst_first(rows: &mut [Self]) {
+        rows.sort_by_cached_key(|row| {
+            // The bits of numbers that are not negative sort as the numbers do.
+            let fraction = row.occupancy.as_ref().map_or(f64::INFINITY, Occupancy::fraction);
+            (fraction.to_bits(), Reverse(row.scratch_bytes))
+        });
     }
 
     fn serialize_resources<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
@@ -139,6 +163,9 @@ impl Serialize for Row {
         map.serialize_entry("workgroup_source", &self.workgroup_source)?;
         self.serialize_resources(&mut map)?;
         self.serialize_answer(&mut map)?;
+        if let Some(recorded) = &self.recorded {
+            map.serialize_entry("recorded", recorded)?;
+        }
         map.end()
     }
 }

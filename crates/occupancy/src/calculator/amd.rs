@@ -7,7 +7,7 @@ use crate::{Error, Kernel, Mode, Target};
 /// A wave addresses this many VGPRs, and as many AGPRs.
 pub const MAX_VGPRS: u32 = 256;
 const BARRIERS_PER_CU: u32 = 16;
-const FIRST_RDNA: u32 = 10;
+pub const FIRST_RDNA: u32 = 10;
 /// In a shared file, a wave's AGPRs start at a multiple of this.
 const AGPR_ALIGNMENT: u32 = 4;
 
@@ -113,6 +113,16 @@ pub fn charged_vgprs(arch: &Amd, kernel: &Kernel) -> u32 {
     } else {
         kernel.registers.max(kernel.agprs)
     }
+}
+
+/// The reverse of [`charged_vgprs`]: VGPRs and AGPRs. Hand-written kernels may not state their
+/// AGPRs, but what is past the last VGPR can be nothing else.
+pub fn split_vgprs(arch: &Amd, charged: u32, agprs: u32) -> (u32, u32) {
+    if arch.agprs != Agprs::Shared {
+        return (charged, agprs);
+    }
+    let agprs = agprs.max(charged.saturating_sub(MAX_VGPRS));
+    (charged.saturating_sub(agprs), agprs)
 }
 
 /// The size and granule of a SIMD's file. RDNA's wave64 takes two lanes' worth of each register.

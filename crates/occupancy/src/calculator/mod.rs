@@ -5,6 +5,8 @@ pub(crate) mod nvidia;
 mod resource;
 mod steps;
 
+use std::fmt;
+
 pub use resource::{Limit, Resource};
 pub use steps::{Change, Step};
 
@@ -67,6 +69,14 @@ impl Occupancy {
     /// The answer with one input changed, and all else the same.
     pub(crate) fn with_input(&self, resource: Resource, value: u32) -> Self {
         Self::of_checked(self.target, resource.with_input(&self.kernel, value))
+    }
+
+    /// The answer to vary inputs from. NVIDIA's driver sizes the pool to suit each launch, so a
+    /// recorded pool is kept only where it is what holds the kernel back.
+    pub(crate) fn baseline(&self) -> Self {
+        let freed =
+            Self::of_checked(self.target, Kernel { shared_pool_bytes: None, ..self.kernel });
+        if freed.groups == self.groups { freed } else { *self }
     }
 
     /// The target that was asked about.
@@ -211,11 +221,28 @@ impl Occupancy {
     }
 }
 
+/// A sentence such as `50% on gfx942: 16 of 32 waves per CU, limited by VGPRs`.
+impl fmt::Display for Occupancy {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} on {}: ", percent(self.fraction()), self.target)?;
+        if let Some(reason) = self.cannot_launch() {
+            return write!(out, "it cannot launch, since {reason}");
+        }
+        let (waves, slots) = (self.resident_waves(), self.wave_slots());
+        write!(out, "{waves} of {slots} {} per {}", self.waves_name(), self.unit_name())?;
+        if waves < slots {
+            let limiters: Vec<_> = self.limited_by().map(Resource::label).collect();
+            write!(out, ", limited by {}", limiters.join(" and "))?;
+        }
+        Ok(())
+    }
+}
+
 fn round_up(value: u32, granule: u32) -> u32 {
     value.div_ceil(granule).saturating_mul(granule)
 }
 
 /// A fraction as `62.5%` or `50%`.
-pub(crate) fn percent(fraction: f64) -> String {
+pub fn percent(fraction: f64) -> String {
     format!("{}%", (fraction * 1000.0).round() / 10.0)
 }

@@ -33,7 +33,11 @@ impl Occupancy {
     /// another workgroup, and the nearest workgroup size that fits more waves. Empty if there is
     /// no such step.
     pub fn steps(&self) -> Vec<Step> {
-        self.by_cutting_resources().into_iter().chain(self.by_resizing_workgroup()).collect()
+        if self.resident_waves() == self.wave_slots() {
+            return Vec::new();
+        }
+        let now = self.baseline();
+        now.by_cutting_resources().into_iter().chain(now.by_resizing_workgroup()).collect()
     }
 
     fn by_cutting_resources(&self) -> Option<Step> {
@@ -77,9 +81,6 @@ impl Occupancy {
     }
 
     fn by_resizing_workgroup(&self) -> Option<Step> {
-        if self.resident_waves() == self.wave_slots() {
-            return None;
-        }
         let resource = self.limits().next()?.resource;
         let (from, wave_size) = (self.kernel.workgroup, self.wave_size());
         let (to, result) = (wave_size..=self.largest_workgroup())

@@ -32,6 +32,9 @@ pub struct Amd {
     pub compiler_sgpr_steps: Vec<u32>,
     pub lds_kib: u32,
     pub lds_granule: u32,
+    #[serde(deserialize_with = "words")]
+    #[cfg_attr(not(feature = "binaries"), expect(dead_code))]
+    pub elf_machines: Vec<u8>,
 }
 
 /// Where a target keeps its accumulation registers.

@@ -168,7 +168,7 @@ prop_compose! {
     }
 }
 
-fn set(kernel: &mut Kernel, resource: Resource, value: u32) {
+pub fn set(kernel: &mut Kernel, resource: Resource, value: u32) {
     *match resource {
         Resource::Vgprs | Resource::Registers => &mut kernel.registers,
         Resource::Agprs => &mut kernel.agprs,

@@ -1,5 +1,10 @@
 //! The occupancy library, through its public interface.
 
+mod bad_binaries;
+mod binaries;
 mod calculator;
+mod charts;
 mod conformance;
+mod libraries;
+mod rcp;
 mod reference;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::PathBuf;
 
 pub struct Line(HashMap<String, String>);
@@ -29,12 +29,7 @@ impl std::fmt::Debug for Line {
 
 /// The file's path, or `None` after saying that the test is skipped.
 pub fn path(name: &str) -> Option<PathBuf> {
-    let Some(folder) = std::env::var_os("GPUTALLY_REFERENCE") else {
-        // Not through `eprintln!`, which the test harness hides.
-        let _ = writeln!(std::io::stderr(), "skipped {name}: GPUTALLY_REFERENCE is not set");
-        return None;
-    };
-    Some(PathBuf::from(folder).join("occupancy").join(name))
+    Some(gputally_testkit::reference()?.join("occupancy").join(name))
 }
 
 pub fn table(name: &str) -> Option<Vec<Line>> {
