@@ -1,1 +1,84 @@
-//! Counter sessions for OpenGL and OpenGL ES.
+//! Counter sessions for OpenGL and OpenGL ES, on the context that is current.
+//!
+//! This crate is internal: programs use it as `gputally::opengl`.
+
+mod backend;
+mod clock;
+mod device;
+mod gl;
+mod monitor;
+mod platform;
+mod queries;
+mod recorder;
+mod support;
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use gputally_core::{Api, Result};
+
+pub use device::DeviceInfo;
+#[doc(hidden)]
+pub use device::{Listed, devices};
+#[doc(hidden)]
+pub use platform::{Flavour, Headless, WindowSystem};
+
+use backend::GlBackend;
+use gl::Gl;
+use monitor::MonitorCounters;
+
+/// OpenGL and OpenGL ES. Their one command list is implicit, so it is named by `()`, and a session
+/// stays on the thread of its context.
+pub struct OpenGl(PhantomData<*const ()>);
+
+impl Api for OpenGl {
+    type Commands = ();
+
+    fn raw((): ()) -> u64 {
+        0
+    }
+}
+
+/// An OpenGL or OpenGL ES context, open for counting.
+///
+/// Recording and reading results need that context to be current, and are refused otherwise.
+/// Drop this and its sessions before the context is destroyed.
+pub struct Context {
+    context: gputally_core::Context<OpenGl>,
+    info: DeviceInfo,
+}
+
+impl Context {
+    /// Opens the context that is current on this thread, by EGL or GLX.
+    pub fn open() -> Result<Self> {
+        // SAFETY: these are the window system's own functions.
+        unsafe { Self::open_through(platform::current().ok_or_else(gl::no_context)?) }
+    }
+
+    /// Opens the current context of another window system.
+    ///
+    /// # Safety
+    /// The functions must do what EGL's do, for as long as the context or its sessions live.
+    #[doc(hidden)]
+    pub unsafe fn open_through(system: WindowSystem) -> Result<Self> {
+        let gl = Gl::load(system)?;
+        let absent =
+            || (Default::default(), Some("the driver has no GL_AMD_performance_monitor".into()));
+        let (counters, lacks) = gl.current()?.monitors().map_or_else(absent, MonitorCounters::read);
+        let info = DeviceInfo::read(gl.current()?, counters.chip.clone(), lacks);
+        Ok(Self { context: gputally_core::Context::new(GlBackend::new(gl, counters)?), info })
+    }
+
+    /// The device and driver.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+}
+
+impl Deref for Context {
+    type Target = gputally_core::Context<OpenGl>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.context
+    }
+}

@@ -1,0 +1,147 @@
+//! Records one list's spans with query objects, and turns their results into events.
+
+use std::sync::Arc;
+
+use gputally_core::Raw;
+
+use crate::clock::Clock;
+use crate::gl::query::{Queries, Target};
+use crate::support::{self, ELAPSED, Method};
+
+/// The queries that each span of a pass takes.
+pub struct Layout {
+    /// One query for each, around the span.
+    targets: Vec<Target>,
+    /// Whether two timestamps follow them.
+    timed: bool,
+    occlusion_targets: Vec<Target>,
+}
+
+impl Layout {
+    /// The fewest queries that serve all of these methods.
+    pub fn new(methods: impl Iterator<Item = Method>, occlusion_targets: Vec<Target>) -> Self {
+        let mut layout = Self { targets: Vec::new(), timed: false, occlusion_targets };
+        for method in methods {
+            match method {
+                Method::Count(target) => layout.add(&[target]),
+                Method::Elapsed => layout.add(&[ELAPSED]),
+                Method::Needed(stream) => layout.add(&needed_targets(stream)),
+                Method::Duration(_) | Method::Start(_) | Method::End(_) => layout.timed = true,
+            }
+        }
+        layout
+    }
+
+    fn add(&mut self, targets: &[Target]) {
+        for target in targets {
+            if !self.targets.contains(target) {
+                self.targets.push(*target);
+            }
+        }
+    }
+
+    fn queries_per_span(&self) -> usize {
+        self.targets.len() + 2 * usize::from(self.timed)
+    }
+
+    /// Whether beginning a query on `target` would be an error.
+    fn is_taken(&self, gl: Queries, target: Target) -> bool {
+        if self.occlusion_targets.contains(&target) {
+            return self.occlusion_targets.iter().any(|rival| gl.active(*rival) != 0);
+        }
+        gl.active(target) != 0
+    }
+}
+
+fn needed_targets(stream: u32) -> [Target; 3] {
+    [support::overflow(stream), support::generated(stream), support::written(stream)]
+}
+
+/// One list's query objects.
+pub struct QuerySpans {
+    layout: Arc<Layout>,
+    /// For each span in turn, the layout's queries. 0 stands for one that another query displaced.
+    names: Vec<u32>,
+    /// The results so far, in the same order.
+    results: Vec<Option<u64>>,
+    open: bool,
+    displaced: Arc<str>,
+}
+
+impl QuerySpans {
+    /// A list with no spans yet.
+    pub fn new(layout: Arc<Layout>) -> Self {
+        let displaced =
+            "another query of this kind was active: the program's, or another session's";
+        Self { layout, names: vec![], results: vec![], open: false, displaced: displaced.into() }
+    }
+
+    /// Begins a span. The program's own queries win: none is ever ended or made to fail here.
+    pub fn begin(&mut self, gl: Queries) {
+        let first = self.names.len();
+        self.names.resize(first + self.layout.queries_per_span(), 0);
+        gl.generate(&mut self.names[first..]);
+        let (counting, timestamps) = self.names[first..].split_at_mut(self.layout.targets.len());
+        for (&target, name) in self.layout.targets.iter().zip(counting) {
+            match self.layout.is_taken(gl, target) {
+                true => gl.delete(&[std::mem::take(name)]),
+                false => gl.begin(target, *name),
+            }
+        }
+        if let [start, _] = timestamps {
+            gl.timestamp(*start);
+        }
+        self.open = true;
+    }
+
+    /// Ends the open span, if there is one.
+    pub fn end(&mut self, gl: Queries) {
+        if !std::mem::take(&mut self.open) {
+            return;
+        }
+        let first = self.names.len() - self.layout.queries_per_span();
+        let (counting, timestamps) = self.names[first..].split_at_mut(self.layout.targets.len());
+        if let [_, end] = timestamps {
+            gl.timestamp(*end);
+        }
+        for (&target, name) in self.layout.targets.iter().zip(counting).filter(|it| *it.1 != 0) {
+            // The program's glEndQuery ends whichever query is active, so ours may be cut short.
+            match gl.active(target) == *name {
+                true => gl.end(target),
+                false => gl.delete(&[std::mem::take(name)]),
+            }
+        }
+    }
+
+    /// Fetches the results that have come in, and says whether that is all of them.
+    pub fn poll(&mut self, gl: Queries) -> bool {
+        gl.read(&self.names[self.results.len()..], &mut self.results);
+        self.results.len() == self.names.len()
+    }
+
+    /// An event's value in a span whose results are in.
+    pub fn value(&self, span: usize, method: Method, clock: &Clock) -> Raw {
+        let per_span = self.layout.queries_per_span();
+        let results = &self.results[span * per_span..][..per_span];
+        let count = |target| results[self.layout.targets.iter().position(|it| *it == target)?];
+        let (start, end) = (|| results[per_span - 2], || results[per_span - 1]);
+        let value = match method {
+            Method::Count(target) => count(target).map(Raw::Count),
+            Method::Needed(stream) => match needed_targets(stream).map(count) {
+                [Some(0), _, written] => written.map(Raw::Count),
+                [overflowed, generated, _] => overflowed.and(generated).map(Raw::Count),
+            },
+            Method::Elapsed => count(ELAPSED).map(|time| clock.duration(0, time, 64)),
+            Method::Duration(bits) => start().zip(end()).map(|(a, b)| clock.duration(a, b, bits)),
+            Method::Start(bits) => start().map(|time| clock.since_epoch(time, bits)),
+            Method::End(bits) => end().map(|time| clock.since_epoch(time, bits)),
+        };
+        value.unwrap_or_else(|| Raw::Missing(Arc::clone(&self.displaced)))
+    }
+
+    /// Ends and deletes the query objects.
+    pub fn release(&mut self, gl: Queries) {
+        self.end(gl);
+        gl.delete(&std::mem::take(&mut self.names));
+    }
+}

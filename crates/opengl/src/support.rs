@@ -1,0 +1,139 @@
+//! Which of OpenGL's queries give each event on a context, or why none does.
+
+use gputally_core::Query;
+
+use crate::gl::Current;
+use crate::gl::query::{self, Queries, Target};
+
+/// How an event is had from OpenGL's queries.
+#[derive(Clone, Copy, Debug)]
+pub enum Method {
+    /// The result of one query.
+    Count(Target),
+    /// The result of an elapsed-time query, where there are no timestamps.
+    Elapsed,
+    /// The difference of two timestamps with this many bits. Unlike `Elapsed`, they nest in the
+    /// program's own timer queries.
+    Duration(u32),
+    /// The first timestamp, on the system's clock.
+    Start(u32),
+    /// The second timestamp, on the system's clock.
+    End(u32),
+    /// The primitives that a stream needed room for. OpenGL counts generated primitives even
+    /// with no transform feedback, so they stand for this only when the stream overflowed.
+    Needed(u32),
+}
+
+/// The method for `event`, or why the context has none.
+pub fn method(gl: Current, event: Query) -> Result<Method, String> {
+    let queries = gl.queries().ok_or("this context has no query objects")?;
+    let has = gl.features();
+    let counting = |target| match queries.bits(target) {
+        0 => Err("the driver has the query, but does not count it".to_string()),
+        _ => Ok(Method::Count(target)),
+    };
+    let statistic = |target, stage: Result<(), String>| {
+        has.require(4, 6, "ARB_pipeline_statistics_query").and(stage)?;
+        counting(Target(target, 0))
+    };
+    let tessellation = || has.require(4, 0, "ARB_tessellation_shader");
+    let geometry = || has.require(3, 2, "ARB_geometry_shader4");
+    match event {
+        Query::TimeNs => timestamp_bits(queries).map(Method::Duration).or_else(|lacking| {
+            let counts = queries.has_timers() && queries.bits(ELAPSED) > 0;
+            counts.then_some(Method::Elapsed).ok_or(lacking)
+        }),
+        Query::StartNs => timestamp_bits(queries).map(Method::Start),
+        Query::EndNs => timestamp_bits(queries).map(Method::End),
+        Query::SamplesPassed => {
+            has.require(1, 5, "ARB_occlusion_query")?;
+            counting(Target(query::SAMPLES_PASSED, 0))
+        }
+        Query::AnySamplesPassed if occlusion_targets(gl).contains(&ANY_SAMPLES) => {
+            Ok(Method::Count(ANY_SAMPLES))
+        }
+        Query::AnySamplesPassed => Err("it needs OpenGL ES 3.0 or OpenGL 3.3".into()),
+        Query::InputVertices => statistic(query::VERTICES_SUBMITTED, Ok(())),
+        Query::InputPrimitives => statistic(query::PRIMITIVES_SUBMITTED, Ok(())),
+        Query::VertexInvocations => statistic(query::VERTEX_SHADER_INVOCATIONS, Ok(())),
+        Query::TessControlInvocations => {
+            statistic(query::TESS_CONTROL_SHADER_PATCHES, tessellation())
+        }
+        Query::TessEvaluationInvocations => {
+            statistic(query::TESS_EVALUATION_SHADER_INVOCATIONS, tessellation())
+        }
+        Query::GeometryInvocations => statistic(query::GEOMETRY_SHADER_INVOCATIONS, geometry()),
+        Query::GeometryPrimitives => {
+            statistic(query::GEOMETRY_SHADER_PRIMITIVES_EMITTED, geometry())
+        }
+        Query::ClipperInputPrimitives => statistic(query::CLIPPING_INPUT_PRIMITIVES, Ok(())),
+        Query::ClipperOutputPrimitives => statistic(query::CLIPPING_OUTPUT_PRIMITIVES, Ok(())),
+        Query::FragmentInvocations => statistic(query::FRAGMENT_SHADER_INVOCATIONS, Ok(())),
+        Query::ComputeInvocations => {
+            statistic(query::COMPUTE_SHADER_INVOCATIONS, has.require(4, 3, "ARB_compute_shader"))
+        }
+        Query::StreamWritten(index) => Ok(Method::Count(written(stream(gl, queries, index)?))),
+        Query::StreamNeeded(index) => overflow_stream(gl, queries, index).map(Method::Needed),
+        Query::StreamOverflow(index) => counting(overflow(overflow_stream(gl, queries, index)?)),
+    }
+}
+
+/// The elapsed-time query.
+pub const ELAPSED: Target = Target(query::TIME_ELAPSED, 0);
+const ANY_SAMPLES: Target = Target(query::ANY_SAMPLES_PASSED, 0);
+
+/// The query of the primitives written to a stream.
+pub fn written(stream: u32) -> Target {
+    Target(query::TRANSFORM_FEEDBACK_PRIMITIVES_WRITTEN, stream)
+}
+
+/// The query of the primitives that reached a stream.
+pub fn generated(stream: u32) -> Target {
+    Target(query::PRIMITIVES_GENERATED, stream)
+}
+
+/// The query of whether a stream overflowed.
+pub fn overflow(stream: u32) -> Target {
+    Target(query::TRANSFORM_FEEDBACK_STREAM_OVERFLOW, stream)
+}
+
+/// The context's occlusion queries, of which only one may be active at a time.
+pub fn occlusion_targets(gl: Current) -> Vec<Target> {
+    let has = gl.features();
+    let boolean = has.embedded(3, 0) || has.has("EXT_occlusion_query_boolean");
+    let targets = [
+        (query::SAMPLES_PASSED, has.desktop(1, 5)),
+        (query::ANY_SAMPLES_PASSED, boolean || has.since(3, 3, "ARB_occlusion_query2")),
+        (
+            query::ANY_SAMPLES_PASSED_CONSERVATIVE,
+            boolean || has.since(4, 3, "ARB_ES3_compatibility"),
+        ),
+    ];
+    targets.into_iter().filter(|(_, there)| *there).map(|(target, _)| Target(target, 0)).collect()
+}
+
+fn timestamp_bits(queries: Queries) -> Result<u32, String> {
+    if !queries.has_timers() {
+        return Err("it needs OpenGL 3.3, GL_ARB_timer_query or GL_EXT_disjoint_timer_query".into());
+    }
+    match queries.bits(Target(query::TIMESTAMP, 0)) {
+        0 => Err("the driver has no timestamps".into()),
+        bits => Ok(bits.min(64)),
+    }
+}
+
+fn stream(gl: Current, queries: Queries, index: u8) -> Result<u32, String> {
+    if !gl.features().embedded(3, 0) {
+        gl.features().require(3, 0, "EXT_transform_feedback")?;
+    }
+    match queries.streams() {
+        streams if u32::from(index) < streams => Ok(index.into()),
+        1 => Err("this context has only one vertex stream".into()),
+        streams => Err(format!("this context has only {streams} vertex streams")),
+    }
+}
+
+fn overflow_stream(gl: Current, queries: Queries, index: u8) -> Result<u32, String> {
+    gl.features().require(4, 6, "ARB_transform_feedback_overflow_query")?;
+    stream(gl, queries, index)
+}
