@@ -9,7 +9,6 @@ use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::logging::{Level, log};
-use crate::release;
 use crate::status::{Outcome, Refusal, Status};
 
 /// Runs one call of the ABI: logs a refusal, and keeps a panic out of the client.
@@ -23,7 +22,7 @@ pub fn guard(function: &str, call: impl FnOnce() -> Outcome) -> Status {
         Err(Refusal { status: Status::ResultNotReady, .. }) => Status::ResultNotReady,
         Err(Refusal { status, reason }) => {
             log(Level::Error, format_args!("{function}: {reason}"));
-            status.known_to(release::client())
+            status
         }
     }
 }

@@ -47,8 +47,12 @@ impl<T> Registry<T> {
 
     /// The object with this id.
     pub fn get(&self, handle: Handle) -> Outcome<Arc<T>> {
-        let found = self.objects.read().get(&handle).cloned();
-        self.or_refuse(handle, found)
+        self.or_refuse(handle, self.peek(handle))
+    }
+
+    /// The object with this id, if there is one.
+    pub fn peek(&self, handle: Handle) -> Option<Arc<T>> {
+        self.objects.read().get(&handle).cloned()
     }
 
     /// Makes the id stale, and returns its object.

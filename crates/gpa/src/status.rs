@@ -2,6 +2,8 @@
 
 use std::ffi::CStr;
 
+use gputally_core::Error;
+
 use crate::stamp::Release;
 
 macro_rules! statuses {
@@ -101,3 +103,38 @@ pub struct Refusal {
 
 /// The result of a call, or of a step in one.
 pub type Outcome<T = ()> = Result<T, Refusal>;
+
+/// Gives each error the status that GPUPerfAPI returns in the same case. It has codes for misused
+/// samples, but returns `Failed`, and so does this.
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let status = match error {
+            Error::UnknownCounter { .. } | Error::CounterUnavailable { .. } => {
+                Status::CounterNotFound
+            }
+            Error::IndexOutOfRange { .. } => Status::IndexOutOfRange,
+            Error::AlreadyEnabled(_) => Status::AlreadyEnabled,
+            Error::NotEnabled(_) | Error::NeedsSecondPass { .. } => Status::NotEnabled,
+            Error::NoCounters => Status::NoCountersEnabled,
+            Error::ChangeWhileRunning => Status::CannotChangeCountersWhenSampling,
+            Error::WrongSampleType { .. } => Status::IncompatibleSampleTypes,
+            Error::BadSetting(_) => Status::InvalidParameter,
+            Error::SessionAlreadyStarted => Status::SessionAlreadyStarted,
+            Error::SessionNotStarted => Status::SessionNotStarted,
+            Error::SessionNotEnded => Status::SessionNotEnded,
+            Error::MissingPass { .. } => Status::NotEnoughPasses,
+            Error::PassesDiffer { .. } => Status::VariableNumberOfSamplesInPasses,
+            Error::ListAlreadyStarted => Status::CommandListAlreadyStarted,
+            Error::ListNotEnded { .. } => Status::CommandListNotEnded,
+            Error::StaleList => Status::CommandListNotFound,
+            Error::SampleNotEnded(_) => Status::SampleNotEnded,
+            Error::SampleNotFound(_) => Status::SampleNotFound,
+            Error::SampleInSecondaryList(_) => Status::SampleInSecondaryCommandList,
+            Error::Timeout(_) => Status::Timeout,
+            Error::Unsupported(_) => Status::DriverNotSupported,
+            Error::Busy(_) => Status::OtherSessionActive,
+            _ => Status::Failed,
+        };
+        status.because(error)
+    }
+}

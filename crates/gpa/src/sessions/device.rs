@@ -1,0 +1,131 @@
+//! What a client may ask about a context's device.
+
+use std::ffi::{CString, c_char};
+
+use gputally_amd::{Generation, Gpu};
+use gputally_core::SampleType;
+use parking_lot::Mutex;
+
+use super::context;
+use crate::boundary::Out;
+use crate::client::Client;
+use crate::handles::Handle;
+use crate::logging::c_string;
+use crate::stamp::Release;
+use crate::status::{Outcome, Status};
+
+/// A device's names and sizes.
+pub struct Facts {
+    name: CString,
+    device_id: u32,
+    revision: u32,
+    /// Its `GpaHwGeneration`, and the first release that has that value.
+    generation: (u32, Release),
+    /// Known on AMD's devices, and for any that the client has described.
+    wave_slots: Mutex<Option<u32>>,
+    vgprs: Option<u32>,
+    lds_bytes: Option<u32>,
+}
+
+impl Facts {
+    /// A device of which only the ids are known.
+    pub fn new(name: &str, vendor_id: u32, device_id: u32) -> Self {
+        let generation = match vendor_id {
+            0x10de => 1,
+            0x8086 => 2,
+            _ => 0,
+        };
+        Self {
+            name: c_string(name),
+            device_id,
+            revision: 0,
+            generation: (generation, Release(3, 0)),
+            wave_slots: Mutex::new(None),
+            vgprs: None,
+            lds_bytes: None,
+        }
+    }
+
+    /// The same device, known to be this chip of AMD's.
+    pub fn of_chip(self, gpu: &Gpu, revision: u32) -> Self {
+        let generation = match gpu.generation {
+            Generation::Gfx10 => (7, Release(3, 4)),
+            Generation::Gfx103 => (8, Release(3, 7)),
+            Generation::Gfx11 => (9, Release(3, 12)),
+            Generation::Gfx12 => (13, Release(4, 0)),
+        };
+        Self {
+            revision,
+            generation,
+            wave_slots: Mutex::new(Some(gpu.max_waves())),
+            vgprs: gpu.vgprs_per_simd.checked_mul(gpu.simds),
+            lds_bytes: gpu.lds_bytes_per_cu.checked_mul(gpu.compute_units),
+            ..self
+        }
+    }
+}
+
+/// `GpaGetSupportedSampleTypes`.
+pub fn sample_types(client: Client, id: Handle, out: Out<u32>) -> Outcome {
+    let device = &context::get(id)?.native.device;
+    let bits =
+        [(SampleType::Discrete, 1), (SampleType::Streaming, 2), (SampleType::Instructions, 4)];
+    out.set(match client.release() {
+        Release(3, ..14) => 1,
+        // These releases number their only type 0.
+        Release(3, _) => 0,
+        _ => bits.iter().filter(|(it, _)| device.catalog(*it).is_ok()).map(|(_, bit)| bit).sum(),
+    })
+}
+
+/// `GpaGetDeviceAndRevisionId`. An id that the driver does not tell is 0.
+pub fn ids(id: Handle, device_id: Out<u32>, revision: Out<u32>) -> Outcome {
+    let facts = &context::get(id)?.native.facts;
+    revision.check()?;
+    device_id.set(facts.device_id)?;
+    revision.set(facts.revision)
+}
+
+/// `GpaGetDeviceName`.
+pub fn name(id: Handle, out: Out<*const c_char>) -> Outcome {
+    out.set(context::get(id)?.native.facts.name.as_ptr())
+}
+
+/// `GpaGetDeviceGeneration`. One that is newer than the client's release is none.
+pub fn generation(client: Client, id: Handle, out: Out<u32>) -> Outcome {
+    let (generation, since) = context::get(id)?.native.facts.generation;
+    out.set(if client.release() >= since { generation } else { 0 })
+}
+
+/// `GpaUpdateDeviceInformation`.
+pub fn update(id: Handle, counts: [u32; 4]) -> Outcome {
+    let [_engines, _units, simds, waves_per_simd] = counts;
+    let wave_slots = simds.checked_mul(waves_per_simd).filter(|_| !counts.contains(&0));
+    if wave_slots.is_none() {
+        return Err(Status::InvalidParameter.because("a count is 0, or too large"));
+    }
+    *context::get(id)?.native.facts.wave_slots.lock() = wave_slots;
+    Ok(())
+}
+
+/// `GpaGetDeviceMaxWaveSlots`.
+pub fn wave_slots(id: Handle, out: Out<u32>) -> Outcome {
+    tell_size(id, out, |facts| *facts.wave_slots.lock())
+}
+
+/// `GpaGetDeviceMaxVgprs`.
+pub fn vgprs(id: Handle, out: Out<u32>) -> Outcome {
+    tell_size(id, out, |facts| facts.vgprs)
+}
+
+/// `GpaGetDeviceMaxLdsBytes`.
+pub fn lds_bytes(id: Handle, out: Out<u32>) -> Outcome {
+    tell_size(id, out, |facts| facts.lds_bytes)
+}
+
+fn tell_size(id: Handle, out: Out<u32>, size: impl Fn(&Facts) -> Option<u32>) -> Outcome {
+    let size = size(&context::get(id)?.native.facts);
+    out.check()?;
+    let unknown = || Status::HardwareNotSupported.because("this is known only of AMD's devices");
+    out.set(size.ok_or_else(unknown)?)
+}

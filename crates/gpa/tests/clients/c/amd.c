@@ -1,0 +1,2 @@
+#include "client.h"
+void check_amd(void* native) {}

@@ -1,0 +1,63 @@
+/* What the parts of the C client share: the table, the checks, and a workload for each API. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <vulkan/vulkan.h>
+
+#include "gputally_gpa.h"
+
+extern GpaFunctionTable gpa;
+extern int errors_logged;
+extern char last_message[1024];
+
+#define CHECK(condition) \
+    do { \
+        if (!(condition)) { \
+            fprintf(stderr, "%s:%d: not true: %s\n", __FILE__, __LINE__, #condition); \
+            exit(1); \
+        } \
+    } while (0)
+
+/* The call returns this status, and logs one error if and only if the status is one. */
+#define RETURNS(expected, call) \
+    do { \
+        int before = errors_logged, status = gpa.call; \
+        if (status != (expected) || errors_logged - before != (status < 0)) { \
+            fprintf(stderr, "%s:%d: %s gave %d, not %d, and logged %d errors\n", __FILE__, \
+                    __LINE__, #call, status, expected, errors_logged - before); \
+            exit(1); \
+        } \
+    } while (0)
+
+#define OK(call) RETURNS(kGpaStatusOk, call)
+#define REFUSED(error, call) RETURNS(kGpaStatusError##error, call)
+
+#if GPA_RELEASE < 400
+#define OWNER(context, session) (context)
+#else
+#define OWNER(context, session) (session)
+#endif
+
+typedef struct {
+    /* Returns what GpaOpenContext takes. */
+    void* (*open)(void);
+    /* Returns a command list that is recording, or null where the list is implicit. */
+    void* (*begin)(GpaCommandListType);
+    void (*work)(void* commands, unsigned units);
+    /* Ends the list, and runs it. */
+    void (*submit)(void* commands);
+    /* GPUPerfAPI's name of a counter, its portable name, and its value for a unit of work. */
+    const char* counter;
+    const char* portable_name;
+    GpaUInt64 per_unit;
+    GpaCommandListType list_type;
+} Workload;
+
+extern const Workload egl_workload, glx_workload, vulkan_workload, opencl_workload;
+
+/* Ends a secondary Vulkan command buffer, and executes it from a primary one. */
+void vulkan_execute(void* primary, void* secondary);
+
+void check_library(void);
+void check_sessions(const Workload*, void* native);
+void check_amd(void* native);

@@ -1,0 +1,54 @@
+/* OpenGL by EGL and by GLX. A unit of work is one triangle. */
+#include <EGL/egl.h>
+#include <EGL/eglext.h>
+#include <GL/glx.h>
+
+#include "client.h"
+
+static void* open_egl(void) {
+    const EGLint size[] = {EGL_WIDTH, 16, EGL_HEIGHT, 16, EGL_NONE};
+    const EGLint wanted[] = {EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_RENDERABLE_TYPE, EGL_OPENGL_BIT,
+                             EGL_NONE};
+    EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_SURFACELESS_MESA, NULL, NULL);
+    EGLConfig config;
+    EGLint configs;
+    CHECK(eglInitialize(display, NULL, NULL) && eglBindAPI(EGL_OPENGL_API));
+    CHECK(eglChooseConfig(display, wanted, &config, 1, &configs) && configs == 1);
+    EGLSurface surface = eglCreatePbufferSurface(display, config, size);
+    EGLContext context = eglCreateContext(display, config, EGL_NO_CONTEXT, NULL);
+    CHECK(eglMakeCurrent(display, surface, surface, context));
+    return context;
+}
+
+static void* open_glx(void) {
+    const int size[] = {GLX_PBUFFER_WIDTH, 16, GLX_PBUFFER_HEIGHT, 16, None};
+    const int wanted[] = {GLX_DRAWABLE_TYPE, GLX_PBUFFER_BIT, None};
+    int count;
+    Display* display = XOpenDisplay(NULL);
+    CHECK(display);
+    GLXFBConfig* configs = glXChooseFBConfig(display, DefaultScreen(display), wanted, &count);
+    CHECK(configs);
+    GLXPbuffer surface = glXCreatePbuffer(display, configs[0], size);
+    GLXContext context = glXCreateNewContext(display, configs[0], GLX_RGBA_TYPE, NULL, True);
+    CHECK(glXMakeContextCurrent(display, surface, surface, context));
+    return context;
+}
+
+static void* begin(GpaCommandListType type) { return NULL; }
+
+static void work(void* commands, unsigned units) {
+    glBegin(GL_TRIANGLES);
+    for (unsigned unit = 0; unit < units; unit++) {
+        glVertex2f(-1, -1);
+        glVertex2f(1, -1);
+        glVertex2f(-1, 1);
+    }
+    glEnd();
+}
+
+static void submit(void* commands) { CHECK(glGetError() == GL_NO_ERROR); }
+
+const Workload egl_workload = {
+    open_egl, begin, work, submit, "IAVERTICES", "input_vertices", 3, kGpaCommandListNone};
+const Workload glx_workload = {
+    open_glx, begin, work, submit, "IAVERTICES", "input_vertices", 3, kGpaCommandListNone};
