@@ -1,0 +1,275 @@
+//! Records a list's queries, and the copies of a secondary list's.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use ash::vk;
+use gputally_core::backend::{Readings, Recorder};
+use gputally_core::{Error, Event, ListKind, Raw, Result};
+
+use super::clock::Calibration;
+use super::layout::{Kind, Layout, Output};
+use super::results::{Table, copied_words};
+use super::slots::{Run, Slots};
+use super::stock::{Inbox, Pool, Stock};
+use crate::backend::Source;
+use crate::performance::Performance;
+
+/// Each run is as long as the list so far, up to this, so that little is leased and left unused.
+const LONGEST_RUN: u32 = 256;
+/// Both ends of a span wait for the work before them, so the times of successive spans add up.
+const TIMESTAMP_STAGE: vk::PipelineStageFlags = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+
+/// The queries of one pass.
+pub(crate) struct QueryPass {
+    pub(super) stock: Arc<Stock>,
+    pub(super) layout: Layout,
+    pub(super) performance: Option<Arc<Performance>>,
+    /// When the session began, if its spans are to be placed in time.
+    pub(super) began: Option<Calibration>,
+    slots: Slots,
+}
+
+impl QueryPass {
+    pub fn new(
+        stock: &Arc<Stock>,
+        performance: Option<&Arc<Performance>>,
+        events: &[Event],
+    ) -> Result<Self> {
+        let layout = Layout::of(events);
+        let counts_performance =
+            layout.kinds.iter().any(|kind| matches!(kind, Kind::Performance(_)));
+        let performance = performance.filter(|_| counts_performance).cloned();
+        performance.as_deref().map(Performance::lock).transpose()?;
+        let placed = layout.outputs.iter().any(|output| matches!(output, Output::Moment { .. }));
+        let began = placed.then(|| Calibration::now(&stock.driver)).transpose()?;
+        let one_block = performance.as_ref().is_some_and(|driver| !driver.many_pools);
+        let slots = Slots::new(stock, &layout.kinds, one_block)?;
+        Ok(Self { stock: Arc::clone(stock), layout, performance, began, slots })
+    }
+}
+
+impl Source for QueryPass {
+    fn begin_list(
+        self: Arc<Self>,
+        commands: vk::CommandBuffer,
+        kind: ListKind,
+    ) -> Result<Box<dyn Recorder>> {
+        Ok(Box::new(QueryRecorder {
+            pass: self,
+            commands,
+            kind,
+            parts: VecDeque::new(),
+            spans: 0,
+            copied: false,
+            tables: Vec::new(),
+            values: Vec::new(),
+        }))
+    }
+}
+
+struct QueryRecorder {
+    pass: Arc<QueryPass>,
+    commands: vk::CommandBuffer,
+    kind: ListKind,
+    /// Those that have not been read.
+    parts: VecDeque<Part>,
+    spans: u32,
+    /// Whether another list has taken over watching this one's queries.
+    copied: bool,
+    /// What is known so far of the first of `parts`.
+    tables: Vec<Table>,
+    /// The values of the parts that have been read.
+    values: Vec<Raw>,
+}
+
+/// Successive spans of the list: its own, or a secondary list's that are copied to an inbox.
+struct Part {
+    run: Run,
+    inbox: Option<Inbox>,
+}
+
+impl QueryRecorder {
+    /// The pools that this list records, and the first query of its newest span.
+    fn newest_span(&self) -> Result<(impl DoubleEndedIterator<Item = &Pool> + Clone, u32)> {
+        let run = &self.parts.back().ok_or(Error::SampleNotStarted)?.run;
+        // Performance queries can be neither copied nor reset where a secondary list is executed.
+        let recorded = |pool: &&Pool| {
+            self.kind == ListKind::Primary || !matches!(pool.kind, Kind::Performance(_))
+        };
+        let query = (run.first + run.used - 1) * self.pass.stock.driver.options.views;
+        Ok((run.block.pools.iter().filter(recorded), query))
+    }
+
+    /// Records the copy of a run's first views, and its reset for the next execution.
+    fn record_copy(&self, run: &Run, inbox: Inbox) {
+        use vk::{AccessFlags as Access, PipelineStageFlags as Stage, QueryResultFlags as Flags};
+        let (device, views) =
+            (&self.pass.stock.driver.device, self.pass.stock.driver.options.views);
+        let flags = Flags::TYPE_64 | Flags::WAIT | Flags::WITH_AVAILABILITY;
+        let visible = vk::MemoryBarrier::default()
+            .src_access_mask(Access::TRANSFER_WRITE)
+            .dst_access_mask(Access::HOST_READ);
+        let (commands, mut offset) = (self.commands, inbox.offset);
+        // SAFETY: by the context's contract the list is outside a render pass, and the queries have
+        // just been executed. The inbox has room for `copied_words`.
+        unsafe {
+            for pool in &run.block.pools {
+                let bytes = 8 * pool.kind.words() as u64;
+                if !matches!(pool.kind, Kind::Performance(_)) {
+                    for span in 0..run.used {
+                        let (query, at) =
+                            ((run.first + span) * views, offset + u64::from(span) * bytes);
+                        device.cmd_copy_query_pool_results(
+                            commands,
+                            pool.handle,
+                            query,
+                            1,
+                            inbox.buffer,
+                            at,
+                            bytes,
+                            flags,
+                        );
+                    }
+                    device.cmd_reset_query_pool(
+                        commands,
+                        pool.handle,
+                        run.first * views,
+                        run.used * views,
+                    );
+                }
+                offset += u64::from(run.used) * bytes;
+            }
+            let none = vk::DependencyFlags::empty();
+            device.cmd_pipeline_barrier(
+                commands,
+                Stage::TRANSFER,
+                Stage::HOST,
+                none,
+                &[visible],
+                &[],
+                &[],
+            );
+            device.cmd_set_event(commands, inbox.event, Stage::ALL_COMMANDS);
+        }
+    }
+
+    /// Takes the values of the parts that have finished, in order, and says whether all have.
+    fn collect(&mut self) -> Result<bool> {
+        let pass = &self.pass;
+        while let Some(Part { run, inbox }) = self.parts.front() {
+            let finished = match inbox {
+                Some(inbox) => pass.read_copy(run, inbox, &mut self.tables)?,
+                None => pass.read_run(run, &mut self.tables)?,
+            };
+            if !finished {
+                return Ok(false);
+            }
+            let now = pass.began.map(|_| Calibration::now(&pass.stock.driver)).transpose()?;
+            for span in 0..run.used as usize {
+                pass.decode(&self.tables, span, now, &mut self.values);
+            }
+            self.tables.clear();
+            if let Some(Part { run, inbox }) = self.parts.pop_front() {
+                run.finish();
+                inbox.into_iter().for_each(|inbox| pass.stock.return_inbox(inbox));
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Recorder for QueryRecorder {
+    fn begin_span(&mut self) -> Result<()> {
+        match self.parts.back_mut() {
+            Some(Part { run, inbox: None }) if run.used < run.room => run.used += 1,
+            _ => {
+                let run = self.pass.slots.lease(self.spans.min(LONGEST_RUN))?;
+                self.parts.push_back(Part { run: Run { used: 1, ..run }, inbox: None });
+            }
+        }
+        self.spans += 1;
+        let (driver, commands) = (&self.pass.stock.driver, self.commands);
+        let (pools, query) = self.newest_span()?;
+        let plain = vk::QueryControlFlags::empty();
+        // SAFETY: the list is being recorded, and these queries are reset and this span's alone.
+        unsafe {
+            for Pool { handle, kind, .. } in pools.clone() {
+                match (kind, &driver.transform_feedback) {
+                    (Kind::StartTime | Kind::EndTime, _) => {}
+                    (Kind::Stream(stream), Some(streams)) => {
+                        let stream = u32::from(*stream);
+                        (streams.cmd_begin_query_indexed_ext)(
+                            commands, *handle, query, plain, stream,
+                        );
+                    }
+                    (Kind::Occlusion(flags), _) => {
+                        driver.device.cmd_begin_query(commands, *handle, query, *flags)
+                    }
+                    _ => driver.device.cmd_begin_query(commands, *handle, query, plain),
+                }
+            }
+            // Last here and first at the end, so that the time leaves out the other queries.
+            for pool in pools.filter(|pool| matches!(pool.kind, Kind::StartTime)) {
+                driver.device.cmd_write_timestamp(commands, TIMESTAMP_STAGE, pool.handle, query);
+            }
+        }
+        Ok(())
+    }
+
+    fn end_span(&mut self) -> Result<()> {
+        let (driver, commands) = (&self.pass.stock.driver, self.commands);
+        let (pools, query) = self.newest_span()?;
+        // SAFETY: the list is being recorded, and these queries were begun on it.
+        unsafe {
+            for pool in pools.clone().filter(|pool| matches!(pool.kind, Kind::EndTime)) {
+                driver.device.cmd_write_timestamp(commands, TIMESTAMP_STAGE, pool.handle, query);
+            }
+            for Pool { handle, kind, .. } in pools.rev() {
+                match (kind, &driver.transform_feedback) {
+                    (Kind::StartTime | Kind::EndTime, _) => {}
+                    (Kind::Stream(stream), Some(streams)) => {
+                        (streams.cmd_end_query_indexed_ext)(
+                            commands,
+                            *handle,
+                            query,
+                            (*stream).into(),
+                        );
+                    }
+                    _ => driver.device.cmd_end_query(commands, *handle, query),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn copy_spans(&mut self, secondary: &mut dyn Any) -> Result<()> {
+        let foreign = Error::WrongList("the secondary list is of another pass");
+        let secondary = secondary.downcast_mut::<Self>().ok_or(foreign)?;
+        let inboxes =
+            secondary.parts.iter().map(|part| self.pass.stock.take_inbox(copied_words(&part.run)));
+        let inboxes = inboxes.collect::<Result<Vec<_>>>()?;
+        for (part, inbox) in secondary.parts.iter().zip(inboxes) {
+            self.record_copy(&part.run, inbox);
+            self.parts.push_back(Part { run: part.run.share(), inbox: Some(inbox) });
+        }
+        secondary.copied = true;
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<Option<Readings>> {
+        Ok(self.collect()?.then(|| Readings::exact(std::mem::take(&mut self.values))))
+    }
+}
+
+impl Drop for QueryRecorder {
+    /// Lets the queries that the device has finished with be used again.
+    fn drop(&mut self) {
+        if self.copied {
+            self.parts.drain(..).for_each(|part| part.run.finish());
+        } else if self.kind == ListKind::Primary {
+            self.collect().ok();
+        }
+    }
+}
