@@ -6,14 +6,17 @@
 #![forbid(unsafe_code)]
 
 mod build;
-mod demangle;
+pub mod diff;
 mod error;
 mod merge;
 mod moments;
 pub mod portable;
 mod profile;
+mod ranks;
 mod row;
+mod split;
 mod store;
+mod sum;
 mod summary;
 mod timeline;
 
@@ -23,7 +26,9 @@ pub use gputally_core::{Quality, Value};
 pub use gputally_spool::{Api, Mode, Notice, Resources, Shape, Span, WorkKind};
 pub use merge::{Grouping, Merger};
 pub use profile::Profile;
+pub use ranks::{Rank, Straggler};
 pub use row::{Cell, Row, Variant};
+pub use split::NO_RANGE;
 pub use store::{Keyword, SCHEMA_VERSION, check_destination, is_profile};
 pub use summary::{Device, Instruction, Metric, Process, Run, Summary};
 pub use timeline::{Launch, Range, Sample, Scope};

@@ -5,11 +5,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::moments::Moments;
-use crate::row::larger_needs;
-use crate::{
-    Cell, Device, Instruction, Keyword, Notice, Quality, Resources, Row, Shape, Summary, WorkKind,
-};
+use crate::sum::RowSum;
+use crate::{Device, Instruction, Keyword, Notice, Row, Shape, Summary, WorkKind};
 
 /// Which rows become one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -149,102 +146,5 @@ impl Merger {
             self.sums.push(RowSum::like(row, device));
             self.sums.len() - 1
         })
-    }
-}
-
-/// Rows being added up.
-#[derive(Debug)]
-pub(crate) struct RowSum {
-    row: Row,
-    parts: usize,
-    cells: Vec<CellSum>,
-}
-
-impl RowSum {
-    /// An empty sum, named as `row` is.
-    pub fn like(row: &Row, device: usize) -> Self {
-        let (name, symbol) = (row.name.clone(), row.symbol.clone());
-        let row = Row { device, name, symbol, calls: 0, cells: vec![], variants: vec![], ..*row };
-        Self { row, parts: 0, cells: Vec::new() }
-    }
-
-    /// `places` gives the place in the sum of each of the summary's metrics.
-    pub fn add(&mut self, new: &Row, summary: &Summary, places: &[usize]) {
-        self.parts += 1;
-        let row = &mut self.row;
-        row.calls = row.calls.saturating_add(new.calls);
-        row.calls_estimated |= new.calls_estimated;
-        row.shape = row.shape.filter(|_| row.shape == new.shape);
-        if row.shape.is_some() {
-            row.resources = larger_needs(row.resources, new.resources);
-        } else if row.resources != new.resources {
-            row.resources = Resources::default();
-        }
-        let ranges = row.time_range_ns.zip(new.time_range_ns);
-        row.time_range_ns = ranges.map(|(old, new)| (old.0.min(new.0), old.1.max(new.1)));
-        // Until the end, a share is held as a number of calls.
-        row.variants.extend(new.variants.iter().cloned().map(|mut variant| {
-            variant.share *= new.calls as f64;
-            variant.cells.iter_mut().for_each(|(metric, _)| *metric = places[*metric]);
-            variant
-        }));
-        for ((cell, metric), &place) in new.cells.iter().zip(&summary.metrics).zip(places) {
-            if self.cells.len() <= place {
-                self.cells.resize_with(place + 1, CellSum::default);
-            }
-            let weight = new.total_time_ns().filter(|&time| !metric.additive && time > 0.0);
-            self.cells[place].add(cell, new.calls, weight.unwrap_or(new.calls as f64));
-        }
-    }
-
-    pub fn into_row(mut self, metrics: usize) -> Row {
-        let calls = self.row.calls;
-        self.cells.resize_with(metrics, CellSum::default);
-        self.row.variants.iter_mut().for_each(|variant| variant.share /= calls.max(1) as f64);
-        let cell = |sum: CellSum| sum.into_cell(calls, self.parts);
-        Row { cells: self.cells.into_iter().map(cell).collect(), ..self.row }
-    }
-}
-
-#[derive(Debug, Default)]
-struct CellSum {
-    /// The first of the least trustworthy numbers; failing that, the first reason.
-    worst: Option<Cell>,
-    moments: Moments,
-    /// The calls of the rows that have a number.
-    calls: u64,
-    launches: u64,
-    lacks_deviation: bool,
-}
-
-impl CellSum {
-    fn add(&mut self, cell: &Cell, calls: u64, weight: f64) {
-        if self.worst.as_ref().is_none_or(|worst| cell.value.quality() > worst.value.quality()) {
-            self.worst = Some(cell.clone());
-        }
-        if let Some(mean) = cell.value.number() {
-            self.moments.add_group(mean, cell.deviation.unwrap_or(0.0), weight);
-            self.calls = self.calls.saturating_add(calls);
-            self.launches = self.launches.saturating_add(cell.launches);
-            self.lacks_deviation |= cell.deviation.is_none();
-        }
-    }
-
-    fn into_cell(self, calls: u64, parts: usize) -> Cell {
-        let Some(worst) = self.worst else {
-            return Cell::unavailable("it was not collected in this run");
-        };
-        let measured = self.moments.mean().zip(worst.value.quality());
-        let Some((mean, mut quality)) = measured.filter(|_| parts > 1) else { return worst };
-        let mut remark = worst.remark.map(|remark| format!("in one of {parts} parts, {remark}"));
-        if self.calls < calls {
-            quality = quality.max(Quality::Sampled);
-            remark = Some(format!("known for {} of {calls} calls", self.calls));
-        }
-        Cell {
-            deviation: self.moments.deviation().filter(|_| !self.lacks_deviation),
-            remark: remark.map(Into::into),
-            ..Cell::measured(mean, quality, self.launches)
-        }
     }
 }

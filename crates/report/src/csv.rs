@@ -5,13 +5,15 @@ use std::io::{self, Write};
 use gputally_profile::{Keyword, Row, Summary};
 
 use crate::text::{fit, printable};
-use crate::{Report, names};
+use crate::{Report, names, occupancy};
 
 /// Spreadsheets hold 32,767 characters in a cell, and spill the rest into further rows.
 const MAX_FIELD_CHARACTERS: usize = 32_000;
 
 const HEADINGS: &str = "name kind calls total_time_ns short_name symbol device \
-                        grid_x grid_y grid_z block_x block_y block_z";
+                        grid_x grid_y grid_z block_x block_y block_z \
+                        registers scalar_registers shared_bytes dynamic_shared_bytes \
+                        scratch_bytes occupancy limited_by";
 
 /// Writes a line of headings, then the rows but the regions, by falling total time.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -40,6 +42,12 @@ fn fields(summary: &Summary, row: &Row) -> Vec<String> {
     ];
     fields.extend((0..3).map(|axis| number(row.shape.map(|shape| shape.grid[axis]))));
     fields.extend((0..3).map(|axis| number(row.shape.map(|shape| shape.block[axis]))));
+    let (uses, answer) = (row.resources, occupancy::of(summary, row));
+    let shared = [uses.shared_bytes, uses.dynamic_shared_bytes];
+    let amounts = [[uses.registers, uses.scalar_registers], shared].concat();
+    fields.extend(amounts.into_iter().chain([uses.scratch_bytes]).map(number));
+    fields.push(number(answer.map(|answer| answer.fraction())));
+    fields.push(answer.as_ref().map(occupancy::limiters).unwrap_or_default());
     fields.extend(row.cells.iter().map(|cell| number(cell.value.number())));
     fields.extend(row.cells.iter().map(|cell| text(&cell.quality_text())));
     fields
@@ -50,7 +58,7 @@ fn number(number: Option<impl ToString>) -> String {
 }
 
 /// A leading apostrophe keeps a spreadsheet from running the text as a formula.
-fn text(text: &str) -> String {
+pub fn text(text: &str) -> String {
     let text = printable(text);
     let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
     format!("{guard}{}", fit(&text, MAX_FIELD_CHARACTERS))

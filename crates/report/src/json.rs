@@ -2,14 +2,16 @@
 
 use std::io::{self, Write};
 
+use gputally_occupancy::Occupancy;
+use gputally_profile::portable::ACHIEVED_OCCUPANCY;
 use gputally_profile::{
-    Cell, Device, Instruction, Keyword, Process, Resources, Row, Run, Summary, Value, Variant,
+    Cell, Device, Instruction, Keyword, Process, Rank, Resources, Row, Run, Summary, Value, Variant,
 };
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 use serde_json::{Value as Json, json};
 
-use crate::{Report, hotspots, names};
+use crate::{Report, hotspots, names, occupancy};
 
 /// Writes the report as one JSON object.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -29,6 +31,8 @@ fn document<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok, S::E
     map.serialize_entry("run", &run(&summary.run, report.profiles))?;
     map.serialize_entry("devices", &List(summary.devices.iter().map(device)))?;
     map.serialize_entry("processes", &List(summary.processes.iter().map(process)))?;
+    map.serialize_entry("ranks", &List(summary.ranks().iter().map(rank)))?;
+    map.serialize_entry("slow_rank", &summary.straggler().map(|it| it.rank.number))?;
     map.serialize_entry("metrics", &List(metrics))?;
     map.serialize_entry("rows", &List(work.iter().map(|it| row(summary, it))))?;
     map.serialize_entry("regions", &List(regions.iter().map(|it| row(summary, it))))?;
@@ -39,7 +43,7 @@ fn document<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok, S::E
 }
 
 /// A list whose items are made as they are written.
-struct List<I>(I);
+pub(crate) struct List<I>(pub I);
 
 impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -79,6 +83,7 @@ struct JsonRow<'a> {
     #[serde(flatten)]
     cells: Cells<'a>,
     resources: Resources,
+    occupancy: Option<Json>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     variants: Vec<JsonVariant<'a>>,
 }
@@ -122,8 +127,22 @@ fn row<'a>(summary: &'a Summary, row: &'a Row) -> JsonRow<'a> {
         dram_percent_of_peak: derived(summary.dram_percent_of_peak(row)),
         cells: cells(summary, row.cells.iter().enumerate()),
         resources: row.resources,
+        occupancy: occupancy::of(summary, row).map(|it| theoretical(it, summary, row)),
         variants: row.variants.iter().map(variant).collect(),
     }
+}
+
+/// The calculator's answer, under the names that `gputally occupancy` gives it.
+fn theoretical(answer: Occupancy, summary: &Summary, row: &Row) -> Json {
+    let limits = answer.limits().map(|limit| (limit.resource.name(), limit.groups));
+    json!({
+        "arch": answer.target().name(), "workgroup": answer.kernel().workgroup,
+        "occupancy": answer.fraction(),
+        "achieved": summary.number(row, ACHIEVED_OCCUPANCY).map(|percent| percent / 100.0),
+        "resident_groups": answer.resident_groups(), "resident_waves": answer.resident_waves(),
+        "wave_slots": answer.wave_slots(), "limited_by": Vec::from_iter(answer.limited_by()),
+        "limits": Json::from_iter(limits), "steps": answer.steps(),
+    })
 }
 
 fn cells<'a>(summary: &'a Summary, cells: impl Iterator<Item = (usize, &'a Cell)>) -> Cells<'a> {
@@ -168,6 +187,13 @@ fn process(process: &Process) -> Json {
         "host": process.host, "pid": process.pid, "name": process.name, "rank": process.rank,
         "calls": process.calls, "time_ns": number(Some(process.time_ns)),
         "collective_ns": number(Some(process.collective_ns)),
+    })
+}
+
+fn rank(rank: &Rank) -> Json {
+    json!({
+        "rank": rank.number, "host": rank.host, "calls": rank.calls,
+        "work_ns": number(Some(rank.work_ns)), "collective_ns": number(Some(rank.collective_ns)),
     })
 }
 

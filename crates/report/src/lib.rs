@@ -5,14 +5,19 @@
 #![forbid(unsafe_code)]
 
 pub mod csv;
+pub mod diff;
 pub mod findings;
 pub mod hotspots;
 pub mod html;
 pub mod json;
 pub mod names;
+pub mod occupancy;
+pub mod parquet;
+pub mod perfetto;
+pub mod rcp;
 mod report;
 pub mod table;
 pub mod text;
 pub mod units;
 
-pub use report::Report;
+pub use report::{Report, Rows};

@@ -1,8 +1,17 @@
 //! What every output is made from: one or more profiles, merged.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use gputally_profile::{Error, Grouping, Merger, Profile, Summary};
+
+/// What makes a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rows {
+    /// A kernel, draw, dispatch or copy.
+    Work(Grouping),
+    /// A path of NVTX ranges or debug labels, down to this depth.
+    Ranges(usize),
+}
 
 /// Profiles, ready to be shown.
 #[derive(Debug)]
@@ -13,28 +22,46 @@ pub struct Report {
     pub profile: Profile,
     /// How many profiles there are.
     pub profiles: usize,
+    others: Vec<PathBuf>,
+    rows: Rows,
 }
 
 impl Report {
     /// Of one profile, with the rows of like devices added up.
     pub fn new(profile: Profile) -> Self {
         let summary = Merger::merge([profile.summary()], Grouping::Shape);
-        Self { summary, profile, profiles: 1 }
+        Self { summary, profile, profiles: 1, others: vec![], rows: Rows::Work(Grouping::Shape) }
     }
 
-    /// Of a profile and further ones, which are open only one at a time.
-    pub fn merged(
-        profile: Profile,
-        others: impl IntoIterator<Item = impl AsRef<Path>>,
-        grouping: Grouping,
-    ) -> Result<Self, Error> {
-        let mut merger = Merger::new(grouping);
-        merger.add(profile.summary());
-        let mut profiles = 1;
-        for path in others {
-            merger.add(Profile::open(path.as_ref())?.summary());
-            profiles += 1;
-        }
-        Ok(Self { summary: merger.finish(), profile, profiles })
+    /// Of a profile and further ones.
+    pub fn merged(profile: Profile, others: &[PathBuf], rows: Rows) -> Result<Self, Error> {
+        let (summary, profiles, others) = (Summary::default(), others.len() + 1, others.to_vec());
+        let report = Self { summary, profile, profiles, others, rows };
+        let mut merger = match rows {
+            Rows::Work(grouping) => Merger::new(grouping),
+            Rows::Ranges(_) => Merger::new(Grouping::Name),
+        };
+        report.each_profile(|profile| {
+            match rows {
+                Rows::Work(_) => merger.add(profile.summary()),
+                Rows::Ranges(depth) => merger.add(&profile.by_range(depth)?),
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(Self { summary: merger.finish(), ..report })
+    }
+
+    /// What makes a row of the summary.
+    pub fn rows(&self) -> Rows {
+        self.rows
+    }
+
+    /// Visits the profiles, of which only one more than the first is open at a time.
+    pub fn each_profile<E: From<Error>>(
+        &self,
+        mut visit: impl FnMut(&Profile) -> Result<(), E>,
+    ) -> Result<(), E> {
+        visit(&self.profile)?;
+        self.others.iter().try_for_each(|path| visit(&Profile::open(path)?))
     }
 }

@@ -40,6 +40,7 @@ pub fn quantity(number: f64, unit: &str) -> String {
         "byte" | "bytes" => bytes(number),
         "bytes_per_s" | "bytes/s" => bandwidth(number),
         "percent" | "%" => percent(number),
+        "fraction" => percent(100.0 * number),
         _ => count(number),
     }
 }

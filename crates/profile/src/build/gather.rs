@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
+use gputally_occupancy::demangle;
 use gputally_spool as spool;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tally::Tally;
-use crate::demangle::demangle;
 use crate::{
     Api, Cell, Device, Instruction, Launch, Metric, Notice, Process, Row, Run, Scope, Shape, Span,
     Summary, WorkKind, portable,

@@ -3,7 +3,7 @@
 
 mod signature;
 
-use gputally_profile::{Row, WorkKind};
+use gputally_profile::Row;
 
 use self::signature::Signature;
 use crate::text::{fit, printable};
@@ -29,9 +29,9 @@ const PLUMBING: &str = "\
 
 /// A row's name as a table shows it: short, and safe to print.
 pub fn of(row: &Row) -> String {
-    match row.kind {
-        WorkKind::Kernel => short(&row.name),
-        _ => fit(&printable(&row.name), MAX_COLUMNS).into(),
+    match row.symbol {
+        Some(_) => short(&row.name),
+        None => fit(&printable(&row.name), MAX_COLUMNS).into(),
     }
 }
 

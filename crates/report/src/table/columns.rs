@@ -1,18 +1,18 @@
 //! Chooses the columns for a list of rows. One that no row has a number for is left out.
 
+use gputally_occupancy::{Occupancy, Resource};
 use gputally_profile::portable::{self, *};
-use gputally_profile::{Keyword, Quality, Row, Summary, Value, WorkKind};
+use gputally_profile::{Keyword, Quality, Resources, Row, Summary, Value, WorkKind};
 
 use super::grid::Column;
 use super::legend::{Legend, MISSING};
 use crate::text::{fit, printable};
-use crate::{names, units};
+use crate::{names, occupancy, units};
 
 /// The metrics that are shown unasked, after the time and the memory traffic.
-const USUAL: [(&str, &str); 8] = [
+const USUAL: [(&str, &str); 7] = [
     (INSTRUCTIONS, "Instr."),
     (TENSOR_ACTIVE, "Tensor\nactive"),
-    (ACHIEVED_OCCUPANCY, "Occup."),
     (INPUT_VERTICES, "Vertices"),
     (INPUT_PRIMITIVES, "Primitives"),
     (FRAGMENT_INVOCATIONS, "Fragments"),
@@ -43,6 +43,7 @@ impl<'a> Columns<'a> {
         self.time();
         self.memory();
         self.usual();
+        self.occupancy();
         let run = &self.summary.run;
         for name in &run.counters {
             self.metric(name, &folded(name));
@@ -52,9 +53,12 @@ impl<'a> Columns<'a> {
                 self.metric(&metric.name, &folded(&metric.name));
             }
         }
+        if all_metrics {
+            self.resources();
+        }
         let heading = match self.rows[0].kind {
             WorkKind::Region => "Region",
-            _ if self.rows.iter().any(|row| row.kind == WorkKind::Kernel) => "Kernel",
+            _ if self.rows.iter().any(|row| row.symbol.is_some()) => "Kernel",
             _ => "Name",
         };
         (Column::text(heading, self.rows.iter().map(|row| names::of(row))), self.columns)
@@ -122,6 +126,38 @@ impl<'a> Columns<'a> {
         }
     }
 
+    /// One narrow column, such as `~18/25% reg`: achieved, theoretical, and what limits that.
+    fn occupancy(&mut self) {
+        let summary = self.summary;
+        let answers: Vec<_> = self.rows.iter().map(|row| occupancy::of(summary, row)).collect();
+        if answers.iter().all(Option::is_none) {
+            return self.metric(ACHIEVED_OCCUPANCY, "Achieved\noccupancy");
+        }
+        let is_measured =
+            self.rows.iter().any(|it| summary.number(it, ACHIEVED_OCCUPANCY).is_some());
+        let limiters: Vec<_> = answers.iter().map(|it| it.as_ref().map_or("", limiter)).collect();
+        let width = limiters.iter().map(|word| word.len()).max().unwrap_or(0);
+        let cells = self.rows.iter().zip(answers).zip(limiters).map(|((row, answer), limiter)| {
+            let most = answer.map_or(MISSING.into(), |it| format!("{:.0}%", 100.0 * it.fraction()));
+            let achieved = summary.cell(row, ACHIEVED_OCCUPANCY).map(|cell| &cell.value);
+            let achieved = self.legend.mark(achieved, |percent| format!("{percent:.0}")) + "/";
+            format!("{}{most} {limiter:width$}", if is_measured { &achieved } else { "" })
+        });
+        let heading = if is_measured { "Occupancy\ngot/max by" } else { "Occupancy\nmax by" };
+        self.columns.push(Column::numbers(heading, cells));
+    }
+
+    fn resources(&mut self) {
+        let exact = |amount: Option<u32>| amount.map(|amount| Value::exact(amount.into()));
+        let shared =
+            |it: Resources| it.shared_bytes?.checked_add(it.dynamic_shared_bytes.unwrap_or(0));
+        self.values("Threads", units::count, |row| exact(row.workgroup()));
+        self.values("Registers", units::count, |row| exact(row.resources.registers));
+        self.values("SGPRs", units::count, |row| exact(row.resources.scalar_registers));
+        self.values("Shared\nmemory", units::bytes, |row| exact(shared(row.resources)));
+        self.values("Scratch", units::bytes, |row| exact(row.resources.scratch_bytes));
+    }
+
     fn metric(&mut self, name: &str, heading: &str) {
         let Some(metric) = self.summary.metric(name).filter(|it| !self.done.contains(it)) else {
             return;
@@ -158,6 +194,22 @@ impl<'a> Columns<'a> {
             }
         }
     }
+}
+
+/// A short word for the first resource that keeps a wave slot empty.
+fn limiter(occupancy: &Occupancy) -> &'static str {
+    let words = occupancy.limited_by().map(|resource| match resource {
+        Resource::Waves | Resource::Warps => "size",
+        Resource::Registers => "reg",
+        Resource::Shared => "smem",
+        Resource::Blocks => "blk",
+        Resource::Barriers => "bar",
+        Resource::Vgprs => "vgpr",
+        Resource::Agprs => "agpr",
+        Resource::Sgprs => "sgpr",
+        other => other.name(),
+    });
+    words.take_while(|_| occupancy.fraction() < 1.0).min_by_key(|&it| it == "size").unwrap_or("")
 }
 
 /// A metric's name in several lines, broken after its underscores and dots.

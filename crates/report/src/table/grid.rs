@@ -6,20 +6,22 @@ use crate::text::{fit, width};
 
 const GAP: usize = 2;
 /// The names are never cut shorter than this to make room for another column.
-const MIN_NAME_COLUMNS: usize = 32;
+const MIN_NAME_COLUMNS: usize = 30;
 
 /// A heading, which may have several lines, and a cell for each row.
-pub(crate) struct Column {
+pub struct Column {
     heading: String,
     cells: Vec<String>,
     is_text: bool,
 }
 
 impl Column {
+    /// A column that is aligned to the right.
     pub fn numbers(heading: impl Into<String>, cells: impl IntoIterator<Item = String>) -> Self {
         Self { heading: heading.into(), cells: cells.into_iter().collect(), is_text: false }
     }
 
+    /// A column that is aligned to the left.
     pub fn text(heading: impl Into<String>, cells: impl IntoIterator<Item = String>) -> Self {
         Self { is_text: true, ..Self::numbers(heading, cells) }
     }
@@ -31,7 +33,7 @@ impl Column {
 }
 
 /// Writes `names`, cut to fit, with `columns` beside them. Each block begins with an empty line.
-pub(crate) fn write(
+pub fn write(
     out: &mut dyn Write,
     names: &Column,
     mut columns: &[Column],

@@ -12,6 +12,15 @@ pub(super) const MISSING: &str = "-";
 /// Reasons can differ from row to row; the JSON has them all.
 const MAX_REASONS: usize = 5;
 
+/// What stands before a number to say how it is known.
+pub fn mark(quality: Quality) -> &'static str {
+    match quality {
+        Quality::Exact => "",
+        Quality::Sampled => "~",
+        _ => "*",
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Legend {
     qualities: BTreeSet<Quality>,
@@ -24,12 +33,7 @@ impl Legend {
     pub fn mark(&mut self, value: Option<&Value>, format: impl Fn(f64) -> String) -> String {
         let Some(&Value::Measured(number, quality)) = value else { return MISSING.into() };
         self.qualities.insert(quality);
-        let mark = match quality {
-            Quality::Exact => "",
-            Quality::Sampled => "~",
-            _ => "*",
-        };
-        format!("{mark}{}", format(number))
+        format!("{}{}", mark(quality), format(number))
     }
 
     pub fn explain(&mut self, metric: &str, reason: &str) {

@@ -1,10 +1,11 @@
 //! The report for a terminal: what ran, the rows that took the most time, and how each is known.
 
 mod columns;
-pub(crate) mod grid;
+pub mod grid;
 mod heading;
 mod instructions;
 mod legend;
+mod ranks;
 
 use std::io::{self, IsTerminal, Write};
 
@@ -12,6 +13,7 @@ use gputally_profile::{Notice, Row, Summary};
 
 use self::columns::Columns;
 use self::legend::Legend;
+pub use self::legend::mark;
 use crate::text::{counted, printable, wrap};
 use crate::{Report, units};
 
@@ -48,6 +50,7 @@ pub fn write(report: &Report, options: Options, out: &mut dyn Write) -> io::Resu
     write_rows(summary, &summary.work(), options, &mut legend, out)?;
     write_rows(summary, &summary.regions(), options, &mut legend, out)?;
     legend.write(options.width, out)?;
+    ranks::write(summary, options, out)?;
     instructions::write(summary, options, out)?;
     if options.notices {
         write_notices(&summary.notices, options.width, out)?;

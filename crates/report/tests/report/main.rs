@@ -3,7 +3,10 @@
 #[path = "../../../profile/tests/common/mod.rs"]
 mod common;
 mod data;
+mod diff;
+mod exports;
 mod names;
+mod occupancy;
 mod table;
 
 use std::io;

@@ -1,0 +1,192 @@
+//! `gputally report`.
+
+mod delivery;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use gputally_profile::{Grouping, Mode, NO_RANGE, Profile};
+use gputally_report::{Report, Rows, csv, json, parquet, perfetto, rcp, table};
+
+pub use self::delivery::{all_if_zero, busy, by_extension, deliver, table_width};
+use crate::messages::say;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Profiles, which are merged; or the spool folder that a killed run left
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// What to write [default: by the extension of --output, or else table]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+
+    /// Write to this file, and not to stdout
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+
+    /// What makes a row
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    group_by: Group,
+
+    /// With --group-by range, count ranges nested deeper than this towards the outer one
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    depth: Option<u16>,
+
+    /// The rows that the table shows; 0 for all
+    #[arg(long, value_name = "N", default_value_t = table::Options::default().top)]
+    top: usize,
+
+    /// Give every measured metric and resource a column in the table
+    #[arg(long)]
+    all_metrics: bool,
+
+    /// In Parquet, write each launch and not each row
+    #[arg(long)]
+    launches: bool,
+
+    /// Keep the profile that is made from a spool folder
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// The top rows, for a terminal
+    Table,
+    /// Everything but the timeline, for scripts
+    Json,
+    /// The rows, for a spreadsheet
+    Csv,
+    /// The timeline with counter tracks, for ui.perfetto.dev
+    #[value(aliases = ["pftrace", "perfetto-trace"])]
+    Perfetto,
+    /// The rows of each process, for DuckDB, Spark or pandas
+    Parquet,
+    /// Each launch's occupancy, as a file of AMD's Radeon Compute Profiler
+    Occupancy,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Group {
+    /// A name and launch shape, on all GPUs of one model
+    #[default]
+    Shape,
+    /// A name, whatever the launch shape
+    Name,
+    /// A name and launch shape on one GPU
+    Device,
+    /// An NVTX range or a debug label
+    #[value(alias = "label")]
+    Range,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    args.refuse_contradictions()?;
+    let first = args.open_first()?;
+    args.refuse_what_is_not_there(&first)?;
+    let report = busy("reading", || Report::merged(first, &args.files[1..], args.rows()))?;
+    let rows = &report.summary.rows;
+    if args.group_by == Group::Range && rows.iter().all(|row| &*row.name == NO_RANGE) {
+        say(
+            "no launch is in a range or label; for NVTX ranges, profile with `gputally run --nvtx`",
+        );
+    }
+    deliver(args.output.as_deref(), |out| match args.format() {
+        Format::Table => table::write(&report, args.table_options(), out),
+        Format::Json => json::write(&report, out),
+        Format::Csv => csv::write(&report, out),
+        Format::Perfetto => perfetto::write(&report, out),
+        Format::Occupancy => rcp::write(&report.profile, out),
+        Format::Parquet if args.launches => parquet::write_launches(&report, out),
+        Format::Parquet => parquet::write_rows(&report, out),
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Prints a new profile's table, with its notices, to stderr.
+pub fn print_summary(profile: Profile) {
+    let options = table::Options { width: table::width_of(&io::stderr()), ..Default::default() };
+    let mut text = b"\n".to_vec();
+    if let Err(error) = table::write(&Report::new(profile), options, &mut text) {
+        say(error);
+    }
+    // One write, so that the lines of ranks do not mix. A closed stderr loses nothing.
+    let _ = io::stderr().write_all(&text);
+}
+
+impl Args {
+    fn refuse_contradictions(&self) -> anyhow::Result<()> {
+        let format = self.format();
+        ensure!(!self.launches || format == Format::Parquet, "--launches needs --format parquet");
+        ensure!(
+            self.depth.is_none() || self.group_by == Group::Range,
+            "--depth needs --group-by range"
+        );
+        ensure!(
+            format != Format::Occupancy || self.files.len() == 1,
+            "an .occupancy file is of one program; give one profile"
+        );
+        let is_binary = matches!(format, Format::Perfetto | Format::Parquet);
+        ensure!(
+            !(is_binary && self.output.is_none() && io::stdout().is_terminal()),
+            "this format is not text; name a file with -o"
+        );
+        Ok(())
+    }
+
+    fn refuse_what_is_not_there(&self, profile: &Profile) -> anyhow::Result<()> {
+        let (summary, name, format) = (profile.summary(), profile.path().display(), self.format());
+        let needs_launches = matches!(format, Format::Perfetto | Format::Occupancy)
+            || self.launches
+            || self.group_by == Group::Range;
+        ensure!(
+            !(needs_launches && summary.run.mode == Mode::Light),
+            "{name} was made with --light, which keeps totals and no launches; profile without it"
+        );
+        ensure!(
+            format != Format::Occupancy || rcp::count(summary) > 0,
+            "no launch in {name} has a known occupancy, which needs an AMD or NVIDIA GPU whose \
+             driver reports each kernel's registers"
+        );
+        Ok(())
+    }
+
+    fn rows(&self) -> Rows {
+        match self.group_by {
+            Group::Shape => Rows::Work(Grouping::Shape),
+            Group::Name => Rows::Work(Grouping::Name),
+            Group::Device => Rows::Work(Grouping::Device),
+            Group::Range => Rows::Ranges(self.depth.unwrap_or(u16::MAX).into()),
+        }
+    }
+
+    fn open_first(&self) -> anyhow::Result<Profile> {
+        let first = &self.files[0];
+        let Some(destination) = &self.save else {
+            return Ok(busy("reading", || Profile::open(first))?);
+        };
+        ensure!(
+            self.files.len() == 1 && first.is_dir(),
+            "--save makes a profile from one spool folder, such as run.gputally.spool"
+        );
+        let profile = busy("reading", || gputally_profile::build(first, destination))?;
+        say(format_args!("wrote {}; the spool can be removed", destination.display()));
+        Ok(profile)
+    }
+
+    fn format(&self) -> Format {
+        self.format.or(by_extension(self.output.as_deref())).unwrap_or(Format::Table)
+    }
+
+    fn table_options(&self) -> table::Options {
+        table::Options {
+            width: table_width(self.output.as_deref()),
+            top: all_if_zero(self.top),
+            all_metrics: self.all_metrics,
+            ..Default::default()
+        }
+    }
+}

@@ -1,0 +1,62 @@
+use gputally_spool::Api;
+
+use crate::common::*;
+use crate::gputally;
+
+/// A folder with the profiles `base`, `same` and `more`, the last with a fifth more threads.
+fn profiles() -> Spool {
+    let place = Spool::new();
+    for (name, blocks) in [("base", 100), ("same", 100), ("more", 120)] {
+        let spool = Spool::of([gpu(Api::Cuda, 1), kernel(0, "k", blocks), launch(0, 0, 9)]);
+        gputally_profile::build(&spool.folder(), &place.path(name)).unwrap();
+    }
+    place
+}
+
+#[test]
+fn the_status_is_1_only_when_a_rule_trips() {
+    let place = profiles();
+    let status = |arguments: &str| gputally(&place, arguments).status;
+    assert_eq!(status("diff base same --fail-if compute_invocations>+5%"), 0);
+    assert_eq!(status("diff base more --fail-if calls>+0 --fail-if compute_invocations>+5%"), 1);
+    assert_eq!(status("diff base more"), 0);
+}
+
+#[test]
+fn an_unmeasured_metric_a_bad_rule_and_a_bad_file_are_errors() {
+    let place = profiles();
+    gputally(&place, "diff base same --fail-if instructions>+5%")
+        .assert_refused("cannot be checked");
+    gputally(&place, "diff base same --fail-if time_ns").assert_refused("quote it");
+    gputally(&place, "diff base absent").assert_refused("absent cannot be read");
+}
+
+#[test]
+fn markdown_is_written_though_a_rule_trips() {
+    let place = profiles();
+    assert_eq!(
+        gputally(&place, "diff base more --fail-if compute_invocations>+5% -o a.md").status,
+        1
+    );
+    let markdown = std::fs::read_to_string(place.path("a.md")).unwrap();
+    assert!(markdown.contains("| `compute_invocations` | 25600 | 30720 | +20% |"), "{markdown}");
+}
+
+#[test]
+fn two_binaries_are_compared_by_their_occupancy() {
+    const KEY: &[u8] = b".vgpr_count";
+    let place = profiles();
+    let mut binary = include_bytes!("../../../occupancy/tests/fixtures/gfx90a.co").to_vec();
+    std::fs::write(place.path("a.co"), &binary).unwrap();
+    // MessagePack holds a number under 128 in the byte after its key.
+    let key = binary.windows(KEY.len()).rposition(|bytes| bytes == KEY).unwrap();
+    binary[key + KEY.len()] = 127;
+    std::fs::write(place.path("b.co"), &binary).unwrap();
+    assert_eq!(gputally(&place, "diff a.co a.co --fail-if occupancy<-10%").status, 0);
+    let diff = gputally(&place, "diff a.co b.co --fail-if occupancy<-10% --format json");
+    assert_eq!(diff.status, 1, "{diff:?}");
+    // 512 VGPRs hold 4 waves of 128, in 8 slots.
+    assert_eq!(diff.json()["rules"][0]["breaches"][0]["after"], 0.5);
+    gputally(&place, "diff base b.co").assert_refused("two of a kind");
+    gputally(&place, "diff a.co b.co --arch sm_90").assert_refused("it has gfx90a");
+}

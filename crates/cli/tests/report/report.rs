@@ -1,0 +1,78 @@
+use std::fs;
+use std::process::{Command, Stdio};
+
+use gputally_spool::{Api, Mode};
+
+use crate::common::*;
+use crate::gputally;
+
+#[test]
+fn a_spool_that_a_killed_run_left_is_reported_and_saved() {
+    let spool = Spool::new();
+    spool.writer("probe").write([gpu(Api::Cuda, 1), kernel(0, "k", 1), launch(0, 0, 9)]).unwrap();
+    let table = gputally(&spool, "report spool --save kept");
+    assert!(table.stdout.contains("the last second may be missing"), "{table:?}");
+    fs::remove_dir_all(spool.folder()).unwrap();
+    assert_eq!(gputally(&spool, "report kept --format json").json()["rows"][0]["calls"], 1);
+}
+
+#[test]
+fn the_outputs_extension_chooses_the_format() {
+    let spool = everything();
+    for (name, beginning) in [
+        ("a.JSON", "{"),
+        ("a.csv", "name,kind"),
+        ("a.parquet", "PAR1"),
+        ("a.pftrace", "\n"),
+        ("a.txt", "python"),
+    ] {
+        assert_eq!(gputally(&spool, &format!("report spool -o {name}")).status, 0);
+        assert!(fs::read(spool.path(name)).unwrap().starts_with(beginning.as_bytes()), "{name}");
+    }
+}
+
+#[test]
+fn a_report_never_replaces_a_profile() {
+    let spool = everything();
+    drop(spool.build());
+    gputally(&spool, "report profile -o profile").assert_refused("is a profile");
+    assert_eq!(gputally(&spool, "report profile").status, 0);
+}
+
+#[test]
+fn a_bad_file_among_good_ones_is_named() {
+    let spool = everything();
+    let bytes = fs::read(spool.build().path()).unwrap();
+    fs::write(spool.path("half"), &bytes[..bytes.len() / 2]).unwrap();
+    gputally(&spool, "report profile half").assert_refused("half is a truncated profile");
+    gputally(&spool, "report profile absent").assert_refused("absent cannot be read");
+}
+
+#[test]
+fn rows_can_be_ranges_down_to_a_depth() {
+    let spool = everything();
+    let json = gputally(&spool, "report spool --format json --group-by label --depth 1").json();
+    assert_eq!(json["rows"][1]["name"], "step");
+    assert_eq!(json["rows"][1]["total_time_ns"], 904_000);
+}
+
+#[test]
+fn a_light_profile_has_no_timeline_to_export() {
+    let spool = Spool::of([run(Mode::Light, &[])]);
+    gputally(&spool, "report spool -o a.pftrace").assert_refused("--light");
+    assert!(!spool.path("a.pftrace").exists());
+}
+
+#[test]
+fn a_reader_that_stops_early_is_no_error() {
+    let rows = (0..2000).flat_map(|id| [kernel(id, "k", id), launch(id, 0, 9)]);
+    let spool = Spool::of([gpu(Api::Cuda, 1)].into_iter().chain(rows));
+    drop(spool.build());
+    for format in ["json", "csv"] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_gputally"));
+        command.args(["report", "--format", format]).arg(spool.path("profile"));
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        drop(child.stdout.take());
+        assert!(child.wait().unwrap().success(), "{format}");
+    }
+}

@@ -1,0 +1,96 @@
+//! A rule such as `time_ns>+5%`: a metric, a direction, and how far it may move.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Change;
+
+/// A limit on the change of one metric.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    text: String,
+    metric: String,
+    is_upper: bool,
+    includes_limit: bool,
+    /// The change at which it trips.
+    limit: f64,
+    is_percent: bool,
+    has_sign: bool,
+}
+
+/// Why a rule cannot be read or applied.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("the rule '{rule}' {problem}")]
+pub struct RuleError {
+    rule: String,
+    problem: String,
+}
+
+impl FromStr for Rule {
+    type Err = RuleError;
+
+    fn from_str(text: &str) -> Result<Self, RuleError> {
+        let refuse = |problem: &str| RuleError { rule: text.into(), problem: problem.into() };
+        let packed: String = text.split_whitespace().collect();
+        let Some(at) = packed.find(['<', '>']).filter(|&at| at > 0) else {
+            return Err(refuse(
+                "needs a metric, then > or <, then a change, as in 'time_ns>+5%'; quote it, or \
+                 the shell takes the > for itself",
+            ));
+        };
+        let (metric, is_upper, limit) =
+            (&packed[..at], packed[at..].starts_with('>'), &packed[at + 1..]);
+        let (includes_limit, limit) =
+            limit.strip_prefix('=').map_or((false, limit), |it| (true, it));
+        let (is_percent, limit) = limit.strip_suffix('%').map_or((false, limit), |it| (true, it));
+        let has_sign = limit.starts_with(['+', '-']);
+        let Some(limit) = limit.parse().ok().filter(|limit: &f64| limit.is_finite()) else {
+            return Err(refuse(
+                "needs one plain number, with a decimal point and no unit but %, as in \
+                 'time_ns>+2.5%' or 'time_ns>+1e6'; give each rule its own --fail-if",
+            ));
+        };
+        if !has_sign && limit != 0.0 && !(is_upper && is_percent) {
+            return Err(refuse(
+                "limits a change, so it needs a sign: '>+5%' is a rise, '<-5%' a fall",
+            ));
+        }
+        let (text, metric) = (packed.clone(), metric.into());
+        Ok(Self { text, metric, is_upper, includes_limit, limit, is_percent, has_sign })
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+impl Rule {
+    /// The metric's name, as it was typed.
+    pub fn metric(&self) -> &str {
+        &self.metric
+    }
+
+    /// Whether the measured change is past the limit, be it noise or not.
+    pub(super) fn is_passed_by(&self, change: &Change) -> bool {
+        let scale = if self.is_percent { change.before.value.abs() / 100.0 } else { 1.0 };
+        let excess = change.difference() - self.limit * scale;
+        // From nothing to nothing is no change, though any percentage of nothing is nothing too.
+        let is_at_limit = excess.abs() <= change.rounding() && (scale > 0.0 || self.limit == 0.0);
+        match is_at_limit {
+            true => self.includes_limit,
+            false if change.difference() == 0.0 => (self.limit < 0.0) == self.is_upper,
+            false => (excess > 0.0) == self.is_upper,
+        }
+    }
+
+    /// Whether it could be read as a limit on a percentage's level.
+    pub(super) fn is_ambiguous_for(&self, unit: &str) -> bool {
+        !self.has_sign && self.limit != 0.0 && matches!(unit, "percent" | "%" | "fraction")
+    }
+
+    pub(super) fn error(&self, problem: String) -> RuleError {
+        RuleError { rule: self.text.clone(), problem }
+    }
+}

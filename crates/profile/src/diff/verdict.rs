@@ -1,0 +1,147 @@
+//! Applies a rule to a comparison. What was not measured never passes in silence.
+
+use super::{Amount, Change, Comparison, Known, Pair, Rule, RuleError};
+use crate::Quality;
+
+/// A sampled value may be lacking on one side for names that take this share of the time.
+const TOLERATED_GAP: f64 = 0.05;
+const NEAR_NAMES: usize = 3;
+
+/// What a rule found.
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    /// The rule.
+    pub rule: Rule,
+    /// Its metric's place in [`Comparison::metrics`].
+    pub metric: usize,
+    /// The changes that trip it.
+    pub breaches: Vec<Breach>,
+    /// The changes that are past its limit, but within the noise.
+    pub excused: Vec<Breach>,
+    /// How many names it was applied to.
+    pub checked: usize,
+    /// How many could have had the metric, but lack it.
+    pub unchecked: usize,
+}
+
+/// A change past a rule's limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Breach {
+    /// Its place in [`Comparison::pairs`]. `None` stands for the vanished names against the new
+    /// ones: held together, a renamed kernel passes and added work does not.
+    pub pair: Option<usize>,
+    /// The change.
+    pub change: Change,
+}
+
+impl Verdict {
+    /// Whether the rule tripped.
+    pub fn tripped(&self) -> bool {
+        !self.breaches.is_empty()
+    }
+}
+
+impl Comparison {
+    /// Applies a rule, unless its metric was not measured.
+    pub fn judge(&self, rule: &Rule) -> Result<Verdict, RuleError> {
+        let metric = self.find_metric(rule)?;
+        self.require_measurements(metric).map_err(|problem| rule.error(problem))?;
+        let matched = self.pairs.iter().enumerate();
+        let matched = matched
+            .filter_map(|(at, it)| Some(Breach { pair: Some(at), change: it.change(metric)? }));
+        let unmatched = self.unmatched(metric).map(|change| Breach { pair: None, change });
+        let changes: Vec<_> = matched.chain(unmatched).collect();
+        if changes.is_empty() {
+            return Err(
+                rule.error("cannot be checked: no name has the metric on both sides".into())
+            );
+        }
+        let past_limit = changes.iter().filter(|it| rule.is_passed_by(&it.change));
+        let is_exact = |it: Amount| it.low == it.high;
+        let (breaches, excused) = past_limit.partition(|Breach { change, .. }| {
+            change.is_real() || (is_exact(change.before) && is_exact(change.after))
+        });
+        let unchecked = self.pairs.iter().filter(|pair| reason(pair, metric).is_some()).count();
+        Ok(Verdict {
+            rule: rule.clone(),
+            metric,
+            breaches,
+            excused,
+            checked: changes.len(),
+            unchecked,
+        })
+    }
+
+    fn find_metric(&self, rule: &Rule) -> Result<usize, RuleError> {
+        let names = || self.metrics.iter().map(|metric| metric.name.as_str());
+        let Some(metric) = names().position(|name| name.eq_ignore_ascii_case(rule.metric())) else {
+            let asked: String = rule.metric().to_lowercase().chars().take(200).collect();
+            let likeness = |name: &str| strsim::jaro_winkler(&asked, &name.to_lowercase());
+            let mut near: Vec<_> = names().collect();
+            near.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
+            near.truncate(NEAR_NAMES);
+            let near = near.join(", ");
+            return Err(
+                rule.error(format!("names a metric that no row has; the nearest are {near}"))
+            );
+        };
+        if rule.is_ambiguous_for(&self.metrics[metric].unit) {
+            return Err(
+                rule.error("could mean a level or a change; write a change as '>+5%'".into())
+            );
+        }
+        Ok(metric)
+    }
+
+    fn require_measurements(&self, metric: usize) -> Result<(), String> {
+        const SIDES: [&str; 2] = ["first", "second"];
+        for (side, which) in SIDES.into_iter().enumerate() {
+            if self.pairs.iter().all(|pair| pair.amounts(metric)[side].is_none()) {
+                let why = self.pairs.iter().find_map(|pair| reason(pair, metric));
+                let why = why.unwrap_or("it holds no work that could have it");
+                return Err(format!(
+                    "cannot be checked: no row of the {which} file has the metric: {why}"
+                ));
+            }
+        }
+        let one_sided = self.pairs.iter().filter(|pair| pair.is_matched());
+        let one_sided = one_sided.filter(|it| it.amounts(metric).iter().flatten().count() == 1);
+        let whole_ns = self.total(0).map_or(0.0, |time| time.before.value.max(time.after.value));
+        let mut gap_ns = 0.0;
+        for pair in one_sided {
+            let [before, after] = pair.amounts(metric);
+            gap_ns +=
+                pair.change(0).map_or(f64::INFINITY, |it| it.before.value.max(it.after.value));
+            let is_exact = before.or(after).is_some_and(|it| it.quality == Quality::Exact);
+            if is_exact || gap_ns > TOLERATED_GAP * whole_ns {
+                let name: String = pair.name.chars().take(200).collect();
+                let (which, why) = (SIDES[usize::from(before.is_some())], reason(pair, metric));
+                let why = why.unwrap_or_default();
+                return Err(format!(
+                    "cannot be checked: the {which} file lacks the metric for {name}: {why}"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The sum of the vanished names against that of the new ones.
+    fn unmatched(&self, metric: usize) -> Option<Change> {
+        let pairs =
+            || self.pairs.iter().filter(|it| self.metrics[metric].additive && !it.is_matched());
+        let sum =
+            |side: usize| pairs().filter_map(|it| it.amounts(metric)[side]).reduce(Amount::plus);
+        let [before, after] = [sum(0), sum(1)];
+        let nothing = Amount::exact(0.0);
+        before.or(after)?;
+        Some(Change { before: before.unwrap_or(nothing), after: after.unwrap_or(nothing) })
+    }
+}
+
+/// Why a side of the pair lacks a metric that it could have.
+fn reason(pair: &Pair, metric: usize) -> Option<&str> {
+    pair.before.iter().chain(&pair.after).find_map(|side| match &side[metric] {
+        Known::Unavailable(reason) => Some(&**reason),
+        _ => None,
+    })
+}

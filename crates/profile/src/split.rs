@@ -1,0 +1,144 @@
+//! Divides a profile's rows by what their launches have in common: a process, or a range.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::moments::Moments;
+use crate::sum::RowSum;
+use crate::{Cell, Error, Launch, Profile, Quality, Row, Scope, Summary, WorkKind};
+
+/// The name of the launches that were issued in no range.
+pub const NO_RANGE: &str = "(no range)";
+
+/// Paths are cut at this depth, which also bounds their memory in a program that never pops.
+const MAX_DEPTH: usize = 32;
+
+/// Some of a row's launches.
+#[derive(Default)]
+struct Part {
+    calls: u64,
+    /// The values that these launches have of their own, by metric.
+    values: Vec<Moments>,
+}
+
+impl Profile {
+    /// Each row's launches in each process, with that process's place. In light mode a row cannot
+    /// be divided, and has no process unless there is just one.
+    pub fn rows_by_process(&self) -> Result<Vec<(Option<usize>, Row)>, Error> {
+        let summary = self.summary();
+        if summary.processes.len() == 1 || summary.rows.iter().any(|row| row.calls_estimated) {
+            let process = (summary.processes.len() == 1).then_some(0);
+            return Ok(summary.rows.iter().map(|row| (process, row.clone())).collect());
+        }
+        let parts = self.split(|launch| launch.process)?;
+        Ok(parts.map(|(process, row)| (Some(process), row)).collect())
+    }
+
+    /// The summary with a row for each device and path of NVTX ranges or debug labels, down to
+    /// this depth. A row's calls are the launches in it, and its kind is that of the busiest.
+    pub fn by_range(&self, depth: usize) -> Result<Summary, Error> {
+        let (summary, paths) = (self.summary(), scope_paths(&self.scopes()?, depth));
+        let mut groups: BTreeMap<(Arc<str>, usize), Vec<Row>> = BTreeMap::new();
+        for (scope, row) in self.split(|launch| launch.scope.map(|scope| paths[scope].0))? {
+            if row.kind != WorkKind::Region {
+                let name = scope.map_or_else(|| NO_RANGE.into(), |scope| paths[scope].1.clone());
+                groups.entry((name, row.device)).or_default().push(row);
+            }
+        }
+        let rows = groups.into_iter().map(|((name, _), rows)| range_row(summary, name, &rows));
+        Ok(Summary { rows: rows.collect(), ..summary.clone() })
+    }
+
+    /// For each scope, its path, such as `step / forward`.
+    pub fn scope_paths(&self) -> Result<Vec<Arc<str>>, Error> {
+        Ok(scope_paths(&self.scopes()?, MAX_DEPTH).into_iter().map(|(_, path)| path).collect())
+    }
+
+    fn split<K: Copy + Ord + std::hash::Hash>(
+        &self,
+        key: impl Fn(&Launch) -> K,
+    ) -> Result<impl Iterator<Item = (K, Row)>, Error> {
+        let mut parts: FxHashMap<(K, usize), Part> = FxHashMap::default();
+        for launch in self.launches() {
+            let launch = launch?;
+            parts.entry((key(&launch), launch.row)).or_default().add(&launch);
+        }
+        let parts = BTreeMap::from_iter(parts).into_iter();
+        Ok(parts.map(|((key, row), part)| (key, part.of(&self.summary().rows[row]))))
+    }
+}
+
+impl Part {
+    fn add(&mut self, launch: &Launch) {
+        self.calls += 1;
+        let time = launch.span.map(|span| (0, span.duration_ns));
+        for (metric, value) in time.into_iter().chain(launch.counts.iter().copied()) {
+            if self.values.len() <= metric {
+                self.values.resize(metric + 1, Moments::default());
+            }
+            self.values[metric].add(value as f64, 1.0);
+        }
+    }
+
+    fn of(&self, whole: &Row) -> Row {
+        if self.calls == whole.calls {
+            return whole.clone();
+        }
+        let cells = whole.cells.iter().enumerate().map(|(metric, cell)| self.cell(metric, cell));
+        Row {
+            name: whole.name.clone(),
+            symbol: whole.symbol.clone(),
+            calls: self.calls,
+            time_range_ns: self.values.first().and_then(Moments::extremes),
+            cells: cells.collect(),
+            variants: Vec::new(),
+            ..*whole
+        }
+    }
+
+    /// Launches without a value of their own are given the mean of the whole row.
+    fn cell(&self, metric: usize, whole: &Cell) -> Cell {
+        let Some((mean, quality)) = whole.value.number().zip(whole.value.quality()) else {
+            return whole.clone();
+        };
+        let own = self.values.get(metric).and_then(|values| Some((values, values.mean()?)));
+        match own {
+            Some((values, mean)) => Cell {
+                deviation: values.deviation(),
+                ..Cell::measured(mean, quality, values.weight as u64)
+            },
+            None if whole.deviation == Some(0.0) => Cell { launches: self.calls, ..whole.clone() },
+            None => Cell {
+                remark: Some("the mean of all the calls of this launch shape".into()),
+                ..Cell::measured(mean, quality.max(Quality::Sampled), 0)
+            },
+        }
+    }
+}
+
+/// For each scope, the scope that stands for it at this depth, and that one's path.
+fn scope_paths(scopes: &[Scope], depth: usize) -> Vec<(usize, Arc<str>)> {
+    let mut depths = Vec::with_capacity(scopes.len());
+    let mut paths: Vec<(usize, Arc<str>)> = Vec::with_capacity(scopes.len());
+    for (place, scope) in scopes.iter().enumerate() {
+        depths.push(scope.parent.map_or(1, |parent| depths[parent] + 1));
+        paths.push(match scope.parent {
+            None => (place, scope.name.as_str().into()),
+            Some(parent) if depths[place] > depth.min(MAX_DEPTH) => paths[parent].clone(),
+            Some(parent) => (place, format!("{} / {}", paths[parent].1, scope.name).into()),
+        });
+    }
+    paths
+}
+
+fn range_row(summary: &Summary, name: Arc<str>, rows: &[Row]) -> Row {
+    let time = |row: &&Row| row.total_time_ns().unwrap_or(0.0);
+    let busiest = rows.iter().max_by(|a, b| time(a).total_cmp(&time(b))).unwrap_or(&rows[0]);
+    let places: Vec<_> = (0..summary.metrics.len()).collect();
+    let mut sum = RowSum::like(busiest, busiest.device);
+    rows.iter().for_each(|row| sum.add(row, summary, &places));
+    let (resources, variants) = Default::default();
+    Row { name, symbol: None, shape: None, resources, variants, ..sum.into_row(places.len()) }
+}

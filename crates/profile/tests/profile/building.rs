@@ -1,0 +1,170 @@
+//! How records become rows.
+
+use gputally_profile::{Builder, Quality, Value};
+use gputally_spool::*;
+
+use crate::common::*;
+use crate::{known, row};
+
+#[test]
+fn files_that_number_things_differently_give_one_row() {
+    let profile = everything().build();
+    let summary = profile.summary();
+    assert_eq!((summary.devices.len(), summary.rows.len()), (1, 4));
+    let blur = row(summary, "blur(float*, int)");
+    assert_eq!((blur.calls, blur.time_range_ns), (2, Some((900_000.0, 1_100_000.0))));
+    assert_eq!(blur.cells[0].deviation, Some(100_000.0));
+    assert_eq!(known(summary, "blur", "dram_read_bytes"), (Some(2e9), "sampled".into()));
+    assert_eq!(blur.variants.len(), 2);
+    assert_eq!(summary.total_time_ns(), 2_204_000.0);
+    assert_eq!(summary.processes[0].time_ns, 2_204_000.0);
+}
+
+#[test]
+fn the_timeline_reads_back() {
+    let profile = everything().build();
+    let launches: Vec<_> = profile.launches().map(Result::unwrap).collect();
+    assert_eq!(launches.len(), 5);
+    assert_eq!((launches[1].span, launches[1].queue), (Some(span(300_000, 900_000)), 7));
+    assert_eq!(&*profile.scope_paths().unwrap()[launches[1].scope.unwrap()], "step / forward");
+    assert_eq!(profile.ranges().last().unwrap().unwrap().span, span(500, 3_000_000));
+    let metric = |name| profile.summary().metric(name).unwrap();
+    let values = [(metric("dram_read_bytes"), 0.5e9), (metric("tensor_active_percent"), 12.5)];
+    assert_eq!(profile.samples().last().unwrap().unwrap().values, values);
+}
+
+#[test]
+fn work_that_never_ran_has_no_row() {
+    let spool =
+        Spool::of([gpu(Api::Cuda, 1), kernel(0, "idle", 1), kernel(1, "f", 1), launch(1, 0, 5)]);
+    let profile = spool.build();
+    assert_eq!(profile.summary().rows.len(), 1);
+    assert_eq!(&*profile.summary().rows[0].name, "f", "a C name is not taken for a mangled type");
+    assert_eq!(profile.launches().next().unwrap().unwrap().row, 0);
+}
+
+#[test]
+fn a_mean_is_over_the_launches_that_have_the_value_and_says_so() {
+    let untimed = Launch { span: None, ..plain_launch(0, 0, 0) };
+    let profile = Spool::of([
+        gpu(Api::Vulkan, 1),
+        metric(0, "input_vertices", "count"),
+        work(0, WorkKind::Draw, "cube"),
+        estimate(0, 0, Value::unavailable("the program has a query open"), 0),
+        counted(0, 100, &[(0, 30)]),
+        counted(0, 200, &[(0, 42)]),
+        Record::Launch(untimed),
+    ])
+    .build();
+    let known = |metric| known(profile.summary(), "cube", metric);
+    assert_eq!(known("time_ns"), (Some(150.0), "sampled: 2 of 3 calls were timed".into()));
+    assert_eq!(known("input_vertices"), (Some(36.0), "sampled: counted on 2 of 3 calls".into()));
+}
+
+#[test]
+fn each_missing_value_has_the_most_specific_reason() {
+    let reason = |metric: &str, reason: &str| {
+        let (metric, reason) = (metric.into(), reason.into());
+        Record::Unavailable(Unavailable { device: DeviceId(0), metric, reason })
+    };
+    let profile = Spool::of([
+        run(Mode::Sampled, &["my_counter", "memory"]),
+        gpu(Api::Vulkan, 1),
+        metric(0, "instructions", "count"),
+        metric(1, "dram_write_bytes", "bytes"),
+        reason("instructions", "of the device"),
+        reason("time_ns", "no timestamps"),
+        work(0, WorkKind::Dispatch, "blur"),
+        estimate(0, 0, Value::unavailable("of the row"), 0),
+        estimate(0, 1, sampled(f64::NAN), 1),
+        Record::Launch(Launch { span: None, ..plain_launch(0, 0, 0) }),
+    ])
+    .build();
+    for (metric, reason) in [
+        ("instructions", "of the row"),
+        ("time_ns", "no timestamps"),
+        ("input_vertices", "only draws have it"),
+        ("dram_write_bytes", "the measurement was not a finite number"),
+        ("my_counter", "it was not collected in this run"),
+    ] {
+        assert_eq!(
+            known(profile.summary(), "blur", metric),
+            (None, format!("unavailable: {reason}"))
+        );
+    }
+    assert_eq!(profile.summary().metric("memory"), None, "a set is no metric");
+}
+
+#[test]
+fn a_later_estimate_replaces_the_files_own_and_the_best_quality_wins_among_files() {
+    let head = || [gpu(Api::Cuda, 1), metric(0, "instructions", "count"), kernel(0, "k", 1)];
+    let spool = Spool::new();
+    let file = |stem, records: &[Record]| spool.file(stem, [&head(), records].concat());
+    file(
+        "a",
+        &[launch(0, 0, 5), estimate(0, 0, sampled(999.0), 1), estimate(0, 0, sampled(10.0), 3)],
+    );
+    file("b", &[estimate(0, 0, sampled(30.0), 1)]);
+    file("c", &[estimate(0, 0, Value::Measured(500.0, Quality::Shared), 100)]);
+    assert_eq!(known(spool.build().summary(), "k", "instructions"), (Some(15.0), "sampled".into()));
+    file("d", &[estimate(0, 0, Value::exact(16.0), 1)]);
+    assert_eq!(known(spool.build().summary(), "k", "instructions"), (Some(16.0), "exact".into()));
+}
+
+#[test]
+fn an_overlapped_call_makes_the_time_shared() {
+    let overlapped = Record::Launch(Launch { overlapped: true, ..plain_launch(0, 0, 30) });
+    let profile =
+        Spool::of([gpu(Api::Cuda, 1), kernel(0, "k", 1), launch(0, 0, 10), overlapped]).build();
+    let expected = (Some(20.0), "shared: 1 of 2 calls overlapped other work".into());
+    assert_eq!(known(profile.summary(), "k", "time_ns"), expected);
+}
+
+#[test]
+fn light_modes_last_totals_stand_for_the_launches() {
+    let totals = |traced, time_ns, time_squared, estimated_calls| {
+        Record::Totals(Totals { work: WorkId(0), traced, time_ns, time_squared, estimated_calls })
+    };
+    let records = [
+        gpu(Api::Cuda, 1),
+        kernel(0, "k", 1),
+        totals(1, 90.0, 8100.0, 50),
+        totals(2, 200.0, 20_200.0, 700),
+    ];
+    let profile = Spool::of(records).build();
+    let row = row(profile.summary(), "k");
+    assert_eq!((row.calls, row.calls_estimated), (700, true));
+    assert_eq!((&row.cells[0].value, row.cells[0].deviation), (&sampled(100.0), Some(10.0)));
+    assert_eq!(profile.summary().processes[0].time_ns, 70_000.0);
+}
+
+#[test]
+fn one_label_over_two_pipelines_has_no_resources() {
+    let pipeline = |id, registers| {
+        let Record::Work(mut work) = work(id, WorkKind::Dispatch, "pass") else { unreachable!() };
+        work.resources.registers = Some(registers);
+        Record::Work(work)
+    };
+    let records =
+        [gpu(Api::Vulkan, 1), pipeline(0, 32), pipeline(1, 64), pipeline(2, 32), launch(0, 0, 1)];
+    assert_eq!(row(Spool::of(records).build().summary(), "pass").resources, Resources::default());
+}
+
+#[test]
+fn following_a_growing_spool_gives_the_same_profile() {
+    let spool = Spool::new();
+    let mut builder = Builder::create(&spool.folder(), &spool.path("followed")).unwrap();
+    builder.catch_up().unwrap();
+    let mut writer = spool.writer("probe");
+    writer.write([gpu(Api::Cuda, 1), kernel(0, "k", 1)]).unwrap();
+    for second in 0..3 {
+        writer.write((0..2000).map(|n| launch(0, second * 2000 + n, n))).unwrap();
+        builder.catch_up().unwrap();
+    }
+    assert!(!spool.path("followed").exists(), "it takes its name only when whole");
+    writer.write([Record::End]).unwrap();
+    let (followed, at_once) = (builder.finish().unwrap(), spool.build());
+    assert_eq!(followed.summary(), at_once.summary());
+    assert_eq!(followed.launches().count(), 6000);
+    assert!(followed.launches().map(Result::unwrap).eq(at_once.launches().map(Result::unwrap)));
+}

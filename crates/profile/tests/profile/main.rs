@@ -1,0 +1,25 @@
+//! Profiles, made from spools as the probes write them.
+
+mod building;
+#[path = "../common/mod.rs"]
+mod common;
+mod diff;
+mod faults;
+mod format;
+mod merging;
+mod properties;
+
+use gputally_profile::{Cell, Row, Summary};
+
+/// The one row whose name starts with `name`.
+fn row<'a>(summary: &'a Summary, name: &str) -> &'a Row {
+    let rows: Vec<_> = summary.rows.iter().filter(|row| row.name.starts_with(name)).collect();
+    assert_eq!(rows.len(), 1, "{name} in {:#?}", summary.rows);
+    rows[0]
+}
+
+/// A cell's number, and how it is known.
+fn known(summary: &Summary, name: &str, metric: &str) -> (Option<f64>, String) {
+    let cell: &Cell = summary.cell(row(summary, name), metric).unwrap();
+    (cell.value.number(), cell.quality_text())
+}

@@ -1,0 +1,118 @@
+//! Adding rows up, dividing them, and naming the slow rank.
+
+use gputally_profile::{Grouping, Merger, NO_RANGE, Summary};
+use gputally_spool::*;
+
+use crate::common::*;
+use crate::{known, row};
+
+/// One rank's profile: its own work, then an all-reduce.
+fn rank(number: u32, work_ns: u64, collective_ns: u64) -> Summary {
+    let kernels = [kernel(0, "gemm", 1), kernel(1, "ncclDevKernel_AllReduce_Sum_f32_RING_LL", 1)];
+    let head = [run(Mode::Sampled, &[]), process(7, Some(number)), gpu(Api::Cuda, number as u8)];
+    let launches = [launch(0, 0, work_ns), launch(1, work_ns, collective_ns)];
+    Spool::of([&head[..], &kernels, &launches].concat()).build().summary().clone()
+}
+
+fn job(times: &[(u64, u64)]) -> Summary {
+    let ranks: Vec<_> = (0..).zip(times).map(|(n, &(work, wait))| rank(n, work, wait)).collect();
+    Merger::merge(&ranks, Grouping::Shape)
+}
+
+#[test]
+fn like_devices_share_their_rows_unless_asked_not_to() {
+    let ranks = [rank(0, 100, 1), rank(1, 300, 1)];
+    let merged = Merger::merge(&ranks, Grouping::Shape);
+    assert_eq!((merged.devices.len(), merged.devices[0].count), (1, 2));
+    let gemm = row(&merged, "gemm");
+    assert_eq!(
+        (gemm.calls, gemm.time_ns(), gemm.cells[0].deviation),
+        (2, Some(200.0), Some(100.0))
+    );
+    assert_eq!(Merger::merge(&ranks, Grouping::Device).rows.len(), 4);
+}
+
+#[test]
+fn the_slow_rank_is_found_though_all_take_the_same_total_time() {
+    let slow = job(&[(100, 60), (101, 59), (150, 10), (99, 61)]).straggler().unwrap();
+    assert_eq!((slow.rank.number, slow.works_longer, slow.usual_work_ns), (2, true, 100.0));
+}
+
+#[test]
+fn a_rank_with_a_slow_host_is_the_one_that_waits_least() {
+    let slow = job(&[(100, 60), (100, 5), (101, 60), (100, 62)]).straggler().unwrap();
+    assert_eq!((slow.rank.number, slow.works_longer), (1, false));
+}
+
+#[test]
+fn even_ranks_and_a_single_one_have_no_slow_rank() {
+    assert_eq!(job(&[(100, 20), (102, 18), (101, 19)]).straggler(), None);
+    assert_eq!(job(&[(100, 20)]).straggler(), None);
+}
+
+#[test]
+fn over_shapes_a_percentage_averages_by_time_and_a_gap_is_filled_by_time() {
+    let profile = Spool::of([
+        gpu(Api::Cuda, 1),
+        metric(0, "hit", "percent"),
+        metric(1, "instructions", "count"),
+        kernel(0, "k", 1),
+        kernel(1, "k", 2),
+        launch(0, 0, 900),
+        launch(1, 0, 100),
+        estimate(0, 0, sampled(10.0), 1),
+        estimate(1, 0, sampled(60.0), 1),
+        estimate(0, 1, gputally_profile::Value::exact(1800.0), 1),
+    ])
+    .build();
+    let merged = Merger::merge([profile.summary()], Grouping::Name);
+    assert_eq!(known(&merged, "k", "hit").0, Some(15.0));
+    assert_eq!(
+        known(&merged, "k", "instructions"),
+        (Some(1000.0), "sampled: known for 1 of 2 calls".into())
+    );
+}
+
+#[test]
+fn a_range_holds_the_launches_issued_in_it() {
+    let profile = everything().build();
+    let summary = profile.by_range(usize::MAX).unwrap();
+    let totals = |name| (row(&summary, name).calls, row(&summary, name).total_time_ns());
+    assert_eq!(totals("step / forward"), (2, Some(904_000.0)));
+    assert_eq!(totals(NO_RANGE), (2, Some(1_300_000.0)));
+    assert_eq!(summary.total_time_ns(), profile.summary().total_time_ns());
+    assert_eq!(&*profile.by_range(1).unwrap().rows[1].name, "step");
+}
+
+#[test]
+fn a_dispatch_under_a_label_adds_no_vertices_and_keeps_the_count_exact() {
+    let labelled = |record| {
+        let Record::Launch(launch) = record else { unreachable!() };
+        Record::Launch(Launch { scope: Some(ScopeId(0)), ..launch })
+    };
+    let profile = Spool::of([
+        gpu(Api::Vulkan, 1),
+        metric(0, "input_vertices", "count"),
+        scope(0, None, "frame"),
+        work(0, WorkKind::Draw, "cube"),
+        work(1, WorkKind::Dispatch, "blur"),
+        labelled(counted(0, 10, &[(0, 36)])),
+        labelled(counted(1, 10, &[])),
+        counted(0, 10, &[(0, 3)]),
+    ])
+    .build();
+    let summary = profile.by_range(1).unwrap();
+    assert_eq!(known(&summary, "frame", "input_vertices"), (Some(18.0), "exact".into()));
+}
+
+#[test]
+fn processes_that_share_a_gpu_keep_their_own_times() {
+    let spool = Spool::new();
+    for (pid, time_ns) in [(1, 100), (2, 300)] {
+        let head = [process(pid, Some(pid)), gpu(Api::Cuda, 1), kernel(0, "k", 1)];
+        spool.file("probe", head.into_iter().chain([launch(0, 0, time_ns)]));
+    }
+    let parts = spool.build().rows_by_process().unwrap();
+    let times: Vec<_> = parts.iter().map(|(process, row)| (*process, row.time_ns())).collect();
+    assert_eq!(times, [(Some(0), Some(100.0)), (Some(1), Some(300.0))]);
+}

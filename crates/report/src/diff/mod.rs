@@ -1,0 +1,156 @@
+//! A comparison for a terminal, for a pull request and for scripts.
+
+pub mod json;
+pub mod markdown;
+pub mod table;
+
+use gputally_profile::Quality;
+use gputally_profile::diff::{Breach, Change, Comparison, Pair, Verdict};
+
+use crate::text::{counted, fit, printable};
+use crate::{names, units};
+
+/// The most changes that are listed under one rule.
+const MAX_BREACHES: usize = 10;
+
+/// A comparison, and what the rules found in it.
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome<'a> {
+    /// The comparison.
+    pub comparison: &'a Comparison,
+    /// One for each rule.
+    pub verdicts: &'a [Verdict],
+    /// The most names that a table lists.
+    pub top: usize,
+}
+
+/// One metric of one name, in words. The name stands only on its first line.
+struct Line {
+    name: String,
+    /// The kind or target, the metric, before, after, and the change.
+    cells: [String; 5],
+}
+
+impl Outcome<'_> {
+    /// Whether any rule tripped.
+    pub fn tripped(&self) -> bool {
+        self.verdicts.iter().any(Verdict::tripped)
+    }
+
+    fn headings(&self) -> [&'static str; 6] {
+        let kind = if self.comparison.of_binaries { "Target" } else { "Kind" };
+        ["Name", kind, "Metric", "Before", "After", "Change"]
+    }
+
+    /// The metrics of a pair that really changed.
+    fn changed(&self, pair: &Pair) -> Vec<usize> {
+        let is_real = |&metric: &usize| pair.change(metric).is_some_and(|change| change.is_real());
+        (0..self.comparison.metrics.len()).filter(is_real).collect()
+    }
+
+    /// The lines of the names that are new, vanished or changed, and how many more there are.
+    fn lines(&self) -> (Vec<Line>, usize) {
+        let pairs = self.comparison.pairs.iter().map(|pair| (pair, self.changed(pair)));
+        let mut pairs = pairs.filter(|(pair, changed)| !pair.is_matched() || !changed.is_empty());
+        let mut lines = Vec::new();
+        for (pair, mut changed) in pairs.by_ref().take(self.top) {
+            // The time, or the occupancy, is always of interest.
+            if changed.first() != Some(&0) && pair.amounts(0) != [None, None] || changed.is_empty()
+            {
+                changed.insert(0, 0);
+            }
+            let mut heading = [self.name(pair), printable(&pair.kind).into()];
+            for metric in changed {
+                let [name, kind] = std::mem::take(&mut heading);
+                let [before, after] =
+                    pair.amounts(metric).map(|it| it.map(|it| (it.value, it.quality)));
+                let [before, after] = [before, after].map(|amount| self.amount(metric, amount));
+                let change = match (&pair.before, &pair.after) {
+                    (None, _) => "new".into(),
+                    (_, None) => "vanished".into(),
+                    _ => pair.change(metric).map(|it| change(&it)).unwrap_or_default(),
+                };
+                let metric = fit(&printable(&self.comparison.metrics[metric].name), 40).into();
+                lines.push(Line { name, cells: [kind, metric, before, after, change] });
+            }
+        }
+        (lines, pairs.count())
+    }
+
+    fn name(&self, pair: &Pair) -> String {
+        if self.comparison.of_binaries || &*pair.kind == "kernel" {
+            return names::short(&pair.name);
+        }
+        fit(&printable(&pair.name), 120).into()
+    }
+
+    fn amount(&self, metric: usize, amount: Option<(f64, Quality)>) -> String {
+        let Some((value, quality)) = amount else { return "-".into() };
+        let number = units::quantity(value, &self.comparison.metrics[metric].unit);
+        format!("{}{number}", crate::table::mark(quality))
+    }
+
+    fn movement(&self, metric: usize, it: &Change) -> String {
+        let [before, after] =
+            [it.before, it.after].map(|it| self.amount(metric, Some((it.value, it.quality))));
+        format!("{before} to {after}, {}", change(it))
+    }
+
+    /// A sentence on how many names changed, and on the total time.
+    fn overview(&self) -> String {
+        let pairs = &self.comparison.pairs;
+        let count = |test: &dyn Fn(&Pair) -> bool| pairs.iter().filter(|pair| test(pair)).count();
+        let changed = count(&|pair| !self.changed(pair).is_empty());
+        let (new, vanished) = (count(&|it| it.before.is_none()), count(&|it| it.after.is_none()));
+        let same = pairs.len() - changed - new - vanished;
+        let counts = format!("{changed} changed, {new} new, {vanished} vanished, {same} the same");
+        if self.comparison.of_binaries {
+            return format!("Kernels on each target: {counts}.");
+        }
+        let time =
+            self.comparison.total(0).map(|it| format!("GPU time: {}. ", self.movement(0, &it)));
+        format!("{}Names: {counts} within the noise.", time.unwrap_or_default())
+    }
+
+    /// A rule's result, to follow its text.
+    fn result(verdict: &Verdict) -> String {
+        let names = |count: usize| counted(count as u64, "name", "names");
+        let mut text = match verdict.breaches.len() {
+            0 => format!("passed on {}", names(verdict.checked)),
+            breaches => format!("FAILED on {breaches} of {}", names(verdict.checked)),
+        };
+        if !verdict.excused.is_empty() {
+            text += &format!("; {} past the limit, but within the noise", verdict.excused.len());
+        }
+        if verdict.unchecked > 0 {
+            text += &format!("; not measured for {}", names(verdict.unchecked));
+        }
+        text
+    }
+
+    /// The name and the change of each of the first breaches.
+    fn breaches(&self, verdict: &Verdict) -> Vec<(String, String)> {
+        let describe = |breach: &Breach| {
+            let name = match breach.pair.map(|pair| &self.comparison.pairs[pair]) {
+                Some(pair) if self.comparison.of_binaries => {
+                    format!("{} on {}", self.name(pair), printable(&pair.kind))
+                }
+                Some(pair) => self.name(pair),
+                None => "the vanished names against the new ones".into(),
+            };
+            (name, self.movement(verdict.metric, &breach.change))
+        };
+        verdict.breaches.iter().take(MAX_BREACHES).map(describe).collect()
+    }
+}
+
+/// Such as `+20%`, or `-3.1% (noise)`.
+fn change(change: &Change) -> String {
+    let percent = match change.percent() {
+        0.0 => return "0%".into(),
+        percent if percent.is_infinite() => "from 0".into(),
+        percent if percent.abs() < 0.05 => format!("{percent:+.0e}%"),
+        percent => format!("{}{}", if percent > 0.0 { "+" } else { "" }, units::percent(percent)),
+    };
+    if change.is_real() { percent } else { percent + " (noise)" }
+}

@@ -1,0 +1,26 @@
+//! A row's theoretical occupancy, from the resources that its driver reported.
+
+use gputally_occupancy::{Kernel, Occupancy, Target};
+use gputally_profile::{Row, Summary};
+
+/// `None` unless the device's architecture, the workgroup's size and the registers are known.
+pub fn of(summary: &Summary, row: &Row) -> Option<Occupancy> {
+    let uses = row.resources;
+    let mut kernel = Kernel::new(row.workgroup()?);
+    kernel.registers = uses.registers?;
+    kernel.sgprs = uses.scalar_registers.unwrap_or(0);
+    kernel.shared_bytes = uses.shared_bytes.unwrap_or(0);
+    kernel.dynamic_shared_bytes = uses.dynamic_shared_bytes.unwrap_or(0);
+    kernel.wave_size = uses.wave_size;
+    kernel.shared_pool_bytes = uses.shared_pool_bytes;
+    let target = Target::find(summary.devices[row.device].arch.as_deref()?).ok()?;
+    // It ran, so it had opted in if it needed to.
+    kernel.shared_opt_in = target.vendor() == gputally_occupancy::Vendor::Nvidia;
+    // For the same reason, an answer of no workgroups shows only that an input is wrong.
+    target.occupancy(&kernel).ok().filter(|answer| answer.resident_groups() > 0)
+}
+
+/// The names of the resources that bind, with spaces between them.
+pub fn limiters(occupancy: &Occupancy) -> String {
+    occupancy.limited_by().map(|resource| resource.name()).collect::<Vec<_>>().join(" ")
+}
