@@ -1,0 +1,111 @@
+//! Accesses that cost more than they need to: bank conflicts, scattered addresses, and overdraw.
+
+use gputally_profile::portable::FRAGMENT_INVOCATIONS;
+
+use super::Verdict;
+use super::roofs::MEMORY_SET;
+use super::subject::Subject;
+use crate::units::{count, percent};
+
+const CONFLICTS: &str = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum";
+const WAVEFRONTS: &str = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum";
+
+/// For each direction of global memory, its sectors and its requests.
+const GLOBAL: [(&str, &str, &str); 2] = [
+    (
+        "load",
+        "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+        "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
+    ),
+    (
+        "store",
+        "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
+        "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum",
+    ),
+];
+
+/// Each conflict takes one more cycle of its SM's shared memory.
+pub(super) fn bank_conflicts(subject: &Subject) -> Option<Verdict> {
+    const LEAST_SHARE_OF_CYCLES: f64 = 0.1;
+    /// The counter also counts some arbitration that no layout avoids.
+    const LEAST_SHARE_OF_ACCESSES: f64 = 0.2;
+
+    let conflicts = subject.number(CONFLICTS)?;
+    let lost = Some(conflicts / subject.sm_cycles()?).filter(|&it| it >= LEAST_SHARE_OF_CYCLES)?;
+    let mut evidence = format!(
+        "{} conflicts in each call take {} of its SMs' cycles",
+        count(conflicts),
+        percent(100.0 * lost.min(1.0))
+    );
+    if let Some(wavefronts) = subject.number(WAVEFRONTS).filter(|&all| all > conflicts) {
+        if conflicts < LEAST_SHARE_OF_ACCESSES * wavefronts {
+            return None;
+        }
+        let turns = wavefronts / (wavefronts - conflicts);
+        evidence += &format!(", and make each access to shared memory {turns:.1} times as long");
+    }
+    Some(Verdict {
+        rule: "bank-conflicts",
+        title: "Bank conflicts",
+        saving: lost,
+        evidence: evidence + ".",
+        advice: "Pad each row of the shared tile by one element, or swizzle its index.".into(),
+        settle: subject.to_collect(WAVEFRONTS, MEMORY_SET).or(subject.to_sample_instructions()),
+    })
+}
+
+/// The width of the accesses is not known, so this assumes the widest.
+pub(super) fn uncoalesced(subject: &Subject) -> Option<Verdict> {
+    /// A warp of 32 threads with 16 bytes each, in sectors of 32 bytes.
+    const WIDEST_SECTORS: f64 = 16.0;
+    /// An unaligned start adds a sector or two.
+    const SCATTERED_SECTORS: f64 = 18.0;
+    /// Less traffic than this does not hold a kernel up.
+    const LEAST_SECTORS_PER_CYCLE: f64 = 0.05;
+
+    let cycles = subject.sm_cycles()?;
+    let scattered = GLOBAL.iter().filter_map(|&(access, sectors, requests)| {
+        let sectors =
+            subject.number(sectors).filter(|&it| it >= LEAST_SECTORS_PER_CYCLE * cycles)?;
+        let each = sectors / subject.number(requests).filter(|&requests| requests > 0.0)?;
+        (each >= SCATTERED_SECTORS).then_some((access, each))
+    });
+    let (access, each) = scattered.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    Some(Verdict {
+        rule: "uncoalesced",
+        title: "Uncoalesced access",
+        saving: 1.0 - 4.0 / each,
+        evidence: format!(
+            "Each global {access} of a warp touches {each:.1} sectors; neighbouring addresses would \
+             need 4 for 4-byte values, and {WIDEST_SECTORS} for 16-byte ones."
+        ),
+        advice: "Let neighbouring threads use neighbouring addresses: swap the indices, keep each \
+                 field in an array of its own, or transpose through shared memory."
+            .into(),
+        settle: subject.to_sample_instructions(),
+    })
+}
+
+/// A render pass that shades each of its pixels many times.
+pub(super) fn overdraw(subject: &Subject) -> Option<Verdict> {
+    /// Ordinary scenes, with the helper lanes at triangles' edges, stay below this.
+    const MANY_TIMES: f64 = 3.0;
+
+    let pixels = subject.number("render_area_pixels").filter(|&pixels| pixels > 0.0)?;
+    let fragments = subject.number(FRAGMENT_INVOCATIONS)?;
+    let times = fragments / pixels;
+    (times >= MANY_TIMES).then(|| Verdict {
+        rule: "overdraw",
+        title: "Overdraw",
+        saving: 1.0 - 1.0 / times,
+        evidence: format!(
+            "It shades {} fragments for {} pixels: {times:.1} for each.",
+            count(fragments),
+            count(pixels)
+        ),
+        advice: "Draw opaque things front to back or after a depth pass, avoid discard and depth \
+                 writes in shaders, and shrink transparent layers."
+            .into(),
+        settle: None,
+    })
+}
