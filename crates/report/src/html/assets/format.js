@@ -1,0 +1,56 @@
+// Numbers as people read them, each with the mark of how it is known.
+
+function digits(value) {
+  const size = Math.abs(value);
+  if (size === 0) return "0";
+  return size < 0.01 ? value.toPrecision(1) : value.toFixed(size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2);
+}
+
+function scaled(value, units) {
+  let step = 0;
+  while (Math.abs(value) >= 999.5 && step < units.length - 1) [value, step] = [value / 1000, step + 1];
+  return (step === 0 && Number.isInteger(value) ? value : digits(value)) + units[step];
+}
+
+const time = (ns) => scaled(ns, [" ns", " µs", " ms", " s"]);
+const bytes = (value) => scaled(value, [" B", " kB", " MB", " GB", " TB", " PB"]);
+const whole = (value) => Math.round(value).toLocaleString("en-US");
+const percent = (value) => `${value.toFixed(value > 0 && value < 9.95 ? 1 : 0)}%`;
+const plural = (number, noun, nouns = `${noun}s`) => `${whole(number)} ${number === 1 ? noun : nouns}`;
+const count = (value) =>
+  Number.isInteger(value) && value < 1e5 ? whole(value) : scaled(value, ["", " k", " M", " G", " T"]);
+const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+
+function formatter(unit) {
+  if (unit === "ns" || unit === "nanoseconds") return time;
+  if (unit === "bytes") return bytes;
+  return unit === "percent" ? percent : count;
+}
+
+const MARKS = { sampled: "~", shared: "*" };
+const MEANINGS = {
+  exact: "counted for this work alone",
+  sampled: "attributed from samples, or estimated from some calls",
+  shared: "other work overlapped it",
+};
+
+// A cell is { value, quality, note }; without a value, the note is the reason.
+function explain(cell) {
+  return `${cell.quality}: ${cell.note ?? MEANINGS[cell.quality] ?? "it was not measured"}`;
+}
+
+function marked(cell, format) {
+  if (cell.value == null) return el("span", { class: "mark", title: explain(cell) }, "–");
+  const mark = MARKS[cell.quality] && el("span", { class: `mark ${cell.quality}` }, MARKS[cell.quality]);
+  return el("span", { title: explain(cell) }, mark, format(cell.value));
+}
+
+function qualityKey() {
+  const keys = [
+    `No mark: exact, ${MEANINGS.exact}`,
+    `${MARKS.sampled} sampled: ${MEANINGS.sampled}`,
+    `${MARKS.shared} shared: ${MEANINGS.shared}`,
+    "– unavailable: open the row for the reason",
+  ];
+  return el("p", { class: "key" }, keys.join("  ·  "));
+}

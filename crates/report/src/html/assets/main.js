@@ -1,0 +1,43 @@
+// Puts the page together.
+
+function followTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const announce = () => dispatchEvent(new Event("themechange"));
+  system.onchange = announce;
+  byId("theme").onclick = () => {
+    const { dataset } = document.documentElement;
+    const dark = dataset.theme ? dataset.theme === "dark" : system.matches;
+    dataset.theme = dark ? "light" : "dark";
+    announce();
+  };
+}
+
+// In a notebook's frame, following a link would load the notebook into the frame.
+function followLinks() {
+  for (const link of document.querySelectorAll("nav a")) {
+    const section = byId(link.getAttribute("href").slice(1));
+    link.hidden = section.hidden = section.id !== "summary" && !work.length;
+    link.onclick = (event) => {
+      event.preventDefault();
+      section.tabIndex = -1;
+      section.focus({ preventScroll: true, focusVisible: false });
+      section.scrollIntoView();
+    };
+  }
+}
+
+followTheme();
+followLinks();
+showSummary();
+if (work.length) {
+  showFindings();
+  showTable();
+  showTimeline();
+  showRoofline();
+  byId("detail").onclick = (event) => event.target === event.currentTarget && event.target.close();
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target.matches("input")) return;
+    event.preventDefault();
+    byId("search").focus();
+  });
+}

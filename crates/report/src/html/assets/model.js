@@ -1,0 +1,55 @@
+// The profile, unpacked from the page's data.
+
+const PALETTE = ["#4f8ff0", "#f2924a", "#3fb98a", "#e8657d", "#a583ee", "#d9b430", "#3db5d1", "#d478c6"];
+const GREYS = ["#98a2b3", "#b0b8c6", "#8590a3", "#a4adbc"];
+const QUALITIES = ["exact", "sampled", "shared", "unavailable"];
+
+const profile = JSON.parse(byId("profile").textContent);
+const { rows, metrics, findings } = profile;
+
+function unpackCell([value, quality, note, launches, deviation]) {
+  return { value, quality: QUALITIES[quality], note: profile.notes[note], launches, deviation };
+}
+
+// The sum over all calls of a mean, known no better than the worst of its parts.
+function total(someRows, cellOf) {
+  const known = someRows.filter((row) => cellOf(row).value != null);
+  if (!known.length) return someRows.length ? cellOf(someRows[0]) : { quality: "unavailable" };
+  const rank = (row) => Math.max(QUALITIES.indexOf(cellOf(row).quality), row.calls_estimated ? 1 : 0);
+  const value = sum(known, (row) => cellOf(row).value * row.calls);
+  const partial = known.length < someRows.length;
+  const note = partial ? `known for ${known.length} of ${someRows.length} rows` : null;
+  return { value, quality: QUALITIES[Math.max(partial ? 1 : 0, ...known.map(rank))], note };
+}
+
+const shareOfTime = (ns) => (100 * ns) / (profile.total_time_ns || 1);
+
+for (const [index, name] of profile.names.entries()) {
+  Object.assign(name, { rows: [], time: 0, colour: GREYS[index % GREYS.length] });
+}
+for (const row of rows) {
+  row.name = profile.names[row.name];
+  row.cells = row.cells.map(unpackCell);
+  for (const key of ["bandwidth", "memory", "compute"]) row[key] = unpackCell(row[key]);
+  row.total = total([row], (it) => it.cells[0]);
+  row.shape = row.grid && `${dimensions(row.grid)} × ${dimensions(row.block)}`;
+  row.findings = [];
+  row.name.rows.push(row);
+  if (row.kind !== "region") row.name.time += row.total.value ?? 0;
+}
+for (const finding of findings) {
+  finding.rows = finding.rows.map((index) => rows[index]);
+  for (const row of finding.rows) row.findings.push(finding);
+}
+
+function dimensions(sizes) {
+  const used = sizes.slice(0, Math.max(1, sizes.findLastIndex((size) => size !== 1) + 1));
+  return used.length > 1 ? `(${used.join(",")})` : `${used[0]}`;
+}
+
+const work = rows.filter((row) => row.kind !== "region");
+const topNames = profile.names
+  .filter((name) => name.time > 0)
+  .sort((a, b) => b.time - a.time)
+  .slice(0, PALETTE.length);
+topNames.forEach((name, rank) => (name.colour = PALETTE[rank]));

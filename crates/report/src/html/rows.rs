@@ -1,0 +1,199 @@
+//! The rows of the page's table, from the one with the most time until their budget is spent.
+
+use std::sync::Arc;
+
+use gputally_occupancy::chart::Chart;
+use gputally_occupancy::{Kernel, Occupancy};
+use gputally_profile::{Cell, Keyword, Quality, Resources, Row, Summary, Value, WorkKind};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use super::{hotspots, rounded, text};
+use crate::findings::subject::Subject;
+use crate::{names, units};
+
+/// For the rows, with their names and notes.
+const ROW_BUDGET_BYTES: usize = 2_000_000;
+const CHART_BUDGET_BYTES: usize = 800_000;
+
+#[derive(Default, Serialize)]
+pub(super) struct Rows {
+    rows: Vec<Json>,
+    omitted_rows: usize,
+    names: Vec<Json>,
+    notes: Vec<String>,
+    occupancies: Vec<Json>,
+    #[serde(skip)]
+    known: Known,
+}
+
+/// A name, its symbol, and whether it is a region's.
+type NameKey = (Arc<str>, Option<Arc<str>>, bool);
+
+/// The index on the page of all that is there.
+#[derive(Default)]
+struct Known {
+    rows: FxHashMap<usize, usize>,
+    names: FxHashMap<NameKey, usize>,
+    notes: FxHashMap<String, usize>,
+    occupancies: FxHashMap<(&'static str, Kernel), usize>,
+    row_bytes: usize,
+    chart_bytes: usize,
+}
+
+impl Rows {
+    pub fn of(summary: &Summary) -> Self {
+        let time = |&place: &usize| summary.rows[place].total_time_ns().unwrap_or(-1.0);
+        let mut places: Vec<_> = (0..summary.rows.len()).collect();
+        places.sort_by(|a, b| time(b).total_cmp(&time(a)));
+
+        let mut page = Self::default();
+        for place in places {
+            if page.known.row_bytes > ROW_BUDGET_BYTES {
+                break;
+            }
+            let row = page.row(summary, &summary.rows[place]);
+            page.known.row_bytes += row.to_string().len();
+            page.known.rows.insert(place, page.rows.len());
+            page.rows.push(row);
+        }
+        page.omitted_rows = summary.rows.len() - page.rows.len();
+        page
+    }
+
+    /// The index on the page of a row of the summary.
+    pub fn index_of(&self, place: usize) -> Option<usize> {
+        self.known.rows.get(&place).copied()
+    }
+
+    /// Gives each name its hottest source lines and instructions.
+    pub fn add_hotspots(&mut self, summary: &Summary) {
+        let spots = hotspots::by_symbol(summary);
+        for ((_, symbol, _), &index) in &self.known.names {
+            if let Some((lines, instructions)) = symbol.as_ref().and_then(|it| spots.get(it)) {
+                self.names[index]["hot_lines"] = json!(lines);
+                self.names[index]["hot_instructions"] = json!(instructions);
+            }
+        }
+    }
+
+    fn row(&mut self, summary: &Summary, row: &Row) -> Json {
+        let subject = Subject::new(summary, row);
+        let busiest = subject.as_ref().and_then(|it| Some((it.busiest_unit()?, it.quality())));
+        let compute = busiest.map(|((_, used), quality)| Value::Measured(used, quality));
+        let no_traffic = why_no_traffic(summary, row);
+        let variants = Json::from_iter(row.variants.iter().take(16).map(|variant| {
+            let cells = variant.cells.iter().map(|(metric, cell)| json!([metric, self.cell(cell)]));
+            json!({"share": variant.share, "time_ns": variant.time_ns, "cells": Json::from_iter(cells)})
+        }));
+        json!({
+            "name": self.name(row),
+            "kind": row.kind.keyword(),
+            "device": row.device,
+            "calls": row.calls,
+            "calls_estimated": row.calls_estimated,
+            "grid": row.shape.map(|shape| shape.grid),
+            "block": row.shape.map(|shape| shape.block),
+            "time_range_ns": row.time_range_ns.map(|(low, high)| [rounded(low, 4), rounded(high, 4)]),
+            "resources": resources(row.resources),
+            "cells": Json::from_iter(row.cells.iter().map(|cell| self.cell(cell))),
+            "bandwidth": self.derived(summary.dram_bytes_per_s(row), no_traffic),
+            "memory": self.derived(summary.dram_percent_of_peak(row), no_traffic),
+            "compute": self.derived(compute, "instructions were not counted against a known peak"),
+            "compute_unit": busiest.map(|((unit, _), _)| unit.label()),
+            "variants": variants,
+            "occupancy": crate::occupancy::of(summary, row).map(|it| self.occupancy(&it)),
+        })
+    }
+
+    /// A value, its quality, its note, the launches behind it, and their deviation.
+    fn cell(&mut self, cell: &Cell) -> Json {
+        let note = cell.value.reason().or(cell.remark.as_deref()).map(|note| self.note(note));
+        let deviation = cell.deviation.map(|deviation| rounded(deviation, 3));
+        json!([number(&cell.value), rank(&cell.value), note, cell.launches, deviation])
+    }
+
+    fn derived(&mut self, value: Option<Value>, why_not: &str) -> Json {
+        let value = value.unwrap_or_else(|| Value::unavailable(why_not));
+        json!([number(&value), rank(&value), value.reason().map(|reason| self.note(reason))])
+    }
+
+    fn note(&mut self, note: &str) -> usize {
+        *self.known.notes.entry(text(note, 600)).or_insert_with_key(|note| {
+            self.known.row_bytes += note.len();
+            self.notes.push(note.clone());
+            self.notes.len() - 1
+        })
+    }
+
+    fn name(&mut self, row: &Row) -> usize {
+        let key = (row.name.clone(), row.symbol.clone(), row.kind == WorkKind::Region);
+        *self.known.names.entry(key).or_insert_with(|| {
+            let name = json!({
+                "short": text(&names::of(row), 200),
+                "full": text(&row.name, 3000),
+                "symbol": row.symbol.as_ref().map(|symbol| text(symbol, 2000)),
+                "hot_lines": [],
+                "hot_instructions": [],
+            });
+            self.known.row_bytes += name.to_string().len();
+            self.names.push(name);
+            self.names.len() - 1
+        })
+    }
+
+    fn occupancy(&mut self, occupancy: &Occupancy) -> usize {
+        let key = (occupancy.target().name(), *occupancy.kernel());
+        *self.known.occupancies.entry(key).or_insert_with(|| {
+            let charts: Vec<_> = match self.known.chart_bytes < CHART_BUDGET_BYTES {
+                true => Chart::all(occupancy).iter().map(Chart::svg).collect(),
+                false => Vec::new(),
+            };
+            let steps = occupancy.steps().into_iter().map(|step| format!(" {step}."));
+            let text = format!("At most {occupancy}.{}", steps.collect::<String>());
+            self.known.row_bytes += text.len();
+            self.known.chart_bytes += json!(charts).to_string().len();
+            self.occupancies.push(json!({"text": text, "charts": charts}));
+            self.occupancies.len() - 1
+        })
+    }
+}
+
+/// Whole numbers keep every digit, since an exact count should be seen to be so.
+fn number(value: &Value) -> Option<Json> {
+    let number = value.number()?;
+    Some(if number.fract() == 0.0 { crate::json::number(Some(number)) } else { rounded(number, 6) })
+}
+
+/// The place of its quality in the script's list.
+fn rank(value: &Value) -> u8 {
+    match value.quality() {
+        Some(Quality::Exact) => 0,
+        Some(Quality::Sampled) => 1,
+        Some(_) => 2,
+        None => 3,
+    }
+}
+
+fn why_no_traffic<'a>(summary: &'a Summary, row: &'a Row) -> &'a str {
+    use gputally_profile::portable::{DRAM_READ, DRAM_WRITE, TIME};
+    let reason = |metric| summary.cell(row, metric)?.value.reason();
+    let missing = [DRAM_READ, DRAM_WRITE, TIME].into_iter().find_map(reason);
+    missing.unwrap_or("the device's peak bandwidth is not known")
+}
+
+fn resources(resources: Resources) -> Vec<String> {
+    let count = |value: Option<u32>, what| Some(format!("{} {what}", value?));
+    let size = |value: Option<u32>, what| {
+        Some(format!("{} {what}", units::bytes(value.filter(|&bytes| bytes > 0)?.into())))
+    };
+    let all = [
+        count(resources.registers, "registers"),
+        count(resources.scalar_registers, "scalar registers"),
+        size(resources.shared_bytes, "static shared memory"),
+        size(resources.dynamic_shared_bytes, "dynamic shared memory"),
+        size(resources.scratch_bytes, "local memory for each thread"),
+    ];
+    all.into_iter().flatten().collect()
+}

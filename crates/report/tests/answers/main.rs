@@ -1,0 +1,6 @@
+//! The findings and the page.
+
+#[path = "../../../profile/tests/common/mod.rs"]
+mod common;
+mod page;
+mod rules;
