@@ -10,7 +10,6 @@ use anyhow::bail;
 use crate::platform;
 
 /// The library with GPUPerfAPI's C ABI.
-#[allow(dead_code)]
 pub static GPA: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gpa"));
 
 static PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));

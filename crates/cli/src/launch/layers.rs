@@ -27,6 +27,8 @@ pub fn environment(probe: &Probe) -> anyhow::Result<Vec<(OsString, OsString)>> {
         ("GPUTALLY_VULKAN", "1".into()),
         ("XDG_CONFIG_DIRS", appended(Some(config_folders), &probe.folder)?),
         ("OPENCL_LAYERS", appended(users("OPENCL_LAYERS"), &probe.library)?),
+        // The loader of CUDA's toolkits has no layers, so there the probe enters as a driver.
+        ("OCL_ICD_FILENAMES", appended(users("OCL_ICD_FILENAMES"), &probe.library)?),
     ];
     // This one replaces the loader's search, so it must not be set unless it already is.
     if let Some(folders) = users("VK_IMPLICIT_LAYER_PATH") {
