@@ -203,9 +203,16 @@ impl Catalog {
         &self.hardware
     }
 
-    /// An event's name in formulas.
-    pub fn event_name(&self, event: &Event) -> String {
-        self.run_name(&Run::single(event.clone()))
+    /// The names in formulas of sorted events. Successive instances of one event get one name.
+    pub fn event_names(&self, events: &[Event]) -> Vec<String> {
+        let runs = events.chunk_by(|a, b| match (a, b) {
+            (Event::Hardware(a), Event::Hardware(b)) => {
+                HardwareEvent { instance: a.instance + 1, ..*a } == *b
+            }
+            _ => false,
+        });
+        runs.map(|run| self.run_name(&Run { first: run[0].clone(), count: run.len() as u16 }))
+            .collect()
     }
 
     /// Each hardware event that has a name, summed over its instances.
