@@ -1,0 +1,110 @@
+//! Whose counters are meant: a device that is present, or an architecture.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail};
+use gputally_amd::{Generation, Gpu};
+use gputally_core::{Catalog, Error, SampleType};
+
+/// The flags that `counters` and `plan` share.
+#[derive(clap::Args)]
+pub struct TargetArgs {
+    /// Use no GPU: an AMD generation, target or PCI id (gfx11, gfx1102, 1002:744c), or `queries`
+    /// for what graphics APIs count on any GPU
+    #[arg(long, default_value = "queries")]
+    arch: String,
+    /// The counters that stream over time, in one pass, instead of the discrete ones
+    #[arg(long)]
+    streaming: bool,
+    /// A catalog of your own counters; may be repeated
+    #[arg(long = "catalog", value_name = "FILE")]
+    catalogs: Vec<PathBuf>,
+    /// How to print
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+}
+
+/// A catalog, and what it is of.
+pub struct Target {
+    pub name: String,
+    pub catalog: Catalog,
+}
+
+impl TargetArgs {
+    pub fn open(&self) -> anyhow::Result<Target> {
+        let sample_type = if self.streaming { SampleType::Streaming } else { SampleType::Discrete };
+        let mut target = Target::of_arch(self.arch.trim(), sample_type)?;
+        for path in &self.catalogs {
+            target.catalog.define(&path.to_string_lossy(), &read_catalog(path)?)?;
+        }
+        Ok(target)
+    }
+}
+
+impl Target {
+    pub(super) fn of_arch(arch: &str, sample_type: SampleType) -> anyhow::Result<Self> {
+        if ["queries", "vulkan", "opengl"].iter().any(|name| name.eq_ignore_ascii_case(arch)) {
+            if sample_type.streams() {
+                bail!("the graphics APIs' queries do not stream: name a chip with --arch");
+            }
+            return Ok(Self::with_queries("the graphics APIs' queries".into(), Catalog::new()));
+        }
+        if let Some(gpu) = amd_gpu(arch)? {
+            let Gpu { target, generation, compute_units, .. } = gpu;
+            let name = format!("AMD {target} ({generation}, {compute_units} compute units)");
+            return Ok(Self::with_queries(name, gpu.catalog(sample_type)?));
+        }
+        let generations = Generation::ALL.map(|generation| generation.to_string()).join(", ");
+        bail!(
+            "there are no counters for --arch {arch}. It takes `queries`; AMD's {generations}, a \
+             target of these ({}) or a PCI id such as 1002:744c",
+            Gpu::targets().join(", ")
+        )
+    }
+
+    fn with_queries(name: String, mut catalog: Catalog) -> Self {
+        if !catalog.sample_type().streams() {
+            catalog.add_queries(|_| Ok(()));
+        }
+        Self { name, catalog }
+    }
+
+    /// An error about a counter, with whose catalog was searched.
+    pub fn explain(&self, error: Error) -> anyhow::Error {
+        anyhow!("{}: {error}", self.name)
+    }
+}
+
+/// A chip by name, or as `1002:DEVICE[:REVISION]` or `0xDEVICE`, in hexadecimal.
+fn amd_gpu(arch: &str) -> anyhow::Result<Option<Gpu>> {
+    let arch = arch.to_ascii_lowercase();
+    let hexadecimal = |id: &str| u32::from_str_radix(id.trim_start_matches("0x"), 16).ok();
+    let ids: Option<Vec<_>> = arch.split(':').map(hexadecimal).collect();
+    Ok(match ids.as_deref() {
+        Some(&[gputally_amd::VENDOR_ID, device]) => Some(Gpu::from_ids(device, None)?),
+        Some(&[gputally_amd::VENDOR_ID, device, revision]) => {
+            Some(Gpu::from_ids(device, Some(revision))?)
+        }
+        Some(&[device]) if arch.starts_with("0x") => Some(Gpu::from_ids(device, None)?),
+        // Features, as in gfx1030:xnack-, do not change the counters.
+        _ => arch.split(':').next().and_then(Gpu::from_name),
+    })
+}
+
+/// A catalog file's text. Of one that is too long, it reads only enough to have it refused.
+pub(super) fn read_catalog(path: &Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    let limit = Catalog::MAX_FILE_BYTES as u64 + 1;
+    (File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)))
+        .with_context(|| format!("cannot read the catalog {}", path.display()))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
