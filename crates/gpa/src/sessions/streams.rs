@@ -3,7 +3,6 @@
 use std::ffi::c_void;
 use std::time::Duration;
 
-use gputally_amd::Select;
 use gputally_core::backend::RawStream;
 use gputally_core::{
     Error, Event, Interval, ListHandle, ListKind, Plan, Raw, SampleId, SampleType, Settings,
@@ -15,6 +14,7 @@ use super::results;
 use super::session::{self, Session};
 use crate::boundary::{In, Out, null};
 use crate::client::Client;
+pub use crate::counters::spm::SpmData;
 use crate::describe::result_bits;
 use crate::handles::Handle;
 use crate::logging::{Level, log};
@@ -190,30 +190,6 @@ fn by_counter(client: Client, plan: &Plan, rows: &[Vec<Raw>]) -> Vec<u64> {
     series.collect()
 }
 
-/// `GpaSpmData`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct SpmData {
-    timestamp_count: u32,
-    event_count: u32,
-    value_count: u32,
-    bytes_per_value: u32,
-    timestamps: In<u64>,
-    events: In<SpmEvent>,
-    values: In<u16>,
-}
-
-/// `GpaSpmCounterInfo`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct SpmEvent {
-    block: u32,
-    instance: u32,
-    /// The place of its first value.
-    offset: u32,
-    number: u32,
-}
-
 /// `GpaSpmCalculateDerivedCounters`: each enabled counter at each timestamp, counter by counter.
 pub fn calculate(
     client: Client,
@@ -239,28 +215,14 @@ pub fn calculate(
 
 /// The values of each of the plan's events, in the plan's order.
 fn event_series(plan: &Plan, data: &SpmData) -> Outcome<Vec<Vec<u32>>> {
-    let invalid = |reason: &str| Status::InvalidParameter.because(reason);
-    let count = data.value_count as usize;
-    let values: Vec<u32> = match data.bytes_per_value {
-        2 => data.values.all(count)?.into_iter().map(u32::from).collect(),
-        4 => data.values.cast().all(count)?,
-        _ => return Err(invalid("a value must have 2 or 4 bytes")),
-    };
-    let places = data.events.all(data.event_count as usize)?.into_iter().map(|event| {
-        let SpmEvent { block, instance, offset, number } = event;
-        (Select { block, instance, event: number }, offset as usize)
-    });
-    let places: FxHashMap<_, _> = places.collect();
+    let all: FxHashMap<_, _> = data.series()?.into_iter().collect();
     let series = |event: &Event| {
         let Event::Hardware(event) = event else {
             return Err(Status::ApiNotSupported.because("this device's streams come computed"));
         };
-        let place = gputally_amd::select(plan.hardware(), *event).and_then(|it| places.get(&it));
-        let place =
-            place.ok_or_else(|| invalid("the stream lacks an event of an enabled counter"))?;
-        let own = values.get(*place..).and_then(|rest| rest.get(..data.timestamp_count as usize));
-        own.map(<[u32]>::to_vec)
-            .ok_or_else(|| invalid("an event lies beyond number_of_counter_data"))
+        let own = gputally_amd::select(plan.hardware(), *event).and_then(|it| all.get(&it));
+        let reason = "the stream lacks an event of an enabled counter";
+        own.cloned().ok_or_else(|| Status::InvalidParameter.because(reason))
     };
     plan.passes()[0].events().iter().map(series).collect()
 }
