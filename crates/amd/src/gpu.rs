@@ -56,6 +56,8 @@ pub struct Gpu {
     pub generation: Generation,
     /// Its compiler target, such as `gfx1100`.
     pub target: &'static str,
+    /// Its PCI revision, if that was given.
+    pub revision: Option<u32>,
     /// Shader engines.
     pub shader_engines: u32,
     /// Shader arrays, over all engines.
@@ -107,7 +109,7 @@ impl Gpu {
             |row: &Vec<&str>| row[7..].iter().any(|cell| cell.split(':').next() == Some(&id));
         let rows: Vec<_> = rows(CHIPS).filter(has_id).collect();
         let row = rows.iter().find(|row| exact(row)).or(rows.first());
-        row.map(|row| Self::from_row(row)).ok_or_else(|| {
+        row.map(|row| Self { revision, ..Self::from_row(row) }).ok_or_else(|| {
             Error::Unsupported(format!(
                 "AMD device 0x{id} has no catalog of hardware counters: there are catalogs for the \
                  known chips of gfx10, gfx10.3, gfx11 and gfx12"
@@ -137,6 +139,7 @@ impl Gpu {
         Self {
             generation: Generation::named(row[1]).expect("the table of chips names a generation"),
             target: row[0],
+            revision: None,
             shader_engines: engines,
             shader_arrays: engines * arrays,
             compute_units,
