@@ -1,1 +1,21 @@
-//! NVIDIA's counters, through CUPTI.
+//! NVIDIA's counters, through CUPTI, whatever API does the work.
+//!
+//! This crate is internal: programs use what `gputally` re-exports.
+
+mod catalog;
+pub mod cupti;
+mod driver;
+mod error;
+mod platform;
+mod portable;
+mod selection;
+mod stream;
+mod turn;
+
+pub use catalog::{arch_catalog, catalog, event_names, is_additive, raw};
+pub use driver::{Context, Driver, Gpu};
+pub use error::{Error, Result};
+pub use portable::{is_portable_or_set, sets};
+pub use selection::{Selection, define_all};
+pub use stream::stream_source;
+pub use turn::Turn;

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod frame;
+pub mod handover;
 mod host;
 mod reader;
 mod record;

@@ -1,0 +1,232 @@
+//! Joins the passes of each kind, checks that they saw the same work, and makes the row's values.
+
+use std::sync::Arc;
+
+use gputally_core::Quality;
+use serde::{Deserialize, Serialize};
+
+use super::Meter;
+use super::row::{Row, State};
+use crate::kinds::Kind;
+use crate::{Outcome, RowKey};
+
+/// Passes whose instructions differ by more than this did other work, and are not joined.
+const UNLIKE_INSTRUCTIONS: f64 = 0.25;
+/// Smaller differences than these in instructions and time are not worth a remark.
+const NOTABLE_INSTRUCTIONS: f64 = 0.02;
+const NOTABLE_TIME: f64 = 0.15;
+
+/// How one raw metric behaves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Metric {
+    /// Calls add up.
+    pub additive: bool,
+    /// It gives a number before all passes are in, and that number is wrong: it is a maximum.
+    pub needs_every_pass: bool,
+    /// It counts instructions, by which passes are checked.
+    pub is_check: bool,
+}
+
+/// The least and the greatest of some numbers.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Spread(Option<(f64, f64)>);
+
+impl Spread {
+    fn add(&mut self, value: f64) {
+        self.0 =
+            Some(self.0.map_or((value, value), |(low, high)| (low.min(value), high.max(value))));
+    }
+
+    /// Their difference less some slack, as a share of the greater.
+    fn share(self, slack: f64) -> f64 {
+        self.0.map_or(0.0, |(low, high)| (high - low - slack).max(0.0) / high.max(1.0))
+    }
+}
+
+/// The passes of one kind that have been joined.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Joined<C> {
+    counts: Option<C>,
+    passes: Vec<usize>,
+    launches: u64,
+    values: Vec<f64>,
+    /// The metrics that one pass gave by itself, which no mismatch between passes can spoil.
+    from_one_pass: Vec<bool>,
+    instructions: Spread,
+    time_ns: Spread,
+}
+
+impl<C> Default for Joined<C> {
+    fn default() -> Self {
+        let (passes, values, from_one_pass, instructions, time_ns) = Default::default();
+        Self { counts: None, passes, launches: 0, values, from_one_pass, instructions, time_ns }
+    }
+}
+
+impl<C> Joined<C> {
+    pub fn is_complete(&self, passes: usize) -> bool {
+        self.passes.len() == passes
+    }
+
+    fn saw_unlike_work(&self) -> bool {
+        self.instructions.share(0.0) > UNLIKE_INSTRUCTIONS
+    }
+
+    /// A metric's value, or NaN if it cannot be trusted yet, or at all.
+    fn value(&self, index: usize, metric: Metric, passes: usize) -> f64 {
+        let premature = metric.needs_every_pass && !self.is_complete(passes);
+        let spoilt = self.saw_unlike_work() && !self.from_one_pass[index];
+        self.values.get(index).copied().filter(|_| !premature && !spoilt).unwrap_or(f64::NAN)
+    }
+}
+
+impl<C> Row<C> {
+    /// Joins a range of the pass just closed to one of the row's kinds.
+    pub fn join<M: Meter<Counts = C>>(
+        &mut self,
+        kind: usize,
+        (pass, range): (usize, usize),
+        duration_ns: f64,
+        metrics: &[Metric],
+        meter: &M,
+    ) -> Result<(), M::Error> {
+        let joined = &mut self.kinds.0[kind].known.joined;
+        joined.from_one_pass.resize(metrics.len(), false);
+        let alone = meter.values_of_range(range)?;
+        if let Some((_, count)) =
+            metrics.iter().zip(&alone).find(|(it, n)| it.is_check && n.is_finite())
+        {
+            joined.instructions.add(*count);
+            for ((flag, metric), value) in joined.from_one_pass.iter_mut().zip(metrics).zip(&alone)
+            {
+                *flag |= value.is_finite() && !metric.needs_every_pass;
+            }
+        }
+        joined.values = meter.join(range, &mut joined.counts)?;
+        joined.time_ns.add(duration_ns);
+        joined.launches += 1;
+        if !joined.passes.contains(&pass) {
+            joined.passes.push(pass);
+        }
+        Ok(())
+    }
+
+    /// Forms the row's ratios from the summed counts of its complete kinds.
+    pub fn pool<M: Meter<Counts = C>>(&mut self, passes: usize, meter: &M) {
+        let blend = self.kinds.blend(|kind| kind.known.joined.is_complete(passes));
+        let part = |(kind, weight): &(usize, f64)| {
+            // Counts are whole numbers, so small weights would round them away.
+            Some((
+                self.kinds.0[*kind].known.joined.counts.as_ref()?,
+                (16.0 * weight).round().max(1.0),
+            ))
+        };
+        let parts =
+            blend.and_then(|blend| blend.weights.iter().map(part).collect::<Option<Vec<_>>>());
+        if let Some(parts) = parts.filter(|parts| parts.len() > 1) {
+            self.pooled = meter.values_of_sum(&parts).unwrap_or_default();
+        }
+    }
+
+    /// Drops the raw counts if the row has all that it needs, and says how many kinds had some.
+    pub fn freeze_if_finished<M: Meter<Counts = C>>(&mut self, passes: usize, meter: &M) -> usize {
+        if self.frozen || !self.is_covered(passes) && self.excluded.is_none() {
+            return 0;
+        }
+        self.pool(passes, meter);
+        self.frozen = true;
+        self.kinds.0.iter_mut().filter_map(|kind| kind.known.joined.counts.take()).count()
+    }
+
+    pub fn outcome(
+        &self,
+        row: RowKey,
+        passes: usize,
+        metrics: &[Metric],
+        failure: Option<&Arc<str>>,
+    ) -> Outcome {
+        let values = (0..metrics.len()).map(|index| self.mean(index, metrics[index], passes));
+        let (values, stretches): (Vec<_>, Vec<_>) = values.unzip();
+        let part = |kind: &Kind<State<C>>| {
+            let joined = &kind.known.joined;
+            let quality = if joined.saw_unlike_work() { Quality::Sampled } else { Quality::Exact };
+            let value =
+                |(index, metric): (usize, &Metric)| (joined.value(index, *metric, passes), quality);
+            joined.is_complete(passes).then(|| metrics.iter().enumerate().map(value).collect())
+        };
+        Outcome {
+            row,
+            values,
+            reason: self.reason(passes, failure),
+            remark: self.disagreement().or(stretches.into_iter().flatten().next()),
+            launches: self.joined().map(|joined| joined.launches).sum(),
+            parts: self.kinds.parts(part),
+        }
+    }
+
+    fn joined(&self) -> impl Iterator<Item = &Joined<C>> {
+        self.kinds.0.iter().map(|kind| &kind.known.joined)
+    }
+
+    /// One metric over all of the row's calls, and a remark if it was stretched to cover them.
+    fn mean(
+        &self,
+        index: usize,
+        metric: Metric,
+        passes: usize,
+    ) -> ((f64, Quality), Option<String>) {
+        let kinds = &self.kinds.0;
+        let value = |kind: &Kind<State<C>>| kind.known.joined.value(index, metric, passes);
+        let has_it = |kind: &Kind<State<C>>| !value(kind).is_nan();
+        let is_complete = |kind: &Kind<State<C>>| kind.known.joined.is_complete(passes);
+        let complete = || kinds.iter().filter(|kind| is_complete(kind));
+        let pooled = self.pooled.get(index).filter(|_| complete().all(has_it));
+        let found = if metric.additive {
+            self.kinds.blend(has_it).map(|blend| (blend.mean(|kind| value(&kinds[kind])), blend))
+        } else if let Some(pooled) = pooled {
+            self.kinds.blend(is_complete).map(|blend| (*pooled, blend))
+        } else {
+            // Ratios cannot be averaged, so the kind that takes the most time speaks for the row.
+            let main = kinds.iter().filter(|kind| has_it(kind));
+            let main = main.max_by(|a, b| a.total_ns().total_cmp(&b.total_ns()));
+            main.and_then(|main| {
+                Some((value(main), self.kinds.blend(|it| std::ptr::eq(it, main))?))
+            })
+        };
+        let Some((mean, blend)) = found else { return ((f64::NAN, Quality::Exact), None) };
+        let doubtful = |(kind, _): &(usize, f64)| kinds[*kind].known.joined.saw_unlike_work();
+        let is_estimate = blend.is_stretched() || blend.weights.iter().any(doubtful);
+        ((mean, if is_estimate { Quality::Sampled } else { Quality::Exact }), blend.remark())
+    }
+
+    fn disagreement(&self) -> Option<String> {
+        let worst =
+            |share: &dyn Fn(&Joined<C>) -> f64| self.joined().map(share).fold(0.0, f64::max);
+        let instructions = worst(&|joined| joined.instructions.share(0.0));
+        let time = worst(&|joined| joined.time_ns.share(1500.0));
+        let (what, share) = if instructions > NOTABLE_INSTRUCTIONS {
+            ("instructions", instructions)
+        } else {
+            ("time", Some(time).filter(|time| *time > NOTABLE_TIME)?)
+        };
+        Some(format!("the launches that were measured differ by {:.0}% in {what}", 100.0 * share))
+    }
+
+    fn reason(&self, passes: usize, failure: Option<&Arc<str>>) -> Arc<str> {
+        if let Some(reason) = self.excluded.clone().or(self.left_to_sampler(passes).map(Arc::from))
+        {
+            return reason;
+        }
+        let taken = self.joined().map(|joined| joined.passes.len()).max().unwrap_or(0);
+        if self.joined().any(Joined::saw_unlike_work) {
+            "launches that look alike do different work, so their passes were not joined".into()
+        } else if taken == passes {
+            "CUPTI gave no value for it".into()
+        } else if let Some(failure) = failure {
+            Arc::clone(failure)
+        } else {
+            let fix = "run for longer, or add --rerun";
+            format!("it did not repeat enough: {taken} of {passes} passes were taken; {fix}").into()
+        }
+    }
+}

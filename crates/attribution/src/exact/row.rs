@@ -1,0 +1,183 @@
+//! Which passes one row's kinds have, and which they need.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::join::Joined;
+use super::{HAS_PEERS, IN_A_GRAPH, Traced};
+use crate::RowKey;
+use crate::kinds::{Kind, Kinds, Tolerance};
+
+/// A site is given up after so many measured launches in a row that were not the kind it lacked.
+const MAX_MISSES: u32 = 40;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Row<C> {
+    pub kinds: Kinds<State<C>>,
+    pub excluded: Option<Arc<str>>,
+    pub graph_calls: u64,
+    /// The row's metrics from its complete kinds' summed counts.
+    pub pooled: Vec<f64>,
+    /// Its raw counts have been dropped.
+    pub frozen: bool,
+    visits: Vec<Visits>,
+}
+
+impl<C> Default for Row<C> {
+    fn default() -> Self {
+        let (kinds, pooled, visits) = Default::default();
+        Self { kinds, excluded: None, graph_calls: 0, pooled, frozen: false, visits }
+    }
+}
+
+/// What is known of one kind.
+#[derive(Serialize, Deserialize)]
+pub(super) struct State<C> {
+    /// Its launches outside graphs.
+    eager_calls: u64,
+    /// For each pass, the launches measured; empty until the first.
+    claimed: Vec<u8>,
+    pub joined: Joined<C>,
+}
+
+impl<C> Default for State<C> {
+    fn default() -> Self {
+        Self { eager_calls: 0, claimed: Vec::new(), joined: Joined::default() }
+    }
+}
+
+/// The program's recent launches at one site.
+#[derive(Default, Serialize, Deserialize)]
+struct Visits {
+    after: RowKey,
+    /// When the latest were, oldest first.
+    times_ns: Vec<u64>,
+    misses: u32,
+}
+
+/// What decides whether a pass is needed, besides the row.
+#[derive(Clone, Copy)]
+pub(super) struct Needs {
+    pub rerun: bool,
+    /// Whether there is memory for a kind that has no counts yet.
+    pub has_room: bool,
+}
+
+impl<C> Row<C> {
+    pub fn forget_visits(&mut self) {
+        self.visits.clear();
+    }
+
+    pub fn visit(&mut self, after: RowKey, now_ns: u64) {
+        let times = &mut self.visits_mut(after).times_ns;
+        times.drain(..times.len().saturating_sub(super::PATIENCE_VISITS as usize));
+        times.push(now_ns);
+    }
+
+    pub fn note_measuring(&mut self, after: RowKey) {
+        self.visits_mut(after).misses += 1;
+    }
+
+    pub fn visits_since(&self, after: RowKey, since_ns: u64) -> u32 {
+        let times = self.visits(after).into_iter().flat_map(|visits| &visits.times_ns);
+        times.filter(|time| **time > since_ns).count() as u32
+    }
+
+    /// Files a launch under its kind. A later run's launches are not counted again.
+    pub fn observe(&mut self, traced: Traced, measured: bool, rerun: bool) -> usize {
+        let tolerance = if measured || rerun { Tolerance::LOOSE } else { Tolerance::TIGHT };
+        let duration_ns = traced.duration_ns as f64;
+        let index = self.kinds.classify(traced.site.after, duration_ns, tolerance);
+        if !rerun {
+            let kind = &mut self.kinds.0[index];
+            kind.count(duration_ns);
+            kind.known.eager_calls += u64::from(!traced.in_graph);
+            self.graph_calls += u64::from(traced.in_graph);
+        }
+        index
+    }
+
+    /// Notes that a kind was measured in a pass, and says whether that was its first time.
+    pub fn claim(&mut self, kind: usize, pass: usize, passes: usize) -> bool {
+        let Kind { after, known, calls, .. } = &mut self.kinds.0[kind];
+        let first = known.claimed.is_empty();
+        known.claimed.resize(passes, 0);
+        known.claimed[pass] = known.claimed[pass].saturating_add(1);
+        if known.claimed[pass] == 1 && *calls > 0 {
+            let after = *after;
+            self.visits_mut(after).misses = 0;
+        }
+        first
+    }
+
+    /// Whether a launch at this site is worth measuring in this pass.
+    pub fn needs(&self, after: RowKey, pass: usize, needs: Needs) -> bool {
+        let given_up = self.visits(after).is_some_and(|visits| visits.misses >= MAX_MISSES);
+        if self.excluded.is_some() || self.frozen || given_up {
+            return false;
+        }
+        let after = self.kinds.site(after);
+        let here = || self.kinds.0.iter().filter(|kind| kind.after == after && kind.calls > 0);
+        let site_ns: f64 = here().map(Kind::total_ns).sum();
+        if here().next().is_none() {
+            // A new site may be a one-off, so it is measured only while the row has nothing.
+            let claimed = |kind: &Kind<State<C>>| !kind.known.claimed.is_empty();
+            return pass == 0
+                && needs.has_room
+                && !needs.rerun
+                && !self.kinds.0.iter().any(claimed);
+        }
+        // The first pass is taken twice, to see whether launches that look alike are alike.
+        let quota = if pass == 0 && !needs.rerun { 2 } else { 1 };
+        let lacks = |kind: &&Kind<State<C>>| match kind.known.claimed.get(pass) {
+            Some(claimed) => *claimed < quota,
+            None => needs.has_room,
+        };
+        let repeats = |kind: &Kind<_>| kind.calls >= 2 || needs.rerun || here().count() == 1;
+        here().filter(lacks).any(|kind| repeats(kind) && kind.total_ns() >= 0.02 * site_ns)
+    }
+
+    /// Whether a site that lacks this pass has been launched again and again, lately too.
+    pub fn is_expected(&self, pass: usize, since_ns: u64, needs: Needs) -> bool {
+        self.visits.iter().any(|visits| {
+            let lately = visits.times_ns.last().is_some_and(|last| *last >= since_ns);
+            lately && self.needs(visits.after, pass, needs)
+        })
+    }
+
+    /// Whether launches that could be measured, and that matter, still lack a pass.
+    pub fn lacks_passes(&self, passes: usize) -> bool {
+        let eager = self.kinds.0.iter().any(|kind| kind.known.eager_calls > 0);
+        eager && self.excluded.is_none() && !self.frozen && !self.is_covered(passes)
+    }
+
+    pub fn left_to_sampler(&self, passes: usize) -> Option<&'static str> {
+        match self.excluded.as_deref() {
+            Some(HAS_PEERS) => Some(HAS_PEERS),
+            None if self.graph_calls >= 2 && !self.is_covered(passes) => Some(IN_A_GRAPH),
+            _ => None,
+        }
+    }
+
+    /// Whether the kinds that have every pass stand well for the whole row.
+    pub fn is_covered(&self, passes: usize) -> bool {
+        let blend = self.kinds.blend(|kind| kind.known.joined.is_complete(passes));
+        blend.is_some_and(|blend| !blend.is_stretched())
+    }
+
+    fn visits(&self, after: RowKey) -> Option<&Visits> {
+        let after = self.kinds.site(after);
+        self.visits.iter().find(|visits| visits.after == after)
+    }
+
+    fn visits_mut(&mut self, after: RowKey) -> &mut Visits {
+        let after = self.kinds.site(after);
+        let index =
+            self.visits.iter().position(|visits| visits.after == after).unwrap_or_else(|| {
+                self.visits.push(Visits { after, ..Visits::default() });
+                self.visits.len() - 1
+            });
+        &mut self.visits[index]
+    }
+}

@@ -1,0 +1,139 @@
+//! What was learnt about a row, and how that is written to a spool.
+
+use std::sync::Arc;
+
+use gputally_core::{Plan, Quality, Unit, Value, ZeroDivision};
+use gputally_spool::{Estimate, Metric, MetricId, Record, Variant, WorkId};
+
+use crate::RowKey;
+use crate::kinds::{Kind, Kinds};
+
+/// One row's raw metrics.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    /// The row.
+    pub row: RowKey,
+    /// Each metric's mean for one call, and how it is known. NaN if it is not.
+    pub values: Vec<(f64, Quality)>,
+    /// Why those that are NaN are so.
+    pub reason: Arc<str>,
+    /// What a reader should know about the others.
+    pub remark: Option<String>,
+    /// How many launches were measured.
+    pub launches: u64,
+    /// The row's kinds of work, if they differ greatly.
+    pub parts: Vec<Part>,
+}
+
+/// Some of a row's launches.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    /// Their share of its calls.
+    pub share: f64,
+    /// Their mean time.
+    pub time_ns: f64,
+    /// The metrics of the commonest kind among them.
+    pub values: Vec<(f64, Quality)>,
+}
+
+impl Outcome {
+    pub(crate) fn unavailable(row: RowKey, metrics: usize, reason: impl Into<Arc<str>>) -> Self {
+        let values = vec![(f64::NAN, Quality::Exact); metrics];
+        Self { row, values, reason: reason.into(), remark: None, launches: 0, parts: Vec::new() }
+    }
+}
+
+impl<T> Kinds<T> {
+    /// The row's parts, if `values` has some for each.
+    pub(crate) fn parts(
+        &self,
+        values: impl Fn(&Kind<T>) -> Option<Vec<(f64, Quality)>>,
+    ) -> Vec<Part> {
+        let part = |mut group: Vec<&Kind<T>>| {
+            let calls = group.iter().map(|kind| kind.calls).sum::<u64>() as f64;
+            let total_ns: f64 = group.iter().map(|kind| kind.total_ns()).sum();
+            group.sort_by_key(|kind| std::cmp::Reverse(kind.calls));
+            let values = group.into_iter().find_map(&values)?;
+            Some(Part { share: calls / self.calls() as f64, time_ns: total_ns / calls, values })
+        };
+        self.distinct_groups().into_iter().map(part).collect::<Option<_>>().unwrap_or_default()
+    }
+}
+
+/// The counters that are computed from the raw metrics, as columns of a profile.
+pub struct Columns {
+    plan: Plan,
+    columns: Vec<(String, usize)>,
+    first_id: u32,
+}
+
+impl Columns {
+    /// Each column is a name and a place in the plan. Their ids count up from `first_id`.
+    pub fn new(plan: Plan, columns: Vec<(String, usize)>, first_id: u32) -> Self {
+        Self { plan, columns, first_id }
+    }
+
+    /// Their names.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The records that declare them.
+    pub fn declarations(&self) -> impl Iterator<Item = Record> {
+        self.ids().zip(&self.columns).map(|(id, (name, position))| {
+            let counter = &self.plan.counters()[*position];
+            let (unit, additive) = match counter.unit() {
+                Unit::Items => ("count".into(), true),
+                Unit::Nanoseconds => ("ns".into(), true),
+                unit @ (Unit::Bytes | Unit::Kilobytes | Unit::Cycles | Unit::Milliseconds) => {
+                    (unit.to_string(), true)
+                }
+                unit => (unit.to_string(), false),
+            };
+            let (name, description) = (name.clone(), counter.description().into());
+            Record::Metric(Box::new(Metric { id, name, unit, description, additive }))
+        })
+    }
+
+    /// Each column's id and value, from a value for each raw metric. NaN stands for unknown.
+    pub fn numbers(&self, raw: &[f64]) -> impl Iterator<Item = (MetricId, f64)> + use<'_> {
+        let numbers = self.plan.evaluate(raw, ZeroDivision::Unavailable);
+        self.ids().zip(self.columns.iter().map(move |(_, position)| numbers[*position]))
+    }
+
+    /// The records of a row's outcome.
+    pub fn records(&self, work: WorkId, outcome: &Outcome) -> Vec<Record> {
+        let estimate = |(metric, value): (MetricId, Value)| {
+            let remark = outcome.remark.clone().filter(|_| value.number().is_some());
+            Record::Estimate(Estimate { work, metric, value, launches: outcome.launches, remark })
+        };
+        let variant = |(index, part): (u32, &Part)| {
+            let (share, time_ns) = (part.share, part.time_ns);
+            let values = self.values(&part.values, outcome);
+            Record::Variant(Box::new(Variant { work, index, share, time_ns, values }))
+        };
+        let estimates = self.values(&outcome.values, outcome).into_iter().map(estimate);
+        estimates.chain((0..).zip(&outcome.parts).map(variant)).collect()
+    }
+
+    fn ids(&self) -> impl Iterator<Item = MetricId> + use<> {
+        (self.first_id..).map(MetricId)
+    }
+
+    fn values(&self, raw: &[(f64, Quality)], outcome: &Outcome) -> Vec<(MetricId, Value)> {
+        let numbers: Vec<_> = raw.iter().map(|(number, _)| *number).collect();
+        let value = |((id, number), (_, position)): ((MetricId, f64), &(String, usize))| {
+            // All of a driver's metrics are in its last pass, so a place there is a slot.
+            let inputs = self.plan.locations(*position).into_iter().map(|(_, slot)| raw[slot]);
+            let (known, quality) = inputs.fold((true, Quality::Exact), |(known, worst), input| {
+                (known && !input.0.is_nan(), worst.max(input.1))
+            });
+            match (known, number.is_finite()) {
+                (true, true) => (id, Value::Measured(number, quality)),
+                (true, false) => (id, Value::unavailable("its formula divides by zero here")),
+                (false, _) => (id, Value::Unavailable(Arc::clone(&outcome.reason))),
+            }
+        };
+        self.numbers(&numbers).zip(&self.columns).map(value).collect()
+    }
+}

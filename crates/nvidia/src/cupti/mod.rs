@@ -1,0 +1,193 @@
+//! Our own thin bindings to CUPTI 12.6 and later, loaded at run time.
+
+mod abi;
+#[cfg(test)]
+mod abi_tests;
+pub mod activity;
+pub mod callbacks;
+mod chip;
+mod lines;
+mod locate;
+mod pc_sampler;
+mod ranges;
+mod sampler;
+
+use std::ffi::{CStr, c_char};
+use std::path::{Path, PathBuf};
+
+use libloading::Library;
+
+pub use chip::{Chip, Collection, Config, MetricInfo};
+pub use lines::LineTables;
+pub use locate::candidates;
+pub use pc_sampler::{Hits, PcSampler, Place};
+pub use ranges::{Counts, RangeProfiler, Ranges};
+pub use sampler::{Period, Sampler, Samples};
+
+use crate::{Error, Result, platform};
+
+/// `CUPTI_API_VERSION` of 12.6, which brought the sampler.
+const OLDEST_VERSION: u32 = 24;
+
+/// One copy of CUPTI. It stays loaded, since it cannot be unloaded safely.
+pub struct Cupti {
+    path: PathBuf,
+    library: Library,
+    /// Absent beside a CUPTI that was copied alone; tracing still works.
+    perf_host: Option<Library>,
+}
+
+impl Cupti {
+    /// The copy that this process has loaded, since it must hold only one; or else the first of
+    /// `candidates` that loads.
+    pub fn find(candidates: &[PathBuf]) -> Result<&'static Self> {
+        if let Some(loaded) = platform::loaded_library("libcupti") {
+            return Self::load(&loaded);
+        }
+        candidates.iter().find_map(|path| Self::load(path).ok()).ok_or_else(|| {
+            Error::new("NVIDIA's CUPTI library, 12.6 or later, was not found").with_fix(
+                "pip install nvidia-cuda-cupti (for a CUDA 12 driver, nvidia-cuda-cupti-cu12), \
+                 or give its path to --cupti or in GPUTALLY_CUPTI",
+            )
+        })
+    }
+
+    /// The copy at this path.
+    pub fn load(path: &Path) -> Result<&'static Self> {
+        // SAFETY: NVIDIA's libraries may be loaded at any time.
+        let open = |path: &Path| unsafe { Library::new(path) };
+        let library = open(path).map_err(|error| Error::new(error.to_string()))?;
+        let mut cupti = Self { path: path.into(), library, perf_host: None };
+        if cupti.version()? < OLDEST_VERSION {
+            return Err(Error::new(format!("{} is older than CUPTI 12.6", path.display()))
+                .with_fix("use a build of the program, or of PyTorch, for CUDA 12.6 or later"));
+        }
+        // CUPTI asks for these by name alone, and a wheel's folder is on no search path.
+        std::mem::forget(open(&path.with_file_name(platform::PERF_TARGET)));
+        cupti.perf_host = open(&path.with_file_name(platform::PERF_HOST)).ok();
+        Ok(Box::leak(Box::new(cupti)))
+    }
+
+    /// Where it was loaded from.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn version(&self) -> Result<u32> {
+        let mut version = 0;
+        // SAFETY: as in cupti_version.h.
+        unsafe { call!(self, "cuptiGetVersion", &mut version => *mut u32) }?;
+        Ok(version)
+    }
+
+    /// Readies the counters, and names the chip of the GPU with this ordinal.
+    pub fn chip_name(&self, gpu: u32) -> Result<String> {
+        // SAFETY: the blocks hold no pointers of ours, and the name is CUPTI's own.
+        unsafe {
+            self.call(abi::Initialize::default())?;
+            let asked = self.call(abi::ChipName { deviceIndex: gpu as usize, ..<_>::default() })?;
+            Ok(text(asked.pChipName))
+        }
+    }
+
+    /// The chips whose metrics it knows. This needs no GPU.
+    pub fn chips(&self) -> Result<Vec<String>> {
+        // SAFETY: the names are CUPTI's own.
+        unsafe {
+            let chips = self.call(abi::Chips::default())?;
+            Ok(texts(chips.ppChipNames, chips.numChips))
+        }
+    }
+
+    /// Calls the block's function, and returns the block as that left it.
+    ///
+    /// # Safety
+    /// The block's pointers and handles are as the function requires.
+    unsafe fn call<B: abi::Block>(&self, mut block: B) -> Result<B> {
+        let name = B::FUNCTION.trim_end_matches('\0');
+        let is_cupti = name.starts_with("cupti");
+        let library = if is_cupti { Some(&self.library) } else { self.perf_host.as_ref() };
+        let library = library.ok_or_else(|| {
+            Error::new(format!("{} is not beside {}", platform::PERF_HOST, self.path.display()))
+        })?;
+        // SAFETY: `Block` ties the name to this type, and the caller vouches for the contents.
+        let code = unsafe {
+            let function =
+                library.get::<unsafe extern "C" fn(*mut B) -> u32>(B::FUNCTION.as_bytes());
+            function.map_err(|error| Error::new(error.to_string()))?(&mut block)
+        };
+        match code {
+            0 => Ok(block),
+            _ if is_cupti => Err(self.error(name, code)),
+            _ => Err(Error::new(format!("{name} failed with status {code}"))),
+        }
+    }
+
+    fn error(&self, function: &str, code: u32) -> Error {
+        let mut name = std::ptr::null();
+        // SAFETY: as in cupti_result.h; the name is static, or left null.
+        let name = unsafe {
+            type Describe = unsafe extern "C" fn(u32, *mut *const c_char) -> u32;
+            if let Ok(describe) = self.library.get::<Describe>(b"cuptiGetResultString\0") {
+                describe(code, &mut name);
+            }
+            text(name)
+        };
+        Error::from_cupti(function, code, &name)
+    }
+}
+
+/// Calls a CUPTI function that takes plain arguments. The caller vouches for them and their types.
+macro_rules! call {
+    ($cupti:expr, $name:literal $(, $value:expr => $type:ty)*) => {
+        $cupti.library.get::<unsafe extern "C" fn($($type),*) -> u32>(concat!($name, "\0").as_bytes())
+            .map_err(|error| $crate::Error::new(error.to_string()))
+            .and_then(|function| match function($($value),*) {
+                0 => Ok(()),
+                code => Err($cupti.error($name, code)),
+            })
+    };
+}
+use call;
+
+/// # Safety
+/// `pointer` is null, or a C string that outlives `'a`.
+unsafe fn c_text<'a>(pointer: *const c_char) -> &'a CStr {
+    // SAFETY: by the contract.
+    if pointer.is_null() { c"" } else { unsafe { CStr::from_ptr(pointer) } }
+}
+
+/// # Safety
+/// `pointer` is null or a C string.
+unsafe fn text(pointer: *const c_char) -> String {
+    // SAFETY: by the contract.
+    unsafe { c_text(pointer) }.to_string_lossy().into_owned()
+}
+
+/// # Safety
+/// `pointers` holds `count` C strings.
+unsafe fn texts(pointers: *const *const c_char, count: usize) -> Vec<String> {
+    // SAFETY: by the contract.
+    (0..count).map(|index| unsafe { text(*pointers.add(index)) }).collect()
+}
+
+/// Bytes that CUPTI reads and writes, aligned as it needs.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+struct Blob {
+    words: Vec<u64>,
+    len: usize,
+}
+
+impl Blob {
+    fn zeroed(len: usize) -> Self {
+        Self { words: vec![0; len.div_ceil(8)], len }
+    }
+
+    fn as_ptr(&self) -> *const u8 {
+        self.words.as_ptr().cast()
+    }
+
+    fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.words.as_mut_ptr().cast()
+    }
+}

@@ -1,0 +1,369 @@
+//! Exact counters for chosen kernels or ranges, one pass at a time and with no replay.
+//!
+//! This uses the `cuptiProfiler*` session, deprecated since 13.0, because it alone can leave kernels
+//! out of an open pass: with `cuptiRangeProfiler*` every launch in a pass is serialised.
+
+use std::ffi::CString;
+use std::sync::Arc;
+
+use super::chip::pointers;
+use super::{Blob, Config, Cupti, abi};
+use crate::driver::Context;
+use crate::{Error, Result};
+
+/// The only mode in which any pass can be asked for at any time.
+const APPLICATION_REPLAY: u32 = 1;
+/// The most memory for the ranges of one pass. Each takes 30 KB to a few MB.
+const MAX_PASS_BYTES: usize = 96 << 20;
+
+/// What is counted as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ranges {
+    /// Each kernel between [`RangeProfiler::enter`] and [`RangeProfiler::leave`].
+    Kernels = 1,
+    /// All work between those two.
+    Spans = 2,
+}
+
+/// The raw counts of one kind of work, from any passes. Repeats of a pass are averaged.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Counts(Blob);
+
+/// The counters of one CUDA context, which must outlive it.
+pub struct RangeProfiler {
+    config: Arc<Config>,
+    context: Context,
+    ranges: Ranges,
+    capacity: usize,
+    /// CUPTI decodes each pass into this, which is made blank again for the next.
+    image: Blob,
+    /// The words of a blank image that are not 0.
+    blank: Vec<(usize, u64)>,
+    scratch: Blob,
+    nothing: Counts,
+    in_session: bool,
+    in_pass: bool,
+    entered: usize,
+}
+
+impl RangeProfiler {
+    /// Readies a context for at most about `capacity` ranges in each pass.
+    pub fn new(
+        config: &Arc<Config>,
+        context: Context,
+        ranges: Ranges,
+        capacity: usize,
+    ) -> Result<Self> {
+        let cupti = config.cupti;
+        let maker = ImageMaker::open(config, context)?;
+        let mut nothing = maker.image(1)?;
+        let capacity = capacity.min(MAX_PASS_BYTES / nothing.len).max(1);
+        let mut image = maker.image(capacity)?;
+        drop(maker);
+
+        let name = [c"work".as_ptr()];
+        let size = abi::ScratchSize {
+            counterDataImageSize: image.len,
+            pCounterDataImage: image.as_mut_ptr(),
+            ..<_>::default()
+        };
+        // SAFETY: both images are initialised, and the name is live.
+        let scratch = unsafe {
+            let combiner = Combiner::open(cupti, &mut nothing)?;
+            cupti.call(abi::CombinerRange {
+                pCounterDataCombiner: combiner.object,
+                numDescriptions: 1,
+                ppDescriptions: name.as_ptr(),
+                ..<_>::default()
+            })?;
+            Blob::zeroed(cupti.call(size)?.counterDataScratchBufferSize)
+        };
+        let words = image.words.iter().copied().enumerate();
+        Ok(Self {
+            config: Arc::clone(config),
+            context,
+            ranges,
+            capacity,
+            blank: words.filter(|(_, word)| *word != 0).collect(),
+            image,
+            scratch,
+            nothing: Counts(nothing),
+            in_session: false,
+            in_pass: false,
+            entered: 0,
+        })
+    }
+
+    /// How many ranges a pass holds.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Opens a pass, taking the GPU's counters if need be. Work runs as ever until [`Self::enter`].
+    pub fn begin_pass(&mut self, pass: usize) -> Result<()> {
+        let (cupti, ctx) = (self.config.cupti, self.context);
+        self.clear()?;
+        if !self.in_session {
+            self.begin_session()?;
+        }
+        // SAFETY: the context is in a session, and we keep the configuration alive.
+        unsafe {
+            cupti.call(abi::SetConfig {
+                ctx,
+                pConfig: self.config.image.as_ptr(),
+                configSize: self.config.image.len,
+                minNestingLevel: 1,
+                numNestingLevels: 1,
+                passIndex: pass,
+                targetNestingLevel: 1,
+                ..<_>::default()
+            })?;
+            cupti.call(abi::BeginPass { ctx, ..<_>::default() })?;
+        }
+        (self.in_pass, self.entered) = (true, 0);
+        Ok(())
+    }
+
+    /// Starts counting. A kernel launched now waits for all earlier work, and runs alone.
+    pub fn enter(&mut self) -> Result<()> {
+        let (cupti, ctx) = (self.config.cupti, self.context);
+        // Ranges of one name would be averaged.
+        let name = CString::new(self.entered.to_string()).unwrap_or_default();
+        // SAFETY: the name is live.
+        unsafe {
+            cupti.call(abi::Enable { ctx, ..<_>::default() })?;
+            if self.ranges == Ranges::Spans {
+                cupti.call(abi::PushRange { ctx, pRangeName: name.as_ptr(), ..<_>::default() })?;
+            }
+        }
+        self.entered += 1;
+        Ok(())
+    }
+
+    /// Stops counting.
+    pub fn leave(&mut self) -> Result<()> {
+        let (cupti, ctx) = (self.config.cupti, self.context);
+        // SAFETY: the blocks hold no pointers.
+        unsafe {
+            if self.ranges == Ranges::Spans {
+                cupti.call(abi::PopRange { ctx, ..<_>::default() })?;
+            }
+            cupti.call(abi::Disable { ctx, ..<_>::default() }).map(drop)
+        }
+    }
+
+    /// Closes the pass and says how many ranges it holds, numbered from 0 until the next begins.
+    pub fn end_pass(&mut self) -> Result<usize> {
+        let (cupti, ctx) = (self.config.cupti, self.context);
+        self.in_pass = false;
+        // SAFETY: the session's image and scratch buffer are live.
+        unsafe {
+            cupti.call(abi::EndPass { ctx, ..<_>::default() })?;
+            let flushed = cupti.call(abi::Flush { ctx, ..<_>::default() })?;
+            cupti.call(abi::UnsetConfig { ctx, ..<_>::default() })?;
+            if flushed.numRangesDropped + flushed.numTraceBytesDropped > 0 {
+                return Err(Error::new("CUPTI dropped part of a pass"));
+            }
+            let count = abi::RangeCount {
+                pCounterDataImage: self.image.as_ptr(),
+                counterDataImageSize: self.image.len,
+                ..<_>::default()
+            };
+            Ok(cupti.call(count)?.numTotalRanges)
+        }
+    }
+
+    /// Gives the GPU's counters back, until the next pass. An open pass is lost.
+    pub fn release(&mut self) {
+        if self.in_pass {
+            let _ = self.end_pass();
+        }
+        if std::mem::take(&mut self.in_session) {
+            let end = abi::EndSession { ctx: self.context, ..<_>::default() };
+            // SAFETY: the block holds no pointers.
+            let _ = unsafe { self.config.cupti.call(end) };
+        }
+    }
+
+    /// Counts that hold no pass yet.
+    pub fn no_counts(&self) -> Counts {
+        self.nothing.clone()
+    }
+
+    /// Joins one range of the last pass to `counts`, which were made for the same metrics.
+    pub fn join(&self, range: usize, counts: &mut Counts) -> Result<()> {
+        let combiner = self.combiner(counts)?;
+        let accumulate = abi::Accumulate {
+            pCounterDataCombiner: combiner.object,
+            dstMultiplier: 1,
+            pCounterDataSrc: self.image.as_ptr(),
+            rangeIndexSrc: range,
+            srcMultiplier: 1,
+            ..<_>::default()
+        };
+        // SAFETY: both images are initialised.
+        unsafe { self.config.cupti.call(accumulate) }.map(drop)
+    }
+
+    /// The metrics of one range of the last pass alone: NaN where that pass is not enough.
+    pub fn values_of_range(&self, range: usize) -> Result<Vec<f64>> {
+        let mut values = Vec::new();
+        self.config.evaluate(&self.image, range, &mut values).map(|()| values)
+    }
+
+    /// The metrics of some counts: NaN where a pass is missing.
+    pub fn values(&self, counts: &Counts) -> Result<Vec<f64>> {
+        let mut values = Vec::new();
+        self.config.evaluate(&counts.0, 0, &mut values).map(|()| values)
+    }
+
+    /// The sum of several counts, each taken so many times. Its ratios are those of summed inputs.
+    pub fn sum(&self, parts: &[(&Counts, f64)]) -> Result<Counts> {
+        let mut sum = self.no_counts();
+        let combiner = self.combiner(&mut sum)?;
+        for (counts, times) in parts {
+            let add = abi::WeightedSum {
+                pCounterDataCombiner: combiner.object,
+                dstMultiplier: 1.0,
+                pCounterDataSrc: counts.0.as_ptr(),
+                srcMultiplier: *times,
+                ..<_>::default()
+            };
+            // SAFETY: both images are initialised.
+            unsafe { self.config.cupti.call(add) }?;
+        }
+        drop(combiner);
+        Ok(sum)
+    }
+
+    fn combiner<'c>(&self, counts: &'c mut Counts) -> Result<Combiner<'c>> {
+        if counts.0.len != self.nothing.0.len {
+            return Err(Error::new("counts of other metrics, or of another GPU, cannot be joined"));
+        }
+        // SAFETY: every `Counts` starts as a copy of an initialised image.
+        unsafe { Combiner::open(self.config.cupti, &mut counts.0) }
+    }
+
+    fn clear(&mut self) -> Result<()> {
+        self.image.words.fill(0);
+        for (at, word) in &self.blank {
+            self.image.words[*at] = *word;
+        }
+        let clear = abi::Scratch {
+            counterDataImageSize: self.image.len,
+            pCounterDataImage: self.image.as_mut_ptr(),
+            counterDataScratchBufferSize: self.scratch.len,
+            pCounterDataScratchBuffer: self.scratch.as_mut_ptr(),
+            ..<_>::default()
+        };
+        // SAFETY: the image is initialised, and the buffer has the size that was given for it.
+        unsafe { self.config.cupti.call(clear) }.map(drop)
+    }
+
+    fn begin_session(&mut self) -> Result<()> {
+        let launches = match self.ranges {
+            Ranges::Kernels => self.capacity,
+            Ranges::Spans => 16_384.max(self.capacity),
+        };
+        let begin = abi::BeginSession {
+            ctx: self.context,
+            counterDataImageSize: self.image.len,
+            pCounterDataImage: self.image.as_mut_ptr(),
+            counterDataScratchBufferSize: self.scratch.len,
+            pCounterDataScratchBuffer: self.scratch.as_mut_ptr(),
+            range: self.ranges as u32,
+            replayMode: APPLICATION_REPLAY,
+            maxRangesPerPass: self.capacity,
+            maxLaunchesPerPass: launches,
+            ..<_>::default()
+        };
+        // SAFETY: both buffers stay where they are until the session ends, at the latest on drop.
+        unsafe { self.config.cupti.call(begin) }?;
+        self.in_session = true;
+        Ok(())
+    }
+}
+
+impl Drop for RangeProfiler {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+impl Counts {
+    /// The memory that they take.
+    pub fn bytes(&self) -> usize {
+        self.0.len
+    }
+}
+
+/// The newer interface, used only to make blank images.
+struct ImageMaker<'c> {
+    config: &'c Config,
+    object: abi::Object,
+}
+
+impl<'c> ImageMaker<'c> {
+    fn open(config: &'c Config, ctx: Context) -> Result<Self> {
+        // SAFETY: the block holds no pointers.
+        let opened = unsafe { config.cupti.call(abi::RangesOpen { ctx, ..<_>::default() }) }?;
+        Ok(Self { config, object: opened.pRangeProfilerObject })
+    }
+
+    fn image(&self, ranges: usize) -> Result<Blob> {
+        let (cupti, names) = (self.config.cupti, pointers(&self.config.names));
+        // SAFETY: the object and the names are live, and the image has the size that was given.
+        unsafe {
+            let sized = cupti.call(abi::RangeImageSize {
+                pRangeProfilerObject: self.object,
+                pMetricNames: names.as_ptr(),
+                numMetrics: names.len(),
+                maxNumOfRanges: ranges,
+                maxNumRangeTreeNodes: ranges as u32,
+                ..<_>::default()
+            })?;
+            let mut image = Blob::zeroed(sized.counterDataSize);
+            cupti.call(abi::RangeImage {
+                pRangeProfilerObject: self.object,
+                counterDataSize: image.len,
+                pCounterData: image.as_mut_ptr(),
+                ..<_>::default()
+            })?;
+            Ok(image)
+        }
+    }
+}
+
+impl Drop for ImageMaker<'_> {
+    fn drop(&mut self) {
+        let close = abi::RangesClose { pRangeProfilerObject: self.object, ..<_>::default() };
+        // SAFETY: the object is ours, and is not used again.
+        let _ = unsafe { self.config.cupti.call(close) };
+    }
+}
+
+/// Adds ranges of other images to one image.
+struct Combiner<'i> {
+    cupti: &'static Cupti,
+    object: abi::Object,
+    _image: &'i mut Blob,
+}
+
+impl<'i> Combiner<'i> {
+    /// # Safety
+    /// `image` is an initialised counter data image.
+    unsafe fn open(cupti: &'static Cupti, image: &'i mut Blob) -> Result<Self> {
+        let open = abi::CombinerOpen { pCounterDataDst: image.as_mut_ptr(), ..<_>::default() };
+        // SAFETY: by the contract; the image is borrowed for as long as the combiner lives.
+        let object = unsafe { cupti.call(open) }?.pCounterDataCombiner;
+        Ok(Self { cupti, object, _image: image })
+    }
+}
+
+impl Drop for Combiner<'_> {
+    fn drop(&mut self) {
+        let close = abi::CombinerClose { pCounterDataCombiner: self.object, ..<_>::default() };
+        // SAFETY: the object is ours, and is not used again.
+        let _ = unsafe { self.cupti.call(close) };
+    }
+}

@@ -1,0 +1,157 @@
+//! The portable metrics and the named sets, in terms of NVIDIA's metrics. The names are NVIDIA's.
+
+/// One portable metric. Chips and releases differ in their names, so the first formula whose
+/// metrics all exist is taken. `{elapsed}` is short for a percentage of the peak over all cycles.
+pub(crate) struct Portable {
+    pub name: &'static str,
+    pub unit: &'static str,
+    pub about: &'static str,
+    /// Collected unless it would cost a pass.
+    pub by_default: bool,
+    pub for_ranges: &'static [&'static str],
+    pub for_samples: &'static [&'static str],
+}
+
+pub(crate) const PORTABLE: [Portable; 9] = [
+    Portable {
+        name: "time_ns",
+        unit: "nanoseconds",
+        about: "Time on the GPU.",
+        by_default: false,
+        for_ranges: &["gpu__time_duration.sum"],
+        for_samples: &["gpu__time_duration.sum"],
+    },
+    Portable {
+        name: "dram_read_bytes",
+        unit: "bytes",
+        about: "Bytes read from device memory. What the L2 cache holds is not counted.",
+        by_default: true,
+        for_ranges: &["dram__bytes_read.sum", "dram__bytes_op_read.sum"],
+        for_samples: &[
+            "dram__bytes_read.sum",
+            "dram__bytes_op_read.sum",
+            "dram__read_throughput{elapsed} / 100 * peak_bytes_per_ns * gpu__time_duration.sum",
+        ],
+    },
+    Portable {
+        name: "dram_write_bytes",
+        unit: "bytes",
+        about: "Bytes written to device memory. The L2 cache writes back late, so some of them \
+                belong to the work before.",
+        by_default: true,
+        for_ranges: &["dram__bytes_write.sum", "dram__bytes_op_write.sum"],
+        for_samples: &[
+            "dram__bytes_write.sum",
+            "dram__bytes_op_write.sum",
+            "dram__write_throughput{elapsed} / 100 * peak_bytes_per_ns * gpu__time_duration.sum",
+        ],
+    },
+    Portable {
+        name: "instructions",
+        unit: "items",
+        about: "Instructions executed, counted once for each warp.",
+        by_default: true,
+        for_ranges: &["smsp__inst_executed.sum"],
+        for_samples: &[
+            "TPC.TriageCompute.sm__inst_executed_realtime.sum",
+            "sm__inst_executed_realtime.sum",
+        ],
+    },
+    Portable {
+        name: "tensor_active_percent",
+        unit: "percent",
+        about: "The share of cycles in which the tensor cores worked. Near 0 in a matrix product, \
+                try 16-bit or TF32 inputs.",
+        by_default: true,
+        for_ranges: &["sm__pipe_tensor_cycles_active{elapsed}"],
+        for_samples: &[
+            "TPC.TriageCompute.sm__pipe_tensor_cycles_active_realtime{elapsed}",
+            "sm__pipe_tensor_cycles_active_realtime{elapsed}",
+            "sm__pipe_tensor_cycles_active{elapsed}",
+        ],
+    },
+    Portable {
+        name: "sm_active_percent",
+        unit: "percent",
+        about: "The share of cycles in which an SM had work. If low, the grid is too small, or its \
+                blocks end unevenly.",
+        by_default: true,
+        for_ranges: &["sm__cycles_active{elapsed}"],
+        for_samples: &["sm__cycles_active{elapsed}"],
+    },
+    Portable {
+        name: "achieved_occupancy_percent",
+        unit: "percent",
+        about: "The share of warp slots that were filled while an SM had work. If low, there are \
+                few warps to hide latency with.",
+        by_default: true,
+        for_ranges: &["sm__warps_active.avg.pct_of_peak_sustained_active"],
+        for_samples: &[
+            "min(100, 100 * TPC.TriageCompute.tpc__warps_active_realtime{elapsed} \
+             / sm__cycles_active{elapsed})",
+            "min(100, 100 * sm__warps_active_realtime{elapsed} / sm__cycles_active{elapsed})",
+        ],
+    },
+    Portable {
+        name: "fma_active_percent",
+        unit: "percent",
+        about: "The use of the FP32 multiply-add pipe, against its peak.",
+        by_default: false,
+        for_ranges: &["sm__pipe_fma_cycles_active{elapsed}"],
+        for_samples: &[
+            "TPC.TriageCompute.sm__inst_executed_pipe_fma_realtime{elapsed}",
+            "sm__inst_executed_pipe_fma_realtime{elapsed}",
+        ],
+    },
+    Portable {
+        name: "fp64_active_percent",
+        unit: "percent",
+        about: "The share of cycles in which the FP64 pipe worked. If not meant, look for a \
+                constant that is a double.",
+        by_default: false,
+        for_ranges: &["sm__pipe_fp64_cycles_active{elapsed}"],
+        for_samples: &["TPC.TriageCompute.sm__pipe_fp64_cycles_active_realtime{elapsed}"],
+    },
+];
+
+const MEMORY: &str = "dram_read_bytes dram_write_bytes gpu__compute_memory_throughput{elapsed} \
+    lts__t_sector_hit_rate.pct l1tex__t_sector_hit_rate.pct \
+    l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum \
+    l1tex__t_requests_pipe_lsu_mem_global_op_st.sum l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum \
+    l1tex__data_pipe_lsu_wavefronts_mem_shared.sum \
+    l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum";
+
+const COMPUTE: &str = "instructions tensor_active_percent fma_active_percent fp64_active_percent \
+    sm_active_percent achieved_occupancy_percent sm__throughput{elapsed} \
+    sm__pipe_alu_cycles_active{elapsed} smsp__issue_active.avg.pct_of_peak_sustained_active \
+    smsp__thread_inst_executed_per_inst_executed.ratio";
+
+const ROOFLINE: &str = "dram_read_bytes dram_write_bytes instructions tensor_active_percent \
+    fma_active_percent fp64_active_percent sm__throughput{elapsed} \
+    gpu__compute_memory_throughput{elapsed}";
+
+const STALLS: &str = "barrier branch_resolving dispatch_stall drain lg_throttle long_scoreboard \
+    math_pipe_throttle membar mio_throttle no_instruction not_selected selected short_scoreboard \
+    sleeping tex_throttle wait";
+
+/// The named sets, each with its counters. A chip may lack some of them.
+pub fn sets() -> [(&'static str, Vec<String>); 4] {
+    let names = |list: &str| list.split_whitespace().map(spelt_out).collect();
+    let stall = |why| format!("smsp__warp_issue_stalled_{why}_per_warp_active.pct");
+    [
+        ("memory", names(MEMORY)),
+        ("compute", names(COMPUTE)),
+        ("stalls", STALLS.split_whitespace().map(stall).collect()),
+        ("roofline", names(ROOFLINE)),
+    ]
+}
+
+/// Whether this is a name of ours for NVIDIA's GPUs, which can be known without CUPTI.
+pub fn is_portable_or_set(name: &str) -> bool {
+    let mut names = PORTABLE.iter().map(|portable| portable.name).chain(sets().map(|set| set.0));
+    names.any(|own| own.eq_ignore_ascii_case(name))
+}
+
+pub(crate) fn spelt_out(formula: &str) -> String {
+    formula.replace("{elapsed}", ".avg.pct_of_peak_sustained_elapsed")
+}
