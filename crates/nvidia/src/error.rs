@@ -24,7 +24,8 @@ impl Error {
         Self { cause: cause.into(), fix: None, code: None }
     }
 
-    pub(crate) fn with_fix(self, fix: impl Into<String>) -> Self {
+    /// With what to do about it.
+    pub fn with_fix(self, fix: impl Into<String>) -> Self {
         Self { fix: Some(fix.into()), ..self }
     }
 

@@ -15,7 +15,10 @@ mod turn;
 pub use catalog::{arch_catalog, catalog, event_names, is_additive, raw};
 pub use driver::{Context, Driver, Gpu};
 pub use error::{Error, Result};
-pub use portable::{is_portable_or_set, sets};
+pub use portable::{default_counters, is_portable_or_set, sets};
 pub use selection::{Selection, define_all};
 pub use stream::stream_source;
 pub use turn::Turn;
+
+/// NVIDIA's PCI vendor id.
+pub const VENDOR_ID: u32 = 0x10de;

@@ -146,6 +146,11 @@ pub fn sets() -> [(&'static str, Vec<String>); 4] {
     ]
 }
 
+/// The counters that a run collects unless they would cost a pass.
+pub fn default_counters<'a>() -> impl Iterator<Item = &'a str> {
+    PORTABLE.iter().filter(|portable| portable.by_default).map(|portable| portable.name)
+}
+
 /// Whether this is a name of ours for NVIDIA's GPUs, which can be known without CUPTI.
 pub fn is_portable_or_set(name: &str) -> bool {
     let mut names = PORTABLE.iter().map(|portable| portable.name).chain(sets().map(|set| set.0));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gputally_core::{Catalog, Counter, Error, Plan, PlanOptions, Result, SampleType};
 
 use crate::catalog::event_names;
-use crate::portable::{PORTABLE, sets, spelt_out};
+use crate::portable::{PORTABLE, default_counters, sets, spelt_out};
 
 /// The counters of a run on one chip.
 pub struct Selection {
@@ -47,9 +47,9 @@ impl Selection {
             }
             found
         };
-        let defaults = PORTABLE.iter().filter(|portable| portable.by_default);
+        
         let wanted = find(asked.iter().flat_map(|name| members(catalog, name)).collect());
-        let defaults = find(defaults.map(|portable| portable.name.into()).collect());
+        let defaults = find(default_counters().map(String::from).collect());
 
         let mut chosen = Chosen::new();
         if catalog.sample_type().streams() {

@@ -117,10 +117,7 @@ impl<C> Rotation<C> {
         self
     }
 
-    /// Whether the trace has shown this row.
-    pub fn knows(&self, row: RowKey) -> bool {
-        self.rows.contains_key(&row)
-    }
+    
 
     /// Keeps a row from being measured, for this reason.
     pub fn exclude(&mut self, row: RowKey, reason: &str) {
@@ -165,6 +162,11 @@ impl<C> Rotation<C> {
     pub fn arrive(&mut self, site: Site, now_ns: u64) -> bool {
         let Some(row) = self.rows.get_mut(&site.row) else { return false };
         row.visit(site.after, now_ns);
+        self.wants(site, now_ns)
+    }
+
+    /// Whether a launch at this site is worth measuring, by what has been observed so far.
+    pub fn wants(&self, site: Site, now_ns: u64) -> bool {
         self.pass_for(site, now_ns).is_some()
     }
 
@@ -195,10 +197,9 @@ impl<C> Rotation<C> {
         }
     }
 
-    /// When a launch was last measured, if a pass is open and all that it measured has been observed.
-    pub fn idle_since_ns(&self) -> Option<u64> {
-        let open = self.progress.open.as_ref()?;
-        open.ranges.iter().all(|range| range.1.is_some()).then_some(open.measured_ns)
+    /// Whether every launch that was measured has been observed.
+    pub fn can_close_pass(&self) -> bool {
+        self.progress.open.iter().flat_map(|open| &open.ranges).all(|range| range.1.is_some())
     }
 
     /// Closes the open pass, if any, and joins its ranges to their kinds.
@@ -237,10 +238,7 @@ impl<C> Rotation<C> {
         .collect()
     }
 
-    /// Whether some row is left to the sampler.
-    pub fn needs_sampler(&self) -> bool {
-        self.rows.values().any(|row| row.left_to_sampler(self.passes).is_some())
-    }
+    
 
     /// Whether another run of the program would fill in passes.
     pub fn wants_rerun(&self) -> bool {

@@ -24,6 +24,7 @@ const MAX_BACKLOG_BYTES: usize = 32 << 20;
 const RECORD_BYTES: usize = 216;
 
 static NEXT_BUFFER_BYTES: AtomicUsize = AtomicUsize::new(*BUFFER_BYTES.start());
+static DELIVERED: AtomicU64 = AtomicU64::new(0);
 static DROPPED: AtomicU64 = AtomicU64::new(0);
 static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog { buffers: Vec::new(), bytes: 0 });
 
@@ -121,12 +122,14 @@ impl Trace {
         unsafe { call!(self.0, "cuptiActivityFlushAll", force.into() => u32) }
     }
 
-    /// Has CUPTI write a record that [`Self::read`] counts and does not show. If that never comes,
-    /// another profiler has taken the buffers.
-    pub fn ping(self) -> Result<()> {
+    /// Whether another profiler has taken the buffers: a record that we ask for does not come.
+    /// It needs a buffer for each thread.
+    pub fn is_taken(self) -> bool {
+        let before = DELIVERED.load(Relaxed);
         // SAFETY: as in cupti_activity.h.
-        unsafe { call!(self.0, "cuptiActivityEnableAndDump", DEVICE => u32) }?;
-        self.set_kind(DEVICE, false)
+        let asked = unsafe { call!(self.0, "cuptiActivityEnableAndDump", DEVICE => u32) };
+        let asked = asked.and_then(|()| self.set_kind(DEVICE, false)).and_then(|()| self.flush(false));
+        asked.is_ok() && DELIVERED.load(Relaxed) == before
     }
 
     /// Shows each activity that has been flushed, and says whether any buffer had come.
@@ -183,6 +186,7 @@ unsafe extern "C" fn complete(_: *mut c_void, _: u32, buffer: *mut u8, size: usi
     // SAFETY: this is the box that `request` gave, with its size.
     let words =
         unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(buffer.cast(), size / 8)) };
+    DELIVERED.fetch_add(1, Relaxed);
     let mut backlog = BACKLOG.lock();
     if backlog.bytes + size > MAX_BACKLOG_BYTES {
         DROPPED.fetch_add((valid / RECORD_BYTES) as u64, Relaxed);

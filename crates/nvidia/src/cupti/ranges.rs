@@ -185,6 +185,11 @@ impl RangeProfiler {
         }
     }
 
+    /// The memory that one [`Counts`] takes.
+    pub fn counts_bytes(&self) -> usize {
+        self.nothing.0.len
+    }
+
     /// Counts that hold no pass yet.
     pub fn no_counts(&self) -> Counts {
         self.nothing.clone()
@@ -290,12 +295,7 @@ impl Drop for RangeProfiler {
     }
 }
 
-impl Counts {
-    /// The memory that they take.
-    pub fn bytes(&self) -> usize {
-        self.0.len
-    }
-}
+
 
 /// The newer interface, used only to make blank images.
 struct ImageMaker<'c> {
