@@ -3,6 +3,8 @@
 //! An API implements [`Rig`], and [`run`] takes it through every scenario. The tests do that on
 //! each back end, and `gputally check` does it on the user's hardware.
 
+#[cfg(feature = "opengl")]
+pub mod opengl;
 mod report;
 mod scenarios;
 #[cfg(feature = "vulkan")]

@@ -32,21 +32,21 @@ pub struct DeviceInfo {
     pub embedded: bool,
     /// Why there are no counters derived from the hardware's, if there are none.
     pub no_derived_counters: Option<String>,
-    /// The chip and its revision, on AMD's own driver.
+    /// The chip, on AMD's own driver.
     #[doc(hidden)]
-    pub amd: Option<(Gpu, u32)>,
+    pub amd: Option<Gpu>,
 }
 
 impl DeviceInfo {
-    pub(crate) fn read(gl: Current, chip: Option<(Gpu, [u32; 2])>, lacks: Option<String>) -> Self {
+    pub(crate) fn read(gl: Current, chip: Option<(Gpu, u32)>, lacks: Option<String>) -> Self {
         let [vendor, name, version] = gl.names();
         Self {
             vendor_id: vendor_id(&vendor),
-            device_id: chip.as_ref().map_or(0, |(_, [device, _])| *device),
+            device_id: chip.as_ref().map_or(0, |(_, device)| *device),
             uuid: gl.device_uuid(),
             embedded: gl.features().is_embedded(),
             no_derived_counters: lacks,
-            amd: chip.map(|(gpu, [_, revision])| (gpu, revision)),
+            amd: chip.map(|(gpu, _)| gpu),
             name,
             vendor,
             version,

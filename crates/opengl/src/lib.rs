@@ -15,6 +15,7 @@ mod support;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use gputally_core::backend::{StreamSource, WithStream};
 use gputally_core::{Api, Result};
 
 pub use device::DeviceInfo;
@@ -61,12 +62,16 @@ impl Context {
     /// The functions must do what EGL's do, for as long as the context or its sessions live.
     #[doc(hidden)]
     pub unsafe fn open_through(system: WindowSystem) -> Result<Self> {
-        let gl = Gl::load(system)?;
-        let absent =
-            || (Default::default(), Some("the driver has no GL_AMD_performance_monitor".into()));
-        let (counters, lacks) = gl.current()?.monitors().map_or_else(absent, MonitorCounters::read);
-        let info = DeviceInfo::read(gl.current()?, counters.chip.clone(), lacks);
-        Ok(Self { context: gputally_core::Context::new(GlBackend::new(gl, counters)?), info })
+        let (backend, info) = inspect(system)?;
+        let context = gputally_core::Context::new(backend);
+        Ok(Self { context, info })
+    }
+
+    /// Opens the current context, with streaming samples from `source`.
+    #[doc(hidden)]
+    pub fn open_with_stream(source: impl StreamSource) -> Result<Self> {
+        let (backend, info) = inspect(platform::current().ok_or_else(gl::no_context)?)?;
+        Ok(Self { context: gputally_core::Context::new(WithStream { backend, source }), info })
     }
 
     /// The device and driver.
@@ -81,4 +86,14 @@ impl Deref for Context {
     fn deref(&self) -> &Self::Target {
         &self.context
     }
+}
+
+/// Asks the current context what it is and what it counts.
+fn inspect(system: WindowSystem) -> Result<(GlBackend, DeviceInfo)> {
+    let gl = Gl::load(system)?;
+    let absent =
+        || (Default::default(), Some("the driver has no GL_AMD_performance_monitor".into()));
+    let (counters, lacks) = gl.current()?.monitors().map_or_else(absent, MonitorCounters::read);
+    let info = DeviceInfo::read(gl.current()?, counters.chip.clone(), lacks);
+    Ok((GlBackend::new(gl, counters)?, info))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gputally_core::Raw;
 
 use crate::clock::Clock;
+use crate::gl::Current;
 use crate::gl::query::{Queries, Target};
 use crate::support::{self, ELAPSED, Method};
 
@@ -15,17 +16,27 @@ pub struct Layout {
     /// Whether two timestamps follow them.
     timed: bool,
     occlusion_targets: Vec<Target>,
+    /// Whether an overflow counts only if there are other signs of transform feedback.
+    doubts_overflow: bool,
 }
 
 impl Layout {
     /// The fewest queries that serve all of these methods.
-    pub fn new(methods: impl Iterator<Item = Method>, occlusion_targets: Vec<Target>) -> Self {
-        let mut layout = Self { targets: Vec::new(), timed: false, occlusion_targets };
+    pub fn new(gl: Current, methods: impl Iterator<Item = Method>) -> Self {
+        let mut layout = Self {
+            targets: Vec::new(),
+            timed: false,
+            occlusion_targets: support::occlusion_targets(gl),
+            doubts_overflow: false,
+        };
         for method in methods {
             match method {
                 Method::Count(target) => layout.add(&[target]),
                 Method::Elapsed => layout.add(&[ELAPSED]),
-                Method::Needed(stream) => layout.add(&needed_targets(stream)),
+                Method::Needed(stream) => {
+                    layout.add(&needed_targets(stream));
+                    layout.doubts_overflow = support::overflows_idly(gl);
+                }
                 Method::Duration(_) | Method::Start(_) | Method::End(_) => layout.timed = true,
             }
         }
@@ -64,6 +75,8 @@ pub struct QuerySpans {
     names: Vec<u32>,
     /// The results so far, in the same order.
     results: Vec<Option<u64>>,
+    /// Where overflows are doubted: whether each span began with transform feedback off.
+    began_idle: Vec<bool>,
     open: bool,
     displaced: Arc<str>,
 }
@@ -73,7 +86,14 @@ impl QuerySpans {
     pub fn new(layout: Arc<Layout>) -> Self {
         let displaced =
             "another query of this kind was active: the program's, or another session's";
-        Self { layout, names: vec![], results: vec![], open: false, displaced: displaced.into() }
+        Self {
+            layout,
+            names: vec![],
+            results: vec![],
+            began_idle: vec![],
+            open: false,
+            displaced: displaced.into(),
+        }
     }
 
     /// Begins a span. The program's own queries win: none is ever ended or made to fail here.
@@ -91,6 +111,7 @@ impl QuerySpans {
         if let [start, _] = timestamps {
             gl.timestamp(*start);
         }
+        self.began_idle.extend(self.layout.doubts_overflow.then(|| !gl.is_capturing()));
         self.open = true;
     }
 
@@ -128,6 +149,7 @@ impl QuerySpans {
         let value = match method {
             Method::Count(target) => count(target).map(Raw::Count),
             Method::Needed(stream) => match needed_targets(stream).map(count) {
+                [.., Some(0)] if self.began_idle.get(span) == Some(&true) => Some(Raw::Count(0)),
                 [Some(0), _, written] => written.map(Raw::Count),
                 [overflowed, generated, _] => overflowed.and(generated).map(Raw::Count),
             },

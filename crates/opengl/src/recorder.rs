@@ -41,7 +41,7 @@ impl PassSetup {
                 Origin::Monitor(addresses.len() - 1)
             });
         }
-        let layout = Arc::new(Layout::new(methods(&origins), support::occlusion_targets(gl)));
+        let layout = Arc::new(Layout::new(gl, methods(&origins)));
         let monitors = gl.monitors().filter(|_| !addresses.is_empty());
         let selection = monitors.map(|gl| Arc::new(Selection::new(gl, addresses)));
         Ok(Self { origins, layout, selection })

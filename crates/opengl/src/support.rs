@@ -112,6 +112,14 @@ pub fn occlusion_targets(gl: Current) -> Vec<Target> {
     targets.into_iter().filter(|(_, there)| *there).map(|(target, _)| Target(target, 0)).collect()
 }
 
+/// Whether the driver reports an overflow for draws with no transform feedback, as Mesa's CPU
+/// drivers do.
+pub fn overflows_idly(gl: Current) -> bool {
+    let [_, renderer, _] = gl.names();
+    gl.features().since(4, 0, "ARB_transform_feedback2")
+        && ["llvmpipe", "softpipe"].iter().any(|name| renderer.starts_with(name))
+}
+
 fn timestamp_bits(queries: Queries) -> Result<u32, String> {
     if !queries.has_timers() {
         return Err("it needs OpenGL 3.3, GL_ARB_timer_query or GL_EXT_disjoint_timer_query".into());

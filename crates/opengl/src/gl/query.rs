@@ -29,6 +29,7 @@ const RESULT_AVAILABLE: u32 = 0x8867;
 const QUERY_BUFFER: u32 = 0x9192;
 const QUERY_BUFFER_BINDING: u32 = 0x9193;
 const GPU_DISJOINT: u32 = 0x8FBB;
+const TRANSFORM_FEEDBACK_ACTIVE: u32 = 0x8E24;
 const MAX_VERTEX_STREAMS: u32 = 0x8E71;
 
 /// What a query counts, and on which vertex stream.
@@ -215,6 +216,11 @@ impl Queries<'_> {
     /// Whether the timer has jumped since this was last asked.
     pub fn take_disjoint(self) -> bool {
         self.gl.features().has("EXT_disjoint_timer_query") && self.gl.integer(GPU_DISJOINT) != 0
+    }
+
+    /// Whether transform feedback is on. The context must have transform feedback objects.
+    pub fn is_capturing(self) -> bool {
+        self.gl.integer(TRANSFORM_FEEDBACK_ACTIVE) != 0
     }
 
     /// How many vertex streams can be counted.

@@ -26,7 +26,7 @@ const ALIASES: [(&str, &str); 13] = [
 
 /// The catalog of the chip, over the driver's groups.
 pub fn counters(gl: Monitors, groups: &[Group]) -> Result<MonitorCounters> {
-    let (mut gpu, ids) = identify(gl, groups)?;
+    let (mut gpu, device_id) = identify(gl, groups)?;
     let blocks = gpu.catalog(SampleType::Discrete)?.hardware().blocks.clone();
     let block_groups: Vec<_> =
         blocks.iter().map(|block| group_of(block, groups).cloned()).collect();
@@ -54,7 +54,7 @@ pub fn counters(gl: Monitors, groups: &[Group]) -> Result<MonitorCounters> {
     }
     catalog.set_hardware(hardware);
     catalog.remove_uncountable();
-    Ok(MonitorCounters { catalog, block_groups, chip: Some((gpu, ids)) })
+    Ok(MonitorCounters { catalog, block_groups, chip: Some((gpu, device_id)) })
 }
 
 fn group_of<'g>(block: &Block, groups: &'g [Group]) -> Option<&'g Group> {
@@ -63,8 +63,8 @@ fn group_of<'g>(block: &Block, groups: &'g [Group]) -> Option<&'g Group> {
     named(&block.name).or_else(|| named(alias.unwrap_or(&block.name.replacen("SQG", "SQ", 1))))
 }
 
-/// The chip, with its device and revision ids. The driver tells them as the counters of a group.
-fn identify(gl: Monitors, groups: &[Group]) -> Result<(Gpu, [u32; 2])> {
+/// The chip, with its device id. The driver tells its ids and sizes as the counters of a group.
+fn identify(gl: Monitors, groups: &[Group]) -> Result<(Gpu, u32)> {
     let facts = groups.iter().find(|group| group.name == "GPIN").and_then(|it| read_once(gl, it));
     let Some(&[_, simds, _, _, engines, arrays_per_engine, units, device, revision, ..]) =
         facts.as_deref()
@@ -77,7 +77,7 @@ fn identify(gl: Monitors, groups: &[Group]) -> Result<(Gpu, [u32; 2])> {
         (gpu.shader_engines, gpu.shader_arrays) = (engines, engines * arrays_per_engine);
     }
     gpu.timestamp_hz = 1e9;
-    Ok((gpu, [device, revision]))
+    Ok((gpu, device))
 }
 
 fn read_once(gl: Monitors, group: &Group) -> Option<Vec<u32>> {

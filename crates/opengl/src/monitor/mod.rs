@@ -25,8 +25,8 @@ pub struct MonitorCounters {
     catalog: Catalog,
     /// The group of each block.
     block_groups: Vec<Option<Group>>,
-    /// On AMD's own driver: the chip, and its device and revision ids.
-    pub chip: Option<(Gpu, [u32; 2])>,
+    /// On AMD's own driver: the chip, and its device id.
+    pub chip: Option<(Gpu, u32)>,
 }
 
 impl MonitorCounters {

@@ -6,13 +6,24 @@
     reason = "each is an OpenGL call on the test's context"
 )]
 
+mod conformance;
+mod guest;
 mod monitors;
+mod radeonsi;
 mod simulated;
+mod streams;
 
 use std::time::Duration;
 
+use gputally_conformance::opengl::OpenGlRig;
 use gputally_core::{SampleId, Value};
-use gputally_opengl::Context;
+use gputally_opengl::{Context, Flavour, Headless};
+
+fn llvmpipe(flavour: Flavour) -> OpenGlRig {
+    let rigs = (0..Headless::device_count().unwrap()).map(|device| OpenGlRig::new(device, flavour));
+    let mut rigs = rigs.flatten();
+    rigs.find(|rig| rig.context.info().name.contains("llvmpipe")).expect("install libegl-mesa0")
+}
 
 /// These counters' values for some work, which is repeated for each pass.
 fn measure(context: &Context, counters: &[&str], work: impl Fn()) -> Vec<Value> {
