@@ -1,8 +1,9 @@
 //! Opening a context on each API. Nothing else in this crate knows one API from another.
 
 use gputally_core::Device;
+use gputally_vulkan::ash::vk::{self, Handle};
 
-use crate::boundary::In;
+use crate::boundary::{In, null};
 use crate::sessions::device::Facts;
 use crate::stamp::Library;
 use crate::status::{Outcome, Status};
@@ -19,12 +20,16 @@ pub struct Native {
 
 /// What tells the client's devices apart, given what it passed to `GpaOpenContext`.
 pub fn identity(native: In<u8>) -> Outcome<usize> {
-    Ok(native.pointer() as usize)
+    match crate::release::library() {
+        Some(Library::Vulkan) => Ok(native.cast::<VulkanInfo>().get()?.device.as_raw() as usize),
+        _ => Ok(native.pointer() as usize),
+    }
 }
 
 /// Opens what the client passed to `GpaOpenContext`, on the API that this copy was written for.
-pub fn open(_native: In<u8>, _flags: u32) -> Outcome<Native> {
+pub fn open(native: In<u8>, flags: u32) -> Outcome<Native> {
     match crate::release::library() {
+        Some(Library::Vulkan) => vulkan(native, flags),
         Some(Library::OpenGl) => opengl(),
         _ => Err(Status::ApiNotSupported.because(
             "this library has no sessions: use one that `gputally gpa` wrote for the API",
@@ -32,13 +37,56 @@ pub fn open(_native: In<u8>, _flags: u32) -> Outcome<Native> {
     }
 }
 
+/// `GpaVkContextOpenInfo`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct VulkanInfo {
+    instance: vk::Instance,
+    physical_device: vk::PhysicalDevice,
+    device: vk::Device,
+}
+
+/// `GpaVkContextOpenInfo2`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct VulkanInfo2(
+    VulkanInfo,
+    Option<vk::PFN_vkGetInstanceProcAddr>,
+    Option<vk::PFN_vkGetDeviceProcAddr>,
+);
+
+/// `kGpaOpenContextVkUseInfoType2`.
+const USE_INFO_2: u32 = 0x1000_0000;
+
+fn vulkan(native: In<u8>, flags: u32) -> Outcome<Native> {
+    let VulkanInfo2(info, get_instance_proc_addr, get_device_proc_addr) = match flags & USE_INFO_2 {
+        0 => VulkanInfo2(native.cast().get()?, None, None),
+        _ => native.cast().get()?,
+    };
+    let VulkanInfo { instance, physical_device, device } = info;
+    if instance.is_null() || physical_device.is_null() || device.is_null() {
+        return Err(null("a Vulkan handle"));
+    }
+    let handles = gputally_vulkan::Handles {
+        get_instance_proc_addr,
+        get_device_proc_addr,
+        instance,
+        physical_device,
+        device,
+    };
+    // SAFETY: GPUPerfAPI asks its clients for live handles, and the manual asks for the rest.
+    let context = unsafe { gputally_vulkan::Context::from_handles(&handles, &Default::default()) }?;
+    let properties = context.properties();
+    let name = properties.device_name_as_c_str().unwrap_or_default().to_string_lossy();
+    let facts = Facts::new(&name, properties.vendor_id, properties.device_id);
+    let facts = facts.of_chip(context.amd_gpu());
+    Ok(Native { device: context.device().clone(), facts, has_command_lists: true })
+}
+
 /// As in GPUPerfAPI, it is the current context that counts, whatever handle was passed.
 fn opengl() -> Outcome<Native> {
     let context = gputally_opengl::Context::open()?;
     let info = context.info();
-    let mut facts = Facts::new(&info.name, info.vendor_id, info.device_id);
-    if let Some((gpu, revision)) = &info.amd {
-        facts = facts.of_chip(gpu, *revision);
-    }
+    let facts = Facts::new(&info.name, info.vendor_id, info.device_id).of_chip(info.amd.as_ref());
     Ok(Native { device: context.device().clone(), facts, has_command_lists: false })
 }

@@ -10,7 +10,7 @@ use super::context;
 use crate::boundary::Out;
 use crate::client::Client;
 use crate::handles::Handle;
-use crate::logging::c_string;
+use crate::logging::{Level, c_string, log};
 use crate::stamp::Release;
 use crate::status::{Outcome, Status};
 
@@ -46,8 +46,9 @@ impl Facts {
         }
     }
 
-    /// The same device, known to be this chip of AMD's.
-    pub fn of_chip(self, gpu: &Gpu, revision: u32) -> Self {
+    /// The same device, which is this chip if it is one of AMD's.
+    pub fn of_chip(self, gpu: Option<&Gpu>) -> Self {
+        let Some(gpu) = gpu else { return self };
         let generation = match gpu.generation {
             Generation::Gfx10 => (7, Release(3, 4)),
             Generation::Gfx103 => (8, Release(3, 7)),
@@ -55,7 +56,7 @@ impl Facts {
             Generation::Gfx12 => (13, Release(4, 0)),
         };
         Self {
-            revision,
+            revision: gpu.revision.unwrap_or(0),
             generation,
             wave_slots: Mutex::new(Some(gpu.max_waves())),
             vgprs: gpu.vgprs_per_simd.checked_mul(gpu.simds),
@@ -104,7 +105,11 @@ pub fn update(id: Handle, counts: [u32; 4]) -> Outcome {
     if wave_slots.is_none() {
         return Err(Status::InvalidParameter.because("a count is 0, or too large"));
     }
-    *context::get(id)?.native.facts.wave_slots.lock() = wave_slots;
+    let before =
+        std::mem::replace(&mut *context::get(id)?.native.facts.wave_slots.lock(), wave_slots);
+    if before.is_some() && before != wave_slots {
+        log(Level::Message, "formulas keep the counts that the driver reports, not those given");
+    }
     Ok(())
 }
 

@@ -7,6 +7,8 @@ use std::sync::Mutex;
 
 use gputally_gpa::stamp::{Library, Release};
 
+use gputally_test_layer::TestLayer;
+
 use crate::setup::{cc, folder_with, run, source};
 
 const RELEASES: [Release; 3] = [Release(3, 0), Release(3, 17), Release(4, 3)];
@@ -78,6 +80,30 @@ fn each_table_drives_opengl_and_describes_the_same_counters() {
     // GPUPerfAPI's own UUID, as a float of nanoseconds, or of milliseconds before there were any.
     assert_eq!(counters(&newest)[0], "GPUTIME 0 7 cbd338f2-de6c-7b14-92ad-ba724ca2e501");
     assert_eq!(counters(&oldest)[0], "GPUTIME 0 3 cbd338f2-de6c-7b14-92ad-ba724ca2e501");
+}
+
+#[test]
+fn each_table_drives_vulkan_with_no_validation_error() {
+    for release in RELEASES {
+        let mut launcher = Command::new("env");
+        launcher.env("VK_ICD_FILENAMES", gputally_test_layer::lavapipe());
+        launcher.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
+        let printed = Run::new(release, Library::Vulkan, "vulkan").under(&mut launcher);
+        // The client enables no transform feedback.
+        assert_eq!(counters(&printed).len(), 14);
+    }
+}
+
+#[test]
+fn amds_counters_streams_traces_and_clocks_come_through() {
+    let layer = TestLayer::amd();
+    Run::new(Release::NEWEST, Library::Vulkan, "amd")
+        .under(Command::new("env").envs(layer.environment()));
+    let log = layer.log();
+    let seen = |start: &str| log.iter().filter(|line| line.starts_with(start)).collect::<Vec<_>>();
+    assert_eq!(seen("clocks"), ["clocks: peak", "clocks: default"]);
+    assert!(seen("stream")[0].starts_with("stream: every 512 clocks"), "{log:?}");
+    assert!(seen("thread trace")[0].starts_with("thread trace: with instructions"), "{log:?}");
 }
 
 #[test]

@@ -48,6 +48,19 @@ static void open_context(void* native) {
     OK(GpaOpenContext(native, 0x2 | kGpaOpenContextClockModePeakBit, &context));
     CHECK(strstr(last_message, "clocks"));
     REFUSED(ContextAlreadyOpen, GpaOpenContext(native, 0, &second));
+
+#if GPA_RELEASE >= 401
+    if (api == &vulkan_workload) {
+        const GpaVkContextOpenInfo* info = native;
+        GpaVkContextOpenInfo2 longer = {info->instance, info->physical_device, NULL,
+                                        vkGetInstanceProcAddr, vkGetDeviceProcAddr};
+        REFUSED(NullPointer, GpaOpenContext(&longer, kGpaOpenContextVkUseInfoType2, &second));
+        longer.device = info->device;
+        REFUSED(ContextAlreadyOpen, GpaOpenContext(&longer, kGpaOpenContextVkUseInfoType2, &second));
+        OK(GpaCloseContext(context));
+        OK(GpaOpenContext(&longer, kGpaOpenContextVkUseInfoType2, &context));
+    }
+#endif
 }
 
 static void the_device_is_described(void) {

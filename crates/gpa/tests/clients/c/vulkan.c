@@ -18,14 +18,20 @@ static void create_device(void) {
     VK(vkCreateInstance(&instance, NULL, &handles.instance));
     CHECK(vkEnumeratePhysicalDevices(handles.instance, &count, &handles.physical_device) >= 0);
 
-    const char* extension = getenv("DEVICE_EXTENSION");
+    /* The test layer's AMD device has this extension, and these are its features. */
+    const char* extension = "VK_AMD_gpa_interface";
+    struct { VkBaseOutStructure base; VkBool32 on[4]; } gpa_features = {{1000133000}, {1, 1, 1, 1}};
+    VkPhysicalDeviceProperties properties;
+    vkGetPhysicalDeviceProperties(handles.physical_device, &properties);
+    const int amd = properties.vendorID == 0x1002;
+
     const float priority = 1;
     VkPhysicalDeviceFeatures features = {.pipelineStatisticsQuery = 1, .occlusionQueryPrecise = 1};
     VkDeviceQueueCreateInfo queues = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueCount = 1,
                                       .pQueuePriorities = &priority};
     VkDeviceCreateInfo device = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1,
                                  .pQueueCreateInfos = &queues, .pEnabledFeatures = &features,
-                                 .enabledExtensionCount = !!extension,
+                                 .pNext = amd ? &gpa_features : NULL, .enabledExtensionCount = amd,
                                  .ppEnabledExtensionNames = &extension};
     VK(vkCreateDevice(handles.physical_device, &device, NULL, &handles.device));
     vkGetDeviceQueue(handles.device, 0, 0, &queue);
