@@ -63,7 +63,13 @@ impl Context {
     #[doc(hidden)]
     pub unsafe fn open_through(system: WindowSystem) -> Result<Self> {
         let (backend, info) = inspect(system)?;
-        let context = gputally_core::Context::new(backend);
+        let context = match info.uuid.filter(|_| info.vendor_id == device::NVIDIA) {
+            Some(uuid) => {
+                let source = gputally_nvidia::stream_source(uuid);
+                gputally_core::Context::new(WithStream { backend, source })
+            }
+            None => gputally_core::Context::new(backend),
+        };
         Ok(Self { context, info })
     }
 
