@@ -31,6 +31,7 @@ pub fn open(native: In<u8>, flags: u32) -> Outcome<Native> {
     match crate::release::library() {
         Some(Library::Vulkan) => vulkan(native, flags),
         Some(Library::OpenGl) => opengl(),
+        Some(Library::OpenCl) => opencl(native),
         _ => Err(Status::ApiNotSupported.because(
             "this library has no sessions: use one that `gputally gpa` wrote for the API",
         )),
@@ -88,5 +89,12 @@ fn opengl() -> Outcome<Native> {
     let context = gputally_opengl::Context::open()?;
     let info = context.info();
     let facts = Facts::new(&info.name, info.vendor_id, info.device_id).of_chip(info.amd.as_ref());
+    Ok(Native { device: context.device().clone(), facts, has_command_lists: false })
+}
+
+fn opencl(queue: In<u8>) -> Outcome<Native> {
+    // SAFETY: GPUPerfAPI asks its clients for a `cl_command_queue`.
+    let context = unsafe { gputally_opencl::Context::open(queue.pointer().cast_mut().cast()) }?;
+    let facts = Facts::new(&context.info().name, context.info().vendor_id, 0);
     Ok(Native { device: context.device().clone(), facts, has_command_lists: false })
 }

@@ -11,10 +11,12 @@ use crate::boundary::{In, Out, Text, guard};
 use crate::client::{Client, Door, door};
 use crate::handles::Handle;
 use crate::logging::{self, Callback};
+use crate::release;
 use crate::sessions::streams::{Capture, SpmData};
 use crate::sessions::{
     context, device, enabling, library, listing, recording, results, session, streams,
 };
+use crate::stamp::Release;
 use crate::status::{self, Outcome, Status};
 
 /// Declares the entries in the order of the 4.x table. The 3.x table has, in the same order,
@@ -256,7 +258,8 @@ const HEADER: usize = size_of::<[u32; 2]>();
 fn fill(table: Out<[u32; 2]>) -> Outcome {
     let [major, size] = table.get()?;
     let wanted = (size as usize).saturating_sub(HEADER) / size_of::<usize>();
-    let served = if matches!(major, 3 | 4) { major } else { crate::release::client().0.into() };
+    let Release(own_major, _) = release::named().unwrap_or(Release::NEWEST);
+    let served = if matches!(major, 3 | 4) { major } else { own_major.into() };
     let entries = match (served, wanted) {
         (3, ..=46) => entries::<{ door::TABLE_3_0 }>(),
         (3, ..=48) => entries::<{ door::TABLE_3_1 }>(),

@@ -12,7 +12,7 @@ use gputally_test_layer::TestLayer;
 use crate::setup::{cc, folder_with, run, source};
 
 const RELEASES: [Release; 3] = [Release(3, 0), Release(3, 17), Release(4, 3)];
-const PARTS: [&str; 6] = ["main", "sessions", "amd", "opengl", "vulkan", "opencl"];
+const PARTS: [&str; 7] = ["main", "sessions", "random", "amd", "opengl", "vulkan", "opencl"];
 
 /// The client of a release, which is compiled once.
 fn client(release: Release) -> PathBuf {
@@ -104,6 +104,13 @@ fn amds_counters_streams_traces_and_clocks_come_through() {
     assert_eq!(seen("clocks"), ["clocks: peak", "clocks: default"]);
     assert!(seen("stream")[0].starts_with("stream: every 512 clocks"), "{log:?}");
     assert!(seen("thread trace")[0].starts_with("thread trace: with instructions"), "{log:?}");
+}
+
+#[test]
+fn the_tables_that_had_opencl_time_a_command() {
+    for release in &RELEASES[..2] {
+        Run::new(*release, Library::OpenCl, "opencl").alone();
+    }
 }
 
 #[test]

@@ -53,11 +53,13 @@ typedef struct {
     GpaCommandListType list_type;
 } Workload;
 
-extern const Workload egl_workload, glx_workload, vulkan_workload, opencl_workload;
+extern const Workload egl_workload, glx_workload, vulkan_workload;
 
 /* Ends a secondary Vulkan command buffer, and executes it from a primary one. */
 void vulkan_execute(void* primary, void* secondary);
 
 void check_library(void);
 void check_sessions(const Workload*, void* native);
+void check_random_calls(const Workload*, void* native);
+void check_opencl(void);
 void check_amd(void* native);

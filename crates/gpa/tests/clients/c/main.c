@@ -55,7 +55,6 @@ static void fetch_symbols(void* library, const char* prefix) {
 static const Workload* workload_named(const char* name) {
     if (!strcmp(name, "egl")) return &egl_workload;
     if (!strcmp(name, "glx")) return &glx_workload;
-    if (!strcmp(name, "opencl")) return &opencl_workload;
     return &vulkan_workload;
 }
 
@@ -73,12 +72,15 @@ int main(int count, char** arguments) {
     CHECK(gpa.GpaRegisterLoggingCallback(kGpaLoggingError, NULL) == kGpaStatusErrorNullPointer);
     OK(GpaRegisterLoggingCallback(kGpaLoggingErrorAndMessage, on_log));
     const Workload* workload = workload_named(arguments[3]);
-    void* native = workload->open();
-    if (!strcmp(arguments[3], "amd")) {
-        check_amd(native);
+    if (!strcmp(arguments[3], "opencl")) {
+        check_opencl();
+    } else if (!strcmp(arguments[3], "amd")) {
+        check_amd(workload->open());
     } else {
+        void* native = workload->open();
         check_library();
         check_sessions(workload, native);
+        if (workload == &egl_workload) check_random_calls(workload, native);
     }
     puts("passed");
     return 0;

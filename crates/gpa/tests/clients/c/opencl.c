@@ -1,36 +1,56 @@
-/* OpenCL. A unit of work is a launch of 16 work-items. */
+/* OpenCL: a sample's time lies between its command's own and the host's. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <time.h>
 
 #include "client.h"
 
-static cl_command_queue queue;
-static cl_kernel kernel;
+static double now_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1e9 + time.tv_nsec;
+}
 
-static void* open_opencl(void) {
-    const char* source = "kernel void idle() {}";
+/* Fills a buffer, and returns how long OpenCL says that took. */
+static cl_ulong fill(cl_context context, cl_command_queue queue) {
+    const size_t bytes = 16 << 20;
+    cl_ulong start, end;
+    cl_event event;
+    cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, NULL, NULL);
+    CHECK(!clEnqueueFillBuffer(queue, buffer, "four", 4, 0, bytes, 0, NULL, &event));
+    CHECK(!clWaitForEvents(1, &event));
+    CHECK(!clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL));
+    CHECK(!clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
+    return end - start;
+}
+
+void check_opencl(void) {
     cl_platform_id platform;
     cl_device_id device;
-    CHECK(clGetPlatformIDs(1, &platform, NULL) == CL_SUCCESS);
-    CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL) == CL_SUCCESS);
-    cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
-    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
-    CHECK(clBuildProgram(program, 1, &device, "", NULL, NULL) == CL_SUCCESS);
-    kernel = clCreateKernel(program, "idle", NULL);
-    queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
-    return queue;
+    CHECK(!clGetPlatformIDs(1, &platform, NULL));
+    CHECK(!clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
+    cl_context owner = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+    cl_command_queue queue = clCreateCommandQueue(owner, device, CL_QUEUE_PROFILING_ENABLE, NULL);
+
+    GpaContextId context;
+    GpaSessionId session;
+    GpaCommandListId list = NULL;
+    double time;
+    OK(GpaInitialize(kGpaInitializeDefaultBit));
+    OK(GpaOpenContext(queue, kGpaOpenContextDefaultBit, &context));
+    OK(GpaCreateSession(context, kGpaSessionSampleTypeDiscreteCounter, &session));
+    OK(GpaEnableCounterByName(session, "GPUTime"));
+
+    const double before = now_ns();
+    OK(GpaBeginSession(session));
+    OK(GpaBeginCommandList(session, 0, NULL, kGpaCommandListNone, &list));
+    OK(GpaBeginSample(0, list));
+    const cl_ulong own = fill(owner, queue);
+    OK(GpaEndSample(list));
+    OK(GpaEndCommandList(list));
+    OK(GpaEndSession(session));
+    OK(GpaGetSampleResult(session, 0, sizeof time, &time));
+    if (GPA_RELEASE < 303) time *= 1e6;
+    CHECK(own > 0 && own <= time + 1 && time <= now_ns() - before);
+    OK(GpaDestroy());
 }
-
-static void* begin(GpaCommandListType type) { return NULL; }
-
-static void work(void* commands, unsigned units) {
-    const size_t items = 16;
-    for (unsigned unit = 0; unit < units; unit++) {
-        CHECK(!clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL));
-    }
-}
-
-static void submit(void* commands) { CHECK(clFinish(queue) == CL_SUCCESS); }
-
-const Workload opencl_workload = {open_opencl, begin, work, submit, "CSINVOCATIONS",
-                                  "compute_invocations", 16, kGpaCommandListNone};
