@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use gputally_core::Value;
+use gputally_core::{Error, Result, Value};
 
 use crate::Expected;
 
@@ -63,9 +63,29 @@ pub struct KnownFailure {
 pub struct Report {
     /// In the order run.
     pub scenarios: Vec<(&'static str, Outcome)>,
+    /// Whether results have timed out, so that later ones would too.
+    stalled: bool,
 }
 
 impl Report {
+    /// Runs a scenario, unless the device is `lacking` something for it.
+    pub(crate) fn add(
+        &mut self,
+        name: &'static str,
+        lacking: Option<String>,
+        scenario: impl FnOnce() -> Result<Vec<Check>>,
+    ) {
+        let lacking = lacking.or(self.stalled.then(|| "earlier results never came".into()));
+        let outcome = lacking.map(Outcome::Skipped).unwrap_or_else(|| match scenario() {
+            Ok(checks) => Outcome::Checked(checks),
+            Err(error) => {
+                self.stalled = matches!(error, Error::Timeout(_));
+                Outcome::Failed(error.to_string())
+            }
+        });
+        self.scenarios.push((name, outcome));
+    }
+
     /// Every check, with its scenario's name.
     pub fn checks(&self) -> impl Iterator<Item = (&'static str, &Check)> {
         self.scenarios.iter().flat_map(|(name, outcome)| {

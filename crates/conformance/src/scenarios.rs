@@ -6,9 +6,9 @@ use gputally_core::{CommandList, Counter, ListKind, Pass, Plan, Result, SampleId
 
 use crate::Workload::{self, *};
 use crate::workload::expected;
-use crate::{Check, Commands, Expected, Outcome, Report, Rig};
+use crate::{Check, Commands, Expected, Report, Rig};
 
-const TIMEOUT: Duration = Duration::from_secs(20);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The sizes all differ, so that no counter passes by being mistaken for another.
 const ALONE: [(&str, Workload); 11] = [
@@ -31,17 +31,17 @@ type Arrangement<R> = fn(&Stage<'_, R>) -> Result<Held>;
 
 /// Runs every scenario, with every counter of the device that has a known answer.
 pub fn run<R: Rig>(rig: &R) -> Report {
-    let mut scenarios = Vec::new();
+    let mut report = Report::default();
     let plan = match plan(rig) {
         Ok(plan) => plan,
         Err(error) => {
-            return Report { scenarios: vec![("plan", Outcome::Failed(error.to_string()))] };
+            report.add("plan", None, || Err(error));
+            return report;
         }
     };
     for (name, workload) in ALONE {
-        let skipped = rig.lacks(&workload).map(Outcome::Skipped);
         let sample = |stage: &Stage<'_, R>| stage.samples(vec![(SampleId(0), vec![workload])]);
-        scenarios.push((name, skipped.unwrap_or_else(|| measure(rig, &plan, sample))));
+        report.add(name, rig.lacks(&workload), || measure(rig, &plan, sample));
     }
     let arrangements: [(_, bool, Arrangement<R>); 7] = [
         ("an empty sample", false, empty),
@@ -53,13 +53,11 @@ pub fn run<R: Rig>(rig: &R) -> Report {
         ("copies of a secondary list", true, copies),
     ];
     for (name, needs_lists, arrange) in arrangements {
-        let outcome = match needs_lists && !rig.has_command_lists() {
-            true => Outcome::Skipped("this API has one implicit command list".into()),
-            false => measure(rig, &plan, arrange),
-        };
-        scenarios.push((name, outcome));
+        let implicit = needs_lists && !rig.has_command_lists();
+        let lacking = implicit.then(|| "this API has one implicit command list".into());
+        report.add(name, lacking, || measure(rig, &plan, arrange));
     }
-    Report { scenarios }
+    report
 }
 
 fn name(counter: &Counter) -> &str {
@@ -81,34 +79,28 @@ fn measure<R: Rig>(
     rig: &R,
     plan: &Plan,
     arrange: impl Fn(&Stage<'_, R>) -> Result<Held>,
-) -> Outcome {
-    let attempt = || {
-        let start = Instant::now();
-        let session: Session<R::Api> = rig.context().session(plan)?;
-        let mut held = Held::new();
-        for pass in session.passes() {
-            held = arrange(&Stage { rig, pass })?;
-        }
-        let results = session.end()?.wait(TIMEOUT)?;
-        let elapsed = start.elapsed().as_nanos() as u64;
+) -> Result<Vec<Check>> {
+    let start = Instant::now();
+    let session: Session<R::Api> = rig.context().session(plan)?;
+    let mut held = Held::new();
+    for pass in session.passes() {
+        held = arrange(&Stage { rig, pass })?;
+    }
+    let results = session.end()?.wait(TIMEOUT)?;
+    let elapsed = start.elapsed().as_nanos() as u64;
 
-        let mut checks = Vec::new();
-        for (id, work) in held {
-            // Work takes some time, and no more than went by on the host.
-            let time = Expected { least: (!work.is_empty()).into(), most: elapsed };
-            for (counter, measured) in plan.counters().iter().zip(results.sample(id)?.values()) {
-                let expected =
-                    if is_time(counter) { Some(time) } else { expected(name(counter), &work) };
-                let counter = if is_time(counter) { "GPUTIME" } else { name(counter) }.to_owned();
-                checks.extend(expected.map(|expected| Check { counter, expected, measured }));
-            }
+    let mut checks = Vec::new();
+    for (id, work) in held {
+        // Work takes some time, and no more than went by on the host.
+        let time = Expected { least: (!work.is_empty()).into(), most: elapsed };
+        for (counter, measured) in plan.counters().iter().zip(results.sample(id)?.values()) {
+            let expected =
+                if is_time(counter) { Some(time) } else { expected(name(counter), &work) };
+            let counter = if is_time(counter) { "GPUTIME" } else { name(counter) }.to_owned();
+            checks.extend(expected.map(|expected| Check { counter, expected, measured }));
         }
-        Ok(checks)
-    };
-    attempt().map_or_else(
-        |error: gputally_core::Error| Outcome::Failed(error.to_string()),
-        Outcome::Checked,
-    )
+    }
+    Ok(checks)
 }
 
 /// One pass of a scenario.

@@ -89,6 +89,7 @@ static void GetPhysicalDeviceProperties(VkPhysicalDevice gpu, VkPhysicalDevicePr
     next_properties(gpu, out);
     out->vendorID = setting("VENDOR", out->vendorID);
     out->deviceID = setting("DEVICE", out->deviceID);
+    out->deviceType = setting("DEVICE_TYPE", out->deviceType);
     out->limits.timestampPeriod = setting("TIMESTAMP_PERIOD", out->limits.timestampPeriod);
 }
 

@@ -56,6 +56,7 @@ impl TestLayer {
     /// | Setting | Is |
     /// | --- | --- |
     /// | `VENDOR`, `DEVICE` | Its ids |
+    /// | `DEVICE_TYPE` | Its `VkPhysicalDeviceType` |
     /// | `QUEUE_FLAGS`, `TIMESTAMP_BITS` | Those of each queue family. Timestamps wrap at once |
     /// | `TIMESTAMP_PERIOD` | Nanoseconds in a tick |
     /// | `ENGINES` | AMD's shader engines, 4 by default; the blocks shrink with them |

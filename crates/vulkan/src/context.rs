@@ -4,10 +4,11 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use gputally_core::backend::{Backend, WithStream};
 use gputally_core::{Api, Result};
 
 use crate::Options;
-use crate::backend::VulkanBackend;
+use crate::backend::{NVIDIA, VulkanBackend};
 
 /// Vulkan, as the type of a context's sessions. Their work is recorded into command buffers.
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +96,15 @@ impl Context {
     pub unsafe fn from_handles(handles: &Handles, options: &Options) -> Result<Self> {
         // SAFETY: the caller's contract.
         let backend = Arc::new(unsafe { VulkanBackend::open(handles, options) }?);
-        let sessions = gputally_core::Context::new(Arc::clone(&backend));
+        let support = &backend.driver.support;
+        let sessions = if support.properties.vendor_id == NVIDIA {
+            let uuid =
+                support.more_properties(vk::PhysicalDeviceIDProperties::default()).device_uuid;
+            let source = gputally_nvidia::stream_source(uuid);
+            gputally_core::Context::new(WithStream { backend: Arc::clone(&backend), source })
+        } else {
+            gputally_core::Context::new(Arc::clone(&backend))
+        };
         Ok(Self { sessions, backend })
     }
 
@@ -107,6 +116,12 @@ impl Context {
     /// The extension that gives discrete samples their hardware counters, or why none does.
     pub fn hardware_counters(&self) -> Result<&'static str> {
         self.backend.hardware_counters().map(|(extension, _)| extension)
+    }
+
+    /// The raw collection, without a session's rules or NVIDIA's streams.
+    #[doc(hidden)]
+    pub fn backend(&self) -> Arc<dyn Backend> {
+        Arc::clone(&self.backend) as _
     }
 
     /// The chip as AMD's own driver describes it, if it has a catalog.

@@ -9,11 +9,18 @@ pub struct Options {
     pub(crate) views: u32,
     pub(crate) features: Option<vk::PhysicalDeviceFeatures>,
     pub(crate) reset_queue: Option<u32>,
+    pub(crate) resubmitted: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { queue_family: None, views: 8, features: None, reset_queue: Some(0) }
+        Self {
+            queue_family: None,
+            views: 8,
+            features: None,
+            reset_queue: Some(0),
+            resubmitted: false,
+        }
     }
 }
 
@@ -44,6 +51,15 @@ impl Options {
     #[must_use]
     pub fn reset_queue(self, index: u32) -> Self {
         Self { reset_queue: Some(index), ..self }
+    }
+
+    /// Lets a primary list's recorder be read once after each execution, which readies it for the
+    /// next. The caller reads it and drops it only while the list is not pending. It forbids
+    /// submissions too.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn resubmitted(self) -> Self {
+        Self { resubmitted: true, ..self.never_submit() }
     }
 
     /// Forbids submissions. A device without `VK_EXT_host_query_reset` then has no query counters.

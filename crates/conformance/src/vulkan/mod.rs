@@ -1,5 +1,6 @@
 //! The workloads on Vulkan.
 
+mod hardware;
 mod objects;
 mod pipelines;
 mod scene;
@@ -121,7 +122,7 @@ impl Rig for VulkanRig {
             vk::CommandBufferInheritanceInfo::default().render_pass(continued.unwrap_or_default());
         let (level, mut flags) = match kind {
             ListKind::Primary => {
-                (vk::CommandBufferLevel::PRIMARY, vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)
+                (vk::CommandBufferLevel::PRIMARY, vk::CommandBufferUsageFlags::empty())
             }
             ListKind::Secondary => {
                 (vk::CommandBufferLevel::SECONDARY, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)

@@ -62,20 +62,37 @@ impl Objects {
     }
 
     pub fn buffer(&mut self, usage: vk::BufferUsageFlags, words: &[u32]) -> VkResult<vk::Buffer> {
-        let info = vk::BufferCreateInfo::default().size(size_of_val(words) as u64).usage(usage);
+        let bytes = size_of_val(words) as u64;
         let mappable =
             vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-        // SAFETY: the memory is at least as large as the buffer.
+        let (buffer, memory) = self.bound_buffer(usage, bytes, mappable)?;
+        // SAFETY: the memory is at least as large as the words.
+        unsafe {
+            let mapped = self.device.map_memory(memory, 0, bytes, vk::MemoryMapFlags::empty())?;
+            mapped.cast::<u32>().copy_from_nonoverlapping(words.as_ptr(), words.len());
+        }
+        Ok(buffer)
+    }
+
+    /// A buffer in the device's own memory, to copy from or to.
+    pub fn device_buffer(&mut self, bytes: u64) -> VkResult<vk::Buffer> {
+        let usage = vk::BufferUsageFlags::TRANSFER_SRC | vk::BufferUsageFlags::TRANSFER_DST;
+        Ok(self.bound_buffer(usage, bytes, vk::MemoryPropertyFlags::DEVICE_LOCAL)?.0)
+    }
+
+    fn bound_buffer(
+        &mut self,
+        usage: vk::BufferUsageFlags,
+        bytes: u64,
+        flags: vk::MemoryPropertyFlags,
+    ) -> VkResult<(vk::Buffer, vk::DeviceMemory)> {
+        let info = vk::BufferCreateInfo::default().size(bytes).usage(usage);
+        // SAFETY: the memory is what the buffer asks for.
         unsafe {
             let buffer =
                 self.keep(ash::Device::destroy_buffer, |device| device.create_buffer(&info, None))?;
-            let memory =
-                self.memory(self.device.get_buffer_memory_requirements(buffer), mappable)?;
-            self.device.bind_buffer_memory(buffer, memory, 0)?;
-            let mapped =
-                self.device.map_memory(memory, 0, info.size, vk::MemoryMapFlags::empty())?;
-            mapped.cast::<u32>().copy_from_nonoverlapping(words.as_ptr(), words.len());
-            Ok(buffer)
+            let memory = self.memory(self.device.get_buffer_memory_requirements(buffer), flags)?;
+            self.device.bind_buffer_memory(buffer, memory, 0).map(|()| (buffer, memory))
         }
     }
 

@@ -1,7 +1,6 @@
 //! Records a list's queries, and the copies of a secondary list's.
 
 use std::any::Any;
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ash::vk;
@@ -60,7 +59,8 @@ impl Source for QueryPass {
             pass: self,
             commands,
             kind,
-            parts: VecDeque::new(),
+            parts: Vec::new(),
+            parts_read: 0,
             spans: 0,
             copied: false,
             tables: Vec::new(),
@@ -73,12 +73,12 @@ struct QueryRecorder {
     pass: Arc<QueryPass>,
     commands: vk::CommandBuffer,
     kind: ListKind,
-    /// Those that have not been read.
-    parts: VecDeque<Part>,
+    parts: Vec<Part>,
+    parts_read: usize,
     spans: u32,
     /// Whether another list has taken over watching this one's queries.
     copied: bool,
-    /// What is known so far of the first of `parts`.
+    /// What is known so far of the first part that has not been read.
     tables: Vec<Table>,
     /// The values of the parts that have been read.
     values: Vec<Raw>,
@@ -93,7 +93,7 @@ struct Part {
 impl QueryRecorder {
     /// The pools that this list records, and the first query of its newest span.
     fn newest_span(&self) -> Result<(impl DoubleEndedIterator<Item = &Pool> + Clone, u32)> {
-        let run = &self.parts.back().ok_or(Error::SampleNotStarted)?.run;
+        let run = &self.parts.last().ok_or(Error::SampleNotStarted)?.run;
         // Performance queries can be neither copied nor reset where a secondary list is executed.
         let recorded = |pool: &&Pool| {
             self.kind == ListKind::Primary || !matches!(pool.kind, Kind::Performance(_))
@@ -158,7 +158,7 @@ impl QueryRecorder {
     /// Takes the values of the parts that have finished, in order, and says whether all have.
     fn collect(&mut self) -> Result<bool> {
         let pass = &self.pass;
-        while let Some(Part { run, inbox }) = self.parts.front() {
+        while let Some(Part { run, inbox }) = self.parts.get(self.parts_read) {
             let finished = match inbox {
                 Some(inbox) => pass.read_copy(run, inbox, &mut self.tables)?,
                 None => pass.read_run(run, &mut self.tables)?,
@@ -171,22 +171,35 @@ impl QueryRecorder {
                 pass.decode(&self.tables, span, now, &mut self.values);
             }
             self.tables.clear();
-            if let Some(Part { run, inbox }) = self.parts.pop_front() {
-                run.finish();
-                inbox.into_iter().for_each(|inbox| pass.stock.return_inbox(inbox));
-            }
+            self.parts_read += 1;
         }
         Ok(true)
+    }
+
+    /// Readies the queries of a list that has been read for its next execution.
+    fn rearm(&mut self) -> Result<()> {
+        self.parts_read = 0;
+        self.parts.iter().try_for_each(|Part { run, inbox }| match inbox {
+            Some(inbox) => self.pass.stock.reset_inbox(inbox),
+            None => {
+                let views = self.pass.stock.driver.options.views;
+                let queries = run.first * views..(run.first + run.used) * views;
+                run.block
+                    .pools
+                    .iter()
+                    .try_for_each(|pool| self.pass.stock.reset_on_host(pool, queries.clone()))
+            }
+        })
     }
 }
 
 impl Recorder for QueryRecorder {
     fn begin_span(&mut self) -> Result<()> {
-        match self.parts.back_mut() {
+        match self.parts.last_mut() {
             Some(Part { run, inbox: None }) if run.used < run.room => run.used += 1,
             _ => {
                 let run = self.pass.slots.lease(self.spans.min(LONGEST_RUN))?;
-                self.parts.push_back(Part { run: Run { used: 1, ..run }, inbox: None });
+                self.parts.push(Part { run: Run { used: 1, ..run }, inbox: None });
             }
         }
         self.spans += 1;
@@ -252,24 +265,32 @@ impl Recorder for QueryRecorder {
         let inboxes = inboxes.collect::<Result<Vec<_>>>()?;
         for (part, inbox) in secondary.parts.iter().zip(inboxes) {
             self.record_copy(&part.run, inbox);
-            self.parts.push_back(Part { run: part.run.share(), inbox: Some(inbox) });
+            self.parts.push(Part { run: part.run.share(), inbox: Some(inbox) });
         }
         secondary.copied = true;
         Ok(())
     }
 
     fn read(&mut self) -> Result<Option<Readings>> {
-        Ok(self.collect()?.then(|| Readings::exact(std::mem::take(&mut self.values))))
+        if !self.collect()? {
+            return Ok(None);
+        }
+        if self.pass.stock.driver.options.resubmitted {
+            self.rearm()?;
+        }
+        Ok(Some(Readings::exact(std::mem::take(&mut self.values))))
     }
 }
 
 impl Drop for QueryRecorder {
-    /// Lets the queries that the device has finished with be used again.
+    /// Lets the queries be used again, if the device has finished with them.
     fn drop(&mut self) {
-        if self.copied {
-            self.parts.drain(..).for_each(|part| part.run.finish());
-        } else if self.kind == ListKind::Primary {
-            self.collect().ok();
+        let finished = self.copied
+            || self.pass.stock.driver.options.resubmitted
+            || (self.kind == ListKind::Primary && self.collect() == Ok(true));
+        for Part { run, inbox } in self.parts.drain(..).filter(|_| finished) {
+            run.finish();
+            inbox.into_iter().for_each(|inbox| self.pass.stock.return_inbox(inbox));
         }
     }
 }

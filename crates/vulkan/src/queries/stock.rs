@@ -3,6 +3,7 @@
 //! Nothing is destroyed until the context closes, because a session can be dropped while its work
 //! is still pending. What a session is known to have finished with is used again.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
@@ -76,16 +77,10 @@ impl Stock {
         let pools = kinds.iter().map(|kind| self.take_pool(kind, queries));
         let mut pools = pools.collect::<Result<Vec<_>>>()?;
         let dirty: Vec<_> = pools.iter().filter(|pool| pool.dirty > 0).collect();
-        match &self.driver.host_reset {
-            Some(host) => {
-                for pool in dirty {
-                    let device = self.driver.device.handle();
-                    // SAFETY: the pool is new, or its work has finished.
-                    unsafe { (host.reset_query_pool_ext)(device, pool.handle, 0, pool.dirty) };
-                }
-            }
-            None if dirty.is_empty() => {}
-            None => self.reset_on_queue(&dirty)?,
+        if self.driver.host_reset.is_some() {
+            dirty.iter().try_for_each(|pool| self.reset_on_host(pool, 0..pool.dirty))?;
+        } else if !dirty.is_empty() {
+            self.reset_on_queue(&dirty)?;
         }
         pools.iter_mut().for_each(|pool| pool.dirty = 0);
         Ok(pools)
@@ -124,11 +119,29 @@ impl Stock {
         Ok(Pool { handle, kind: kind.clone(), queries, dirty: queries })
     }
 
+    /// The queries are new, or their work has finished.
+    pub(super) fn reset_on_host(&self, pool: &Pool, queries: Range<u32>) -> Result<()> {
+        let reset = self
+            .driver
+            .host_reset
+            .as_ref()
+            .ok_or_else(|| self.cannot_reset())?
+            .reset_query_pool_ext;
+        // SAFETY: the queries are in the pool, and not in use.
+        unsafe {
+            reset(self.driver.device.handle(), pool.handle, queries.start, queries.len() as u32)
+        };
+        Ok(())
+    }
+
+    fn cannot_reset(&self) -> Error {
+        Error::Unsupported(self.driver.lacks(ash::ext::host_query_reset::NAME))
+    }
+
     /// It waits, so that the queries are ready for any queue of the family, and can be polled.
     fn reset_on_queue(&self, pools: &[&Pool]) -> Result<()> {
         let (driver, device) = (&self.driver, &self.driver.device);
-        let lacking = || Error::Unsupported(driver.lacks(ash::ext::host_query_reset::NAME));
-        let queue_index = driver.options.reset_queue.ok_or_else(lacking)?;
+        let queue_index = driver.options.reset_queue.ok_or_else(|| self.cannot_reset())?;
         let _queue = self.submitting.lock();
         // SAFETY: the context's contract lends us the queue; the other objects are ours.
         unsafe {
@@ -166,9 +179,7 @@ impl Stock {
         let mut shelves = self.shelves.lock();
         if let Some(index) = shelves.idle_inboxes.iter().rposition(|idle| idle.bytes == bytes) {
             let inbox = shelves.idle_inboxes.swap_remove(index);
-            // SAFETY: the command that sets the event has run.
-            unsafe { device.reset_event(inbox.event) }.map_err(failed("vkResetEvent"))?;
-            return Ok(inbox);
+            return self.reset_inbox(&inbox).map(|()| inbox);
         }
         if shelves.page.bytes < bytes {
             shelves.page = self.new_page(bytes.max(PAGE_BYTES), &mut shelves.created)?;
@@ -183,6 +194,12 @@ impl Stock {
         page.address += bytes as usize;
         page.bytes -= bytes;
         Ok(inbox)
+    }
+
+    /// The copy into it has finished.
+    pub(super) fn reset_inbox(&self, inbox: &Inbox) -> Result<()> {
+        // SAFETY: the command that sets the event has run.
+        unsafe { self.driver.device.reset_event(inbox.event) }.map_err(failed("vkResetEvent"))
     }
 
     pub(super) fn return_inbox(&self, inbox: Inbox) {

@@ -188,3 +188,95 @@ fn bad_options_are_refused() {
         assert!(open(Options::default().max_views(0)).contains("from 1 to 32"));
     });
 }
+
+#[test]
+fn a_resubmitted_list_is_read_once_for_each_execution() {
+    validated(lavapipe, || {
+        let gpu = gputally_vulkan::Adapter::best().unwrap().open().unwrap();
+        let rig = VulkanRig::new(gpu, &Options::default().resubmitted()).unwrap();
+        let plan = rig.context().plan(["fragment_invocations"]).unwrap();
+        let collector = rig.vulkan().backend().start(&plan, &Default::default()).unwrap();
+        let commands = rig.begin(ListKind::Primary).unwrap();
+        let mut recorder =
+            collector.begin_list(0, vk::Handle::as_raw(commands), ListKind::Primary).unwrap();
+        recorder.begin_span().unwrap();
+        rig.record(commands, &triangles(2));
+        recorder.end_span().unwrap();
+        recorder.end().unwrap();
+        rig.end(commands).unwrap();
+        for _ in 0..3 {
+            assert!(recorder.read().unwrap().is_none());
+            rig.send(commands, vk::Fence::null()).unwrap();
+            // SAFETY: no other thread uses the device.
+            unsafe { rig.device().device_wait_idle() }.unwrap();
+            assert_eq!(recorder.read().unwrap().unwrap().values, [gputally_core::Raw::Count(64)]);
+        }
+    });
+}
+
+#[test]
+fn a_samples_place_in_time_lies_between_the_hosts_readings() {
+    on_lavapipe(|rig| {
+        use gputally_core::backend::{RawStream, RunningStream, StreamSource, WithStream};
+        use gputally_core::{Catalog, Context, Plan, Raw, Result, SampleType, Settings};
+
+        /// A stream with one interval, whose timestamp and value are the ends that it was asked for.
+        struct Echo;
+        impl StreamSource for Echo {
+            fn catalog(&self) -> Result<Catalog> {
+                let mut catalog = Catalog::new();
+                let event =
+                    gputally_core::DriverEvent { id: 0, name: "end".into(), additive: true };
+                catalog.add(gputally_core::Counter::from_driver(event));
+                Ok(catalog)
+            }
+            fn start(&self, _: &Plan, _: &Settings) -> Result<Box<dyn RunningStream>> {
+                Ok(Box::new(Echo))
+            }
+        }
+        impl RunningStream for Echo {
+            fn between(&mut self, start: u64, end: u64) -> Result<Option<RawStream>> {
+                Ok(Some(RawStream {
+                    timestamps: vec![start],
+                    values: vec![Raw::Count(end)],
+                    ..Default::default()
+                }))
+            }
+        }
+
+        let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
+        let context = Context::<gputally_vulkan::Vulkan>::new(WithStream {
+            backend: rig.vulkan().backend(),
+            source: Echo,
+        });
+        let session =
+            context.session(&context.plan_for(SampleType::Streaming, ["end"]).unwrap()).unwrap();
+        let commands = rig.begin(ListKind::Primary).unwrap();
+        let mut list = session.passes().next().unwrap().command_list(commands).unwrap();
+        list.sample(SampleId(0), || {
+            rig.record(commands, &Workload::Dispatch { groups: [64, 1, 1] })
+        })
+        .unwrap();
+        list.end().unwrap();
+        rig.end(commands).unwrap();
+        // The pauses part the work from the two moments at which the clocks are compared.
+        let pause = || std::thread::sleep(Duration::from_millis(30));
+        pause();
+        let before = now();
+        rig.submit(commands).unwrap();
+        let after = now();
+        pause();
+
+        let results = session.end().unwrap().wait(TIMEOUT).unwrap();
+        let stream = results.sample(SampleId(0)).unwrap().stream().unwrap();
+        let (start, Raw::Count(end)) = (stream.timestamps()[0], stream.raw().values[0].clone())
+        else {
+            panic!()
+        };
+        let slack = 1_000_000;
+        assert!(
+            before - slack < start && start < end && end < after + slack,
+            "{before} {start} {end} {after}"
+        );
+    });
+}
