@@ -31,4 +31,4 @@ pub use row::{Cell, Row, Variant};
 pub use split::NO_RANGE;
 pub use store::{Keyword, SCHEMA_VERSION, check_destination, is_profile};
 pub use summary::{Device, Instruction, Metric, Process, Run, Summary};
-pub use timeline::{Launch, Range, Sample, Scope};
+pub use timeline::{Activity, Launch, Range, Sample, Scope};

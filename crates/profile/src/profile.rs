@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::store::stream::Table;
 use crate::store::{self, read};
-use crate::{Error, Fault, Launch, Range, Sample, Scope, Summary};
+use crate::{Activity, Error, Fault, Launch, Range, Sample, Scope, Summary};
 
 /// A profile, open for reading.
 #[derive(Debug)]
@@ -59,6 +59,11 @@ impl Profile {
     /// Every execution, regions too. A profile in light mode has none.
     pub fn launches(&self) -> impl Iterator<Item = Result<Launch, Error>> {
         self.stream("launches", Table::launch)
+    }
+
+    /// When the devices had work, in far fewer records than the launches.
+    pub fn activity(&self) -> impl Iterator<Item = Result<Activity, Error>> {
+        self.stream("activity", Table::activity)
     }
 
     /// Every visit of a host thread to a scope.

@@ -56,3 +56,16 @@ pub struct Sample {
     /// For each metric, the sum over `span` if it is additive, else the mean.
     pub values: Vec<(usize, f64)>,
 }
+
+/// Some consecutive timed launches of one process on one device. Regions are left out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Activity {
+    /// The device.
+    pub device: usize,
+    /// From the first one's start to the last one's end.
+    pub span: Span,
+    /// How many they are: one at first, later a thousandth of those before.
+    pub launches: u64,
+    /// The sum of their times, which exceeds `span` where they overlap.
+    pub busy_ns: u64,
+}

@@ -11,15 +11,20 @@ use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 use serde_json::{Value as Json, json};
 
+use crate::findings::Finding;
 use crate::{Report, hotspots, names, occupancy};
 
 /// Writes the report as one JSON object.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    document(report, &mut serde_json::Serializer::pretty(&mut *out))?;
+    document(report, &report.findings()?, &mut serde_json::Serializer::pretty(&mut *out))?;
     writeln!(out)
 }
 
-fn document<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok, S::Error> {
+fn document<S: Serializer>(
+    report: &Report,
+    findings: &[Finding],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     let summary = &report.summary;
     let (work, regions) = (summary.work(), summary.regions());
     let (lines, instructions) = (hotspots::lines(summary), hotspots::instructions(summary));
@@ -36,6 +41,7 @@ fn document<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok, S::E
     map.serialize_entry("metrics", &List(metrics))?;
     map.serialize_entry("rows", &List(work.iter().map(|it| row(summary, it))))?;
     map.serialize_entry("regions", &List(regions.iter().map(|it| row(summary, it))))?;
+    map.serialize_entry("findings", findings)?;
     map.serialize_entry("source_lines", &List(lines.iter().map(instruction)))?;
     map.serialize_entry("instructions", &List(instructions.iter().copied().map(instruction)))?;
     map.serialize_entry("notices", &summary.notices)?;

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use gputally_profile::{Error, Grouping, Merger, Profile, Summary};
 
+use crate::findings::{self, Finding};
+
 /// What makes a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rows {
@@ -49,6 +51,14 @@ impl Report {
             Ok::<_, Error>(())
         })?;
         Ok(Self { summary: merger.finish(), ..report })
+    }
+
+    /// What is slow and what to try. The rules are about kernels, so ranges have no findings.
+    pub fn findings(&self) -> Result<Vec<Finding>, Error> {
+        match self.rows {
+            Rows::Work(_) => findings::find(self),
+            Rows::Ranges(_) => Ok(Vec::new()),
+        }
     }
 
     /// What makes a row of the summary.

@@ -22,6 +22,7 @@ fn the_outputs_extension_chooses_the_format() {
     for (name, beginning) in [
         ("a.JSON", "{"),
         ("a.csv", "name,kind"),
+        ("a.html", "<!"),
         ("a.parquet", "PAR1"),
         ("a.pftrace", "\n"),
         ("a.txt", "python"),

@@ -8,10 +8,11 @@ use gputally_occupancy::demangle;
 use gputally_spool as spool;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::activity::{Stretches, covering};
 use super::tally::Tally;
 use crate::{
-    Api, Cell, Device, Instruction, Launch, Metric, Notice, Process, Row, Run, Scope, Shape, Span,
-    Summary, WorkKind, portable,
+    Activity, Api, Cell, Device, Instruction, Launch, Metric, Notice, Process, Row, Run, Scope,
+    Shape, Summary, WorkKind, portable,
 };
 
 /// What makes two declarations one row: device, kind, name, symbol and shape.
@@ -29,6 +30,7 @@ pub(super) struct Gathered {
     /// Each symbol's demangled name.
     names: FxHashMap<Arc<str>, Arc<str>>,
     scopes: FxHashMap<Scope, usize>,
+    stretches: Stretches,
     /// Why a device lacks a metric.
     reasons: FxHashMap<(usize, usize), Arc<str>>,
     instructions: BTreeMap<(Arc<str>, u64), Instruction>,
@@ -142,16 +144,19 @@ impl Gathered {
         })
     }
 
-    pub fn launch(&mut self, tally: usize, launch: &Launch) {
+    /// Returns the stretch of activity that the launch completes, if it does.
+    pub fn launch(&mut self, tally: usize, launch: &Launch) -> Option<Activity> {
         let tally = &mut self.tallies[tally];
         tally.add(launch, &self.summary.metrics);
         let process = &mut self.summary.processes[launch.process];
         tally.charge(process, 1, launch.span.map_or(0.0, |span| span.duration_ns as f64));
-        if let Some(span) = launch.span {
-            let whole = process.gpu_span.unwrap_or(span);
-            let end_ns = whole.end_ns().max(span.end_ns());
-            process.gpu_span = Some(Span::between(whole.start_ns.min(span.start_ns), end_ns));
-        }
+        process.gpu_span = process.gpu_span.into_iter().chain(launch.span).reduce(covering);
+        self.stretches.add(tally.working_device()?, launch)
+    }
+
+    /// The stretches of activity that no launch has completed.
+    pub fn last_activity(&mut self) -> impl Iterator<Item = Activity> {
+        std::mem::take(&mut self.stretches).finish()
     }
 
     /// A scope's id. A new one is stored first.

@@ -1,5 +1,6 @@
 //! Turns a spool folder into a profile, in one pass over its records.
 
+mod activity;
 mod gather;
 mod source;
 mod tally;
@@ -60,6 +61,8 @@ impl Builder {
             let why = fault.unwrap_or_else(|| "it holds no records".into());
             return Err(Fault::NoSpool(why).at(&self.spool));
         }
+        let stored = self.gathered.last_activity().try_for_each(|it| self.draft.add_activity(&it));
+        stored.map_err(|error| Fault::unwritable(error).at(&self.destination))?;
         let losses = self.losses();
         let summary = self.gathered.into_summary(losses);
         self.draft.commit(&summary).map_err(|fault| fault.at(&self.destination))?;

@@ -121,7 +121,7 @@ impl Source {
         draft: &mut Draft,
     ) -> Result<(), Refusal> {
         match record {
-            Record::Launch(launch) => draft.add_launch(&self.launch(launch, all)?)?,
+            Record::Launch(launch) => self.launch(launch, all, draft)?,
             Record::Range(range) => draft.add_range(&self.range(range, all)?)?,
             Record::Sample(sample) => draft.add_sample(&self.sample(sample)?)?,
             Record::Run(run) => all.begin_run(*run),
@@ -154,7 +154,12 @@ impl Source {
         (self.number, work)
     }
 
-    fn launch(&mut self, launch: spool::Launch, all: &mut Gathered) -> Result<Launch, Refusal> {
+    fn launch(
+        &mut self,
+        launch: spool::Launch,
+        all: &mut Gathered,
+        draft: &mut Draft,
+    ) -> Result<(), Refusal> {
         let tally = find(&self.work, launch.work)?;
         let scope = launch.scope.map(|scope| find(&self.scopes, scope)).transpose()?;
         let counts = self.translate(launch.counts)?;
@@ -167,8 +172,8 @@ impl Source {
             overlapped: launch.overlapped,
             counts,
         };
-        all.launch(tally, &launch);
-        Ok(launch)
+        draft.add_launch(&launch)?;
+        Ok(all.launch(tally, &launch).map_or(Ok(()), |activity| draft.add_activity(&activity))?)
     }
 
     fn range(&mut self, range: spool::Range, all: &mut Gathered) -> Result<Range, Refusal> {

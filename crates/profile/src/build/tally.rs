@@ -83,6 +83,11 @@ impl Tally {
         }
     }
 
+    /// The device that its launches keep busy; none for a region, which only holds other work.
+    pub fn working_device(&self) -> Option<usize> {
+        (self.row.kind != WorkKind::Region).then_some(self.row.device)
+    }
+
     /// Adds calls of this row to their process's totals.
     pub fn charge(&self, process: &mut Process, calls: u64, time_ns: f64) {
         if self.row.kind != WorkKind::Region {

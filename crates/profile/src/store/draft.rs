@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::appender::{Appender, Field};
 use super::{APPLICATION_ID, SCHEMA_VERSION, check_destination, signed, write};
-use crate::{Error, Fault, Launch, Range, Sample, Scope, Span, Summary};
+use crate::{Activity, Error, Fault, Launch, Range, Sample, Scope, Span, Summary};
 
 pub(crate) struct Draft {
     /// Before `file`, so that it is closed before the file is removed.
@@ -21,6 +21,7 @@ pub(crate) struct Draft {
     launches: Appender,
     ranges: Appender,
     samples: Appender,
+    activity: Appender,
 }
 
 impl Draft {
@@ -43,6 +44,7 @@ impl Draft {
             launches: Appender::new("launches", 7),
             ranges: Appender::new("ranges", 5),
             samples: Appender::new("samples", 3),
+            activity: Appender::new("activity", 5),
         })
     }
 
@@ -74,6 +76,14 @@ impl Draft {
         self.samples.append(&self.database, &[id(sample.device), start, duration], values)
     }
 
+    pub fn add_activity(&mut self, activity: &Activity) -> Result<()> {
+        let [start, duration] = self.times(activity.span);
+        let [launches, busy] =
+            [activity.launches, activity.busy_ns].map(|n| Field::Integer(signed(n)));
+        let fixed = [id(activity.device), start, duration, launches, busy];
+        self.activity.append(&self.database, &fixed, iter::empty())
+    }
+
     pub fn add_scope(&mut self, id: usize, scope: &Scope) -> Result<()> {
         let mut insert = self.database.prepare_cached("INSERT INTO scopes VALUES (?, ?, ?)")?;
         insert.execute(params![id, scope.parent, scope.name]).map(drop)
@@ -91,7 +101,9 @@ impl Draft {
     }
 
     fn finish_tables(&mut self, summary: &Summary) -> Result<()> {
-        for appender in [&mut self.launches, &mut self.ranges, &mut self.samples] {
+        for appender in
+            [&mut self.launches, &mut self.ranges, &mut self.samples, &mut self.activity]
+        {
             appender.flush(&self.database)?;
         }
         write::summary(&self.database, summary, self.origin_ns.unwrap_or(0))?;

@@ -11,7 +11,7 @@ CREATE TABLE run (
   end_ns INTEGER,
   exit_status INTEGER,
   dropped INTEGER NOT NULL,     -- records that the probe dropped
-  origin_ns INTEGER NOT NULL    -- since the epoch; launches, ranges and samples count from here
+  origin_ns INTEGER NOT NULL    -- since the epoch; the timeline's start_ns count from here
 );
 
 CREATE TABLE processes (
@@ -133,6 +133,14 @@ CREATE TABLE ranges (           -- a host thread's visits to scopes
   thread INTEGER NOT NULL,
   start_ns INTEGER NOT NULL,
   duration_ns INTEGER NOT NULL
+);
+
+CREATE TABLE activity (         -- consecutive launches of one process, condensed
+  device INTEGER NOT NULL REFERENCES devices,
+  start_ns INTEGER NOT NULL,
+  duration_ns INTEGER NOT NULL,
+  launches INTEGER NOT NULL,
+  busy_ns INTEGER NOT NULL      -- the sum of their times
 );
 
 -- These two have a further column, metric_N, for each metric N that they hold.

@@ -5,7 +5,7 @@ use rusqlite::{Connection, Result, Row as Record};
 
 use super::METRIC_COLUMN;
 use super::read::{optional_place, place};
-use crate::{Launch, Range, Sample, Span, Summary};
+use crate::{Activity, Launch, Range, Sample, Span, Summary};
 
 const PAGE_RECORDS: usize = 4096;
 
@@ -83,6 +83,15 @@ impl<'a> Table<'a> {
             device: place(record, 1, self.summary.devices.len())?,
             span: self.span(record.get(2)?, record.get(3)?),
             values: self.metrics(record)?,
+        })
+    }
+
+    pub fn activity(&self, record: &Record) -> Result<Activity> {
+        Ok(Activity {
+            device: place(record, 1, self.summary.devices.len())?,
+            span: self.span(record.get(2)?, record.get(3)?),
+            launches: record.get(4)?,
+            busy_ns: record.get(5)?,
         })
     }
 

@@ -168,3 +168,14 @@ fn following_a_growing_spool_gives_the_same_profile() {
     assert_eq!(followed.launches().count(), 6000);
     assert!(followed.launches().map(Result::unwrap).eq(at_once.launches().map(Result::unwrap)));
 }
+
+#[test]
+fn activity_holds_every_launch_but_the_regions_in_fewer_records() {
+    let head = [gpu(Api::Cuda, 1), kernel(0, "k", 1), work(1, WorkKind::Region, "all")];
+    let launches = (0..20_000).map(|n| launch(0, n * 100, 25)).chain([launch(1, 0, 2_000_000)]);
+    let spool = Spool::of(head.into_iter().chain(launches));
+    let activity: Vec<_> = spool.build().activity().map(Result::unwrap).collect();
+    assert!(activity.len() < 4000);
+    assert_eq!(activity.iter().map(|stretch| stretch.busy_ns).sum::<u64>(), 20_000 * 25);
+    assert!(activity.iter().all(|it| it.span.duration_ns == it.launches * 100 - 75));
+}

@@ -29,6 +29,7 @@ fn a_version_1_profile_opens() {
     assert_eq!(known(summary, "blur", "dram_write_bytes"), (Some(1e9), "sampled".into()));
     assert_eq!(row(summary, "blur").resources.registers, Some(32));
     assert_eq!(row(summary, "blur").variants[1].time_ns, 1_100_000.0);
+    assert_eq!(profile.activity().flatten().map(|it| it.busy_ns).sum::<u64>(), 2_204_000);
     assert_eq!(summary.instructions[0].samples(), 70);
     assert_eq!(profile.launches().next().unwrap().unwrap().span, Some(span(1000, 200_000)));
     assert_eq!((profile.ranges().flatten().count(), profile.samples().flatten().count()), (2, 2));

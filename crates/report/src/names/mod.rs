@@ -16,10 +16,12 @@ const BRIEF_ARGUMENTS: usize = 32;
 /// Kernels that do nothing but call their template argument.
 const LAUNCHERS: [&str; 4] = ["Kernel", "Kernel2", "device_kernel", "kernel_wrapper"];
 
+const NUMBER_TYPES: &str = "\
+    BFloat16 Half __half __half2 __nv_bfloat16 bfloat16_t half_t complex double float int long short";
+
 /// Words that libraries use in most kernels' template arguments.
 const PLUMBING: &str = "\
-    BFloat16 Half __half __half2 __nv_bfloat16 bfloat16_t half_t bool char complex const double \
-    false float int long short signed true unsigned void anonymous auto lambda namespace operator \
+    bool char const false signed true unsigned void anonymous auto lambda namespace operator \
     type unnamed Array array C Layout integral_constant pair tuple AUnaryFunctor BUnaryFunctor \
     BinaryFunctor LoadWithCast LoadWithoutCast OffsetCalculator OpaqueType ReduceOp Scalar \
     StoreWithCast StoreWithoutCast Tensor TensorIterator TensorIteratorBase TensorListMetadata \
@@ -49,16 +51,39 @@ fn condense(signature: &Signature) -> String {
         Some(body) if LAUNCHERS.contains(&function) => body.into(),
         // PyTorch's vectorized, unrolled and plain loops, all named after the loop and not the work.
         Some(functor) if function.contains("elementwise_kernel") => {
-            format!("elementwise<{functor}>")
+            format!("elementwise<{}>", stem(functor))
         }
         _ => match (signature::without_namespaces(arguments, BRIEF_ARGUMENTS), telling) {
             (Some(brief), _) => format!("{function}<{brief}>"),
-            (None, Some(functor)) => format!("{}<{functor}>", function.trim_end_matches("_kernel")),
-            (None, None) => format!("{function}<…>"),
+            (None, Some(functor)) => format!("{}<{}>", stem(function), stem(functor)),
+            (None, None) => {
+                match signature::identifiers(arguments).find(|word| is_number_type(word)) {
+                    Some(number_type) => format!("{function}<{number_type}, …>"),
+                    None => function.into(),
+                }
+            }
         },
     }
 }
 
 fn is_telling(word: &str) -> bool {
-    word.len() > 1 && !PLUMBING.split(' ').any(|plumbing| plumbing == word)
+    let lowercase = word.to_lowercase();
+    let is_setting = lowercase.starts_with("enable_")
+        || ["traits", "policy", "policy_hub"].iter().any(|suffix| lowercase.ends_with(suffix));
+    word.len() > 1 && !is_setting && !is_number_type(word) && !is_among(PLUMBING, word)
+}
+
+fn is_number_type(word: &str) -> bool {
+    is_among(NUMBER_TYPES, word) || word.starts_with("Float8_")
+}
+
+fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|known| known == word)
+}
+
+/// A name without the ending that says only that it is a kernel.
+fn stem(name: &str) -> &str {
+    let endings = ["CUDAKernelImpl", "_kernel_cuda", "_cuda_kernel", "_kernel_impl", "_kernel"];
+    let stem = endings.iter().find_map(|ending| name.strip_suffix(ending));
+    stem.filter(|stem| !stem.is_empty()).unwrap_or(name)
 }

@@ -15,7 +15,7 @@ use self::columns::Columns;
 use self::legend::Legend;
 pub use self::legend::mark;
 use crate::text::{counted, printable, wrap};
-use crate::{Report, units};
+use crate::{Report, findings, units};
 
 /// How much of a report is shown.
 #[derive(Clone, Copy, Debug)]
@@ -26,13 +26,11 @@ pub struct Options {
     pub top: usize,
     /// Whether every measured metric gets a column, and not only the usual and the asked ones.
     pub all_metrics: bool,
-    /// Whether the notices are shown.
-    pub notices: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { width: 120, top: 20, all_metrics: false, notices: true }
+        Self { width: 120, top: 20, all_metrics: false }
     }
 }
 
@@ -52,10 +50,10 @@ pub fn write(report: &Report, options: Options, out: &mut dyn Write) -> io::Resu
     legend.write(options.width, out)?;
     ranks::write(summary, options, out)?;
     instructions::write(summary, options, out)?;
-    if options.notices {
-        write_notices(&summary.notices, options.width, out)?;
-    }
-    Ok(())
+    let count =
+        if options.top == usize::MAX { usize::MAX } else { findings::terminal::USUAL_COUNT };
+    findings::terminal::write(&report.findings()?, count, options.width, out)?;
+    write_notices(&summary.notices, options.width, out)
 }
 
 fn write_rows(

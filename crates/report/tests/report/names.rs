@@ -18,11 +18,14 @@ fn a_library_kernel_is_named_after_its_functor() {
     let gelu = "void at::native::vectorized_elementwise_kernel<4, at::native::GeluCUDAKernelImpl(\
         at::TensorIteratorBase&, at::native::GeluType)::{lambda()#2}::operator()() const::\
         {lambda(c10::BFloat16)#1}, std::array<char*, 2ul> >(int, std::array<char*, 2ul>)";
-    assert_eq!(short(gelu), "elementwise<GeluCUDAKernelImpl>");
+    assert_eq!(short(gelu), "elementwise<Gelu>");
     let sum = "void at::native::reduce_kernel<512, 1, at::native::ReduceOp<float, \
         at::native::func_wrapper_t<float, at::native::sum_functor<float, float, float>::operator()(\
         at::TensorIterator&)::{lambda(float, float)#1}>, unsigned int, float, 4> >(int)";
     assert_eq!(short(sum), "reduce<sum_functor>");
+    let flash = "void flash::flash_fwd_kernel<Flash_fwd_kernel_traits<64, 128, 128, 4, false, \
+        cutlass::half_t>, false, true>(flash::Flash_fwd_params)";
+    assert_eq!(short(flash), "flash_fwd_kernel<half_t, …>");
     let cutlass = "void cutlass::Kernel2<cutlass_80_simt_sgemm_128x64_8x5_nn_align1>(\
         cutlass_80_simt_sgemm_128x64_8x5_nn_align1::Params)";
     assert_eq!(short(cutlass), "cutlass_80_simt_sgemm_128x64_8x5_nn_align1");

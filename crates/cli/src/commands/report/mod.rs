@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use gputally_profile::{Grouping, Mode, NO_RANGE, Profile};
-use gputally_report::{Report, Rows, csv, json, parquet, perfetto, rcp, table};
+use gputally_report::{Report, Rows, csv, html, json, parquet, perfetto, rcp, table};
 
 pub use self::delivery::{all_if_zero, busy, by_extension, deliver, table_width};
 use crate::messages::say;
@@ -60,6 +60,9 @@ enum Format {
     Json,
     /// The rows, for a spreadsheet
     Csv,
+    /// One page that needs no network
+    #[value(alias = "htm")]
+    Html,
     /// The timeline with counter tracks, for ui.perfetto.dev
     #[value(aliases = ["pftrace", "perfetto-trace"])]
     Perfetto,
@@ -98,6 +101,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         Format::Table => table::write(&report, args.table_options(), out),
         Format::Json => json::write(&report, out),
         Format::Csv => csv::write(&report, out),
+        Format::Html => html::write(&report, out),
         Format::Perfetto => perfetto::write(&report, out),
         Format::Occupancy => rcp::write(&report.profile, out),
         Format::Parquet if args.launches => parquet::write_launches(&report, out),
