@@ -190,7 +190,6 @@ impl Args {
             width: table_width(self.output.as_deref()),
             top: all_if_zero(self.top),
             all_metrics: self.all_metrics,
-            ..Default::default()
         }
     }
 }
