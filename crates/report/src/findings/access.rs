@@ -3,7 +3,6 @@
 use gputally_profile::portable::FRAGMENT_INVOCATIONS;
 
 use super::Verdict;
-use super::roofs::MEMORY_SET;
 use super::subject::Subject;
 use crate::units::{count, percent};
 
@@ -50,7 +49,9 @@ pub(super) fn bank_conflicts(subject: &Subject) -> Option<Verdict> {
         saving: lost,
         evidence: evidence + ".",
         advice: "Pad each row of the shared tile by one element, or swizzle its index.".into(),
-        settle: subject.to_collect(WAVEFRONTS, MEMORY_SET).or(subject.to_sample_instructions()),
+        settle: subject
+            .to_collect(WAVEFRONTS, "--exact --counters memory")
+            .or(subject.to_sample_instructions()),
     })
 }
 

@@ -1,6 +1,6 @@
-//! How much of the time each device had work, from launches in any order and in bounded memory.
+//! How much of the time each device had work.
 
-use gputally_profile::{Launch, Mode, Span, Summary, WorkKind};
+use gputally_profile::{Activity, Error, Mode, Profile, Row, WorkKind};
 
 const BINS: usize = 1 << 14;
 
@@ -23,70 +23,51 @@ pub(crate) struct Busy {
     pub idle_ns: f64,
 }
 
-/// Adds up one profile's launches.
-pub(crate) struct Activity<'a> {
-    summary: &'a Summary,
-    /// `None` if the gaps between launches would not be the program's own.
-    span: Option<Span>,
-    devices: Vec<Bins>,
+/// The devices that have a steady state. There are none if the gaps between launches would not be
+/// the program's own.
+pub(crate) fn busy_devices(profile: &Profile) -> Result<Vec<Busy>, Error> {
+    let summary = profile.summary();
+    let complete = summary.run.mode == Mode::Sampled && summary.run.dropped == 0;
+    let Some(whole) = summary.gpu_span().filter(|span| complete && span.duration_ns > 0) else {
+        return Ok(Vec::new());
+    };
+    let bin_ns = whole.duration_ns as f64 / BINS as f64;
+    let place = |ns: u64| (ns.saturating_sub(whole.start_ns) as f64 / bin_ns).min(BINS as f64);
+    let mut devices = vec![Bins::default(); summary.devices.len()];
+    for stretch in profile.activity() {
+        let Activity { device, span, launches, busy_ns } = stretch?;
+        let load = busy_ns as f64 / span.duration_ns.max(1) as f64;
+        devices[device].add(place(span.start_ns), place(span.end_ns()), load, launches);
+    }
+
+    let busy = |(device, bins): (usize, Bins)| {
+        let work = |row: &&Row| row.device == device && row.kind != WorkKind::Region;
+        let all_timed =
+            summary.rows.iter().filter(work).all(|row| row.cells[0].launches >= row.calls);
+        let loads = bins.into_loads().filter(|_| all_timed)?;
+        let busy: f64 = loads.iter().sum();
+        let (busy_ns, idle_ns) = (busy * bin_ns, (BINS as f64 - busy) * bin_ns);
+        Some(Busy { device, share: steady_share(&loads, busy)?, busy_ns, idle_ns })
+    };
+    Ok(devices.into_iter().enumerate().filter_map(busy).collect())
 }
 
-impl<'a> Activity<'a> {
-    pub fn new(summary: &'a Summary) -> Self {
-        let run = &summary.run;
-        let complete = run.mode == Mode::Sampled && run.dropped == 0;
-        let span = summary.gpu_span().filter(|span| complete && span.duration_ns > 0);
-        Self { summary, span, devices: vec![Bins::default(); summary.devices.len()] }
-    }
-
-    /// Whether the launches are worth reading, to look for idle time.
-    pub fn may_be_idle(&self) -> bool {
-        const FULL: f64 = 0.8;
-        let capacity = |span: Span| span.duration_ns as f64 * self.devices.len() as f64;
-        self.span.is_some_and(|span| self.summary.total_time_ns() < FULL * capacity(span))
-    }
-
-    pub fn add(&mut self, launch: &Launch) {
-        let row = &self.summary.rows[launch.row];
-        let Some(whole) = self.span.filter(|_| row.kind != WorkKind::Region) else { return };
-        let bins = &mut self.devices[row.device];
-        let Some(span) = launch.span else { return bins.has_untimed = true };
-        let scale = BINS as f64 / whole.duration_ns as f64;
-        let place = |ns: u64| (ns.saturating_sub(whole.start_ns) as f64 * scale).min(BINS as f64);
-        bins.add(place(span.start_ns), place(span.end_ns()));
-    }
-
-    /// The devices that have a steady state.
-    pub fn finish(self) -> Vec<Busy> {
-        let Some(span) = self.span else { return Vec::new() };
-        let bin_ns = span.duration_ns as f64 / BINS as f64;
-        let busy = |(device, bins): (usize, Bins)| {
-            let loads = bins.into_loads()?;
-            let busy: f64 = loads.iter().sum();
-            let (busy_ns, idle_ns) = (busy * bin_ns, (BINS as f64 - busy) * bin_ns);
-            Some(Busy { device, share: steady_share(&loads, busy)?, busy_ns, idle_ns })
-        };
-        self.devices.into_iter().enumerate().filter_map(busy).collect()
-    }
-}
-
-/// The load in each bin, held as the change from the bin before, so that a long launch is cheap.
+/// The load in each bin, held as the change from the bin before, so that a long stretch is cheap.
 #[derive(Clone, Default)]
 struct Bins {
     changes: Vec<f64>,
     launches: u64,
-    has_untimed: bool,
 }
 
 impl Bins {
-    fn add(&mut self, from: f64, to: f64) {
+    fn add(&mut self, from: f64, to: f64, load: f64, launches: u64) {
         self.changes.resize(BINS + 2, 0.0);
-        self.launches += 1;
-        for (edge, sign) in [(from, 1.0), (to, -1.0)] {
+        self.launches = self.launches.saturating_add(launches);
+        for (edge, change) in [(from, load), (to, -load)] {
             let bin = edge as usize;
             let within = edge - bin as f64;
-            self.changes[bin] += sign * (1.0 - within);
-            self.changes[bin + 1] += sign * within;
+            self.changes[bin] += change * (1.0 - within);
+            self.changes[bin + 1] += change * within;
         }
     }
 
@@ -95,7 +76,7 @@ impl Bins {
             *load += change;
             Some(load.clamp(0.0, 1.0))
         });
-        (self.launches >= LEAST_LAUNCHES && !self.has_untimed).then(|| loads.collect())
+        (self.launches >= LEAST_LAUNCHES).then(|| loads.collect())
     }
 }
 

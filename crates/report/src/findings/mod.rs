@@ -14,10 +14,9 @@ use gputally_profile::{Error, Quality, Row, Summary, WorkKind};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use self::activity::{Activity, Busy};
 use self::subject::Subject;
 use crate::text::{counted, printable};
-use crate::{Report, Rows, names};
+use crate::{Report, names};
 
 /// Work that takes less of the GPU's time than this gets no finding.
 const LEAST_SHARE: f64 = 0.02;
@@ -64,25 +63,12 @@ struct Verdict {
 
 /// The findings, by falling time that could be saved.
 pub fn find(report: &Report) -> Result<Vec<Finding>, Error> {
-    let mut activity = Activity::new(report.profile.summary());
-    if activity.may_be_idle() {
-        for launch in report.profile.launches() {
-            activity.add(&launch?);
-        }
-    }
-    Ok(find_with(report, &activity.finish()))
-}
-
-/// The same, for a caller that has read the launches itself.
-pub(crate) fn find_with(report: &Report, busy: &[Busy]) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(host::idle(report, busy));
-    // The other rules judge single kernels, which the means of a range would hide.
-    if let Rows::Work(_) = report.rows() {
-        findings.extend(about_rows(&report.summary));
-        findings.extend(host::tiny_launches(&report.summary));
-    }
+    let mut findings =
+        Vec::from_iter(host::idle(report, &activity::busy_devices(&report.profile)?));
+    findings.extend(about_rows(&report.summary));
+    findings.extend(host::tiny_launches(&report.summary));
     findings.sort_by(|a, b| b.saving_ns.total_cmp(&a.saving_ns).then(a.rows.cmp(&b.rows)));
-    findings
+    Ok(findings)
 }
 
 /// The launch shapes of one name that break one rule make one finding.

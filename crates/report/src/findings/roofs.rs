@@ -10,8 +10,6 @@ pub(super) const NEAR_PEAK_PERCENT: f64 = 60.0;
 /// Shorter kernels spend too much of their time starting and draining to be judged by a peak.
 pub(super) const SHORTEST_NS: f64 = 10_000.0;
 
-pub(super) const MEMORY_SET: &str = "--exact --counters memory";
-
 /// The share of its time that a kernel would lose, if it were tuned until it was near a peak.
 pub(super) fn headroom(nearest_peak_percent: f64) -> f64 {
     1.0 - nearest_peak_percent / NEAR_PEAK_PERCENT
@@ -101,10 +99,10 @@ pub(super) fn latency(subject: &Subject) -> Option<Verdict> {
             percent(compute),
             unit.label()
         ),
-        advice: "Look for scattered or dependent loads, bank conflicts, barriers and atomics."
+        advice: "Look for scattered or dependent loads, bank conflicts, barriers and doubles."
             .into(),
         settle: subject
-            .to_collect(CACHE_THROUGHPUT, MEMORY_SET)
+            .to_collect(CACHE_THROUGHPUT, "--exact --counters memory,compute")
             .or(subject.to_sample_instructions()),
     })
 }

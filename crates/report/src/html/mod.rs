@@ -16,7 +16,7 @@ use serde_json::{Value as Json, json};
 use self::rows::Rows;
 use self::timeline::Timeline;
 use crate::Report;
-use crate::findings::activity::{Activity, Busy};
+use crate::findings::activity::{Busy, busy_devices};
 use crate::findings::{self, Finding};
 use crate::text::{fit, printable};
 
@@ -35,7 +35,7 @@ const SCRIPT: &str = concat!(
     include_str!("assets/main.js"),
 );
 
-/// The most devices' processes and notices that are listed.
+/// The most processes, and notices, that are listed.
 const LONGEST_LIST: usize = 256;
 
 /// Writes the page.
@@ -62,10 +62,9 @@ struct Page {
 impl Page {
     fn of(report: &Report) -> Result<Self, Error> {
         let mut rows = Rows::of(&report.summary);
-        let mut activity = Activity::new(report.profile.summary());
-        let timeline = Timeline::of(report, &rows, |launch| activity.add(launch))?;
-        let busy = activity.finish();
-        let findings = findings::find_with(report, &busy);
+        let timeline = Timeline::of(report, &rows)?;
+        let busy = busy_devices(&report.profile)?;
+        let findings = report.findings()?;
         let findings = findings.iter().map(|it| finding(it, &rows)).collect();
         rows.add_hotspots(&report.summary);
         let overview = overview(&report.summary);

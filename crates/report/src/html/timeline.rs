@@ -46,20 +46,14 @@ struct LaneData {
 }
 
 impl Timeline {
-    /// Of the report's first profile. `observe` sees each launch, which saves a second reading.
-    pub fn of(
-        report: &Report,
-        rows: &Rows,
-        mut observe: impl FnMut(&Launch),
-    ) -> Result<Option<Self>, Error> {
+    /// Of the report's first profile.
+    pub fn of(report: &Report, rows: &Rows) -> Result<Option<Self>, Error> {
         let profile = &report.profile;
         let Some(mut whole) = profile.summary().gpu_span() else { return Ok(None) };
         whole.duration_ns = whole.duration_ns.clamp(1, 1 << 53);
         let mut lanes = Lanes::new(profile.summary(), whole, page_rows(report, rows));
         for launch in profile.launches() {
-            let launch = launch?;
-            observe(&launch);
-            lanes.add_launch(&launch);
+            lanes.add_launch(&launch?);
         }
         for range in profile.ranges() {
             lanes.add_range(&range?);

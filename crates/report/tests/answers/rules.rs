@@ -93,7 +93,7 @@ fn a_kernel_is_bound_by_the_busiest_of_its_units() {
 fn a_kernel_far_from_both_peaks_gets_the_command_that_tells_why() {
     let found = of_kernel(wide_kernel(), &load(0.15, 0.1));
     assert_eq!(rules(&found), ["far-from-peaks"]);
-    let command = "gputally run --exact --counters memory -- python train.py";
+    let command = "gputally run --exact --counters memory,compute -- python train.py";
     assert_eq!((found[0].command.as_deref(), found[0].saving_ns), (Some(command), 750_000.0));
 }
 
