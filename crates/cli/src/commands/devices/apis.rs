@@ -1,0 +1,178 @@
+//! Each API's devices, in one form.
+
+use gputally_core::backend::{Backend, Collector, StreamSource};
+use gputally_core::{Catalog, Device, Error, Plan, Result, SampleType, Settings};
+use gputally_vulkan::{Adapter, Options, System};
+
+const OPENCL_LACKS: &str = "OpenCL has none: count a GPU through CUDA or Vulkan";
+
+/// In the order of preference, for a GPU that has several.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Api {
+    Cuda,
+    Vulkan,
+    OpenGl,
+    OpenCl,
+}
+
+/// A device that is open for its catalogs and plans.
+pub struct Opened {
+    /// Such as `vulkan:0`.
+    pub id: String,
+    pub name: String,
+    pub device: Device,
+    pub(super) api: Api,
+    pub driver: String,
+    /// 0 for a discrete GPU, 1 for any other, 2 for the CPU.
+    pub(super) rank: u8,
+    /// What gives its discrete samples hardware counters, or why nothing does.
+    pub(super) hardware: Result<&'static str, String>,
+    pub origin: Origin,
+}
+
+/// What opens a device again, to do work on it.
+pub enum Origin {
+    Vulkan(Adapter),
+    Other,
+}
+
+impl Opened {
+    pub fn is_gpu(&self) -> bool {
+        self.rank < 2
+    }
+}
+
+impl Api {
+    pub const ALL: [Self; 4] = [Self::Cuda, Self::Vulkan, Self::OpenGl, Self::OpenCl];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "cuda",
+            Self::Vulkan => "vulkan",
+            Self::OpenGl => "opengl",
+            Self::OpenCl => "opencl",
+        }
+    }
+
+    /// Each device, or why it does not open; or else why there are none.
+    pub fn devices(self) -> Vec<Result<Opened, String>> {
+        let listed = match self {
+            Self::Cuda => cuda(),
+            Self::Vulkan => System::adapters().map(|all| all.into_iter().map(vulkan).collect()),
+            Self::OpenGl => gputally_opengl::devices()
+                .map(|all| all.into_iter().map(|it| it.map(opengl)).collect()),
+            Self::OpenCl => {
+                gputally_opencl::devices().map(|all| all.into_iter().map(opencl).map(Ok).collect())
+            }
+        };
+        let numbered = |(index, found): (usize, Result<Opened>)| {
+            let id = format!("{}:{index}", self.name());
+            match found {
+                Ok(opened) => Ok(Opened { id, ..opened }),
+                Err(error) => Err(format!("{id} does not open: {error}")),
+            }
+        };
+        match listed {
+            Ok(devices) if devices.is_empty() => vec![Err("its driver has no device".into())],
+            Ok(devices) => devices.into_iter().enumerate().map(numbered).collect(),
+            Err(error) => vec![Err(error.to_string())],
+        }
+    }
+}
+
+fn cuda() -> Result<Vec<Result<Opened>>> {
+    let driver = gputally_nvidia::Driver::start()?;
+    let (major, minor) = driver.version()?;
+    let opened = |gpu: gputally_nvidia::Gpu| {
+        let (arch, stream) = (gpu.arch, gputally_nvidia::stream_source(gpu.uuid));
+        let device = Device::new(CatalogsOnly(move |sample_type: SampleType| {
+            let of_arch = || gputally_nvidia::arch_catalog(&arch, SampleType::Discrete);
+            let discrete = || Ok(of_arch().unwrap_or(Err("this is no chip of NVIDIA's".into()))?);
+            match sample_type {
+                SampleType::Discrete => discrete(),
+                SampleType::Streaming => stream.catalog(),
+                SampleType::Instructions => discrete().map(|_| Catalog::new()),
+                _ => Err(Error::Unsupported("NVIDIA takes one type of sample at a time".into())),
+            }
+        }));
+        let hardware = device.catalog(SampleType::Discrete).map(|_| "CUPTI");
+        Ok(Opened {
+            id: String::new(),
+            name: gpu.name,
+            device,
+            api: Api::Cuda,
+            driver: format!("CUDA {major}.{minor}"),
+            rank: 0,
+            hardware: hardware.map_err(|error| error.to_string()),
+            origin: Origin::Other,
+        })
+    };
+    Ok(driver.gpus()?.into_iter().map(opened).collect())
+}
+
+fn vulkan(adapter: Adapter) -> Result<Opened> {
+    // Leaked, since a `Device` can be cloned and so may outlive any owner that it is given.
+    let gpu = Box::leak(Box::new(adapter.open()?));
+    // SAFETY: the device is never destroyed, and no session is begun on it.
+    let context = unsafe { gpu.context(&Options::default()) }?;
+    Ok(Opened {
+        id: String::new(),
+        name: adapter.name(),
+        device: context.device().clone(),
+        api: Api::Vulkan,
+        driver: adapter.driver().unwrap_or_else(|| "an unnamed driver".into()),
+        rank: adapter.rank(),
+        hardware: context.hardware_counters().map_err(|error| error.to_string()),
+        origin: Origin::Vulkan(adapter),
+    })
+}
+
+fn opengl(listed: gputally_opengl::Listed) -> Opened {
+    let info = listed.info;
+    let has_monitors = listed
+        .catalog
+        .is_ok_and(|it| it.with_source(gputally_core::Source::Hardware).next().is_some());
+    Opened {
+        id: String::new(),
+        name: info.name,
+        device: listed.device,
+        api: Api::OpenGl,
+        driver: if info.embedded { info.version } else { format!("OpenGL {}", info.version) },
+        rank: if info.vendor_id == 0 { 2 } else { 1 },
+        hardware: match info.no_derived_counters {
+            Some(reason) if !has_monitors => Err(reason),
+            _ => Ok("GL_AMD_performance_monitor"),
+        },
+        origin: Origin::Other,
+    }
+}
+
+fn opencl(listed: gputally_opencl::Listed) -> Opened {
+    let catalogs = move |sample_type| match sample_type {
+        SampleType::Discrete => Ok(listed.catalog.clone()),
+        _ => Err(Error::Unsupported(OPENCL_LACKS.into())),
+    };
+    Opened {
+        id: String::new(),
+        name: listed.info.name,
+        device: Device::new(CatalogsOnly(catalogs)),
+        api: Api::OpenCl,
+        driver: listed.info.driver,
+        rank: if listed.info.is_gpu { 1 } else { 2 },
+        hardware: Err(OPENCL_LACKS.into()),
+        origin: Origin::Other,
+    }
+}
+
+/// A device that is listed without the context or queue that its sessions would need.
+struct CatalogsOnly<F>(F);
+
+impl<F: Fn(SampleType) -> Result<Catalog> + Send + Sync + 'static> Backend for CatalogsOnly<F> {
+    fn catalog(&self, sample_type: SampleType) -> Result<Catalog> {
+        self.0(sample_type)
+    }
+
+    fn start(&self, _: &Plan, _: &Settings) -> Result<Box<dyn Collector>> {
+        Err(Error::Unsupported("this device is only listed".into()))
+    }
+}
