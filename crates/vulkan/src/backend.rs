@@ -1,5 +1,6 @@
 //! Puts a device's ways of counting together as one back end.
 
+use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use ash::vk::{self, Handle};
@@ -11,13 +12,18 @@ use gputally_core::{
 
 use crate::amd::{self, Amd, AmdPass};
 use crate::driver::Driver;
-use crate::joined::JoinedPass;
+use crate::joined::{JoinedPass, JoinedRecorder};
 use crate::performance::Performance;
-use crate::queries::{self, QueryPass, Stock};
+use crate::queries::{self, QueryPass, QueryRecorder, Stock};
 use crate::{Handles, Options};
 
 const INTEL: u32 = 0x8086;
 pub(crate) const NVIDIA: u32 = 0x10de;
+
+const NO_STREAMS: &str =
+    "only NVIDIA's driver, and AMD's with VK_AMD_gpa_interface, stream counters";
+const NO_TRACES: &str =
+    "on Vulkan, only AMD's driver with VK_AMD_gpa_interface traces instructions";
 
 /// Collects some or all of one pass's events.
 pub(crate) trait Source: Send + Sync {
@@ -90,11 +96,8 @@ impl VulkanBackend {
         self.amd.as_ref().ok_or_else(|| {
             Error::Unsupported(match self.driver.support.offers(amd::ffi::NAME) {
                 true => self.driver.lacks(amd::ffi::NAME),
-                false if sample_type.traces() => {
-                    format!("on Vulkan, {sample_type} samples need a driver of AMD's that has VK_AMD_gpa_interface")
-                }
-                false => "streaming samples need NVIDIA's driver, or one of AMD's that has \
-                          VK_AMD_gpa_interface".into(),
+                false if sample_type.traces() => NO_TRACES.into(),
+                false => NO_STREAMS.into(),
             })
         })
     }
@@ -170,5 +173,20 @@ impl Collector for Passes {
             return Err(Error::WrongList("the command buffer is null"));
         }
         Arc::clone(&self.0[pass]).begin_list(vk::CommandBuffer::from_raw(commands), kind)
+    }
+}
+
+/// Records into `commands` what readies a list for another execution, to be submitted just before
+/// it. This is for a list that is submitted again while it is pending, and so cannot be read first.
+///
+/// # Safety
+/// `recorder` is an ended primary list of a context with [`Options::resubmitted`]. `commands` is
+/// another command buffer of its queue family, being recorded and outside a render pass.
+pub unsafe fn record_reset(recorder: &dyn Recorder, commands: vk::CommandBuffer) {
+    let any: &dyn Any = recorder;
+    let queries = any.downcast_ref().map_or(recorder, JoinedRecorder::queries);
+    if let Some(queries) = (queries as &dyn Any).downcast_ref::<QueryRecorder>() {
+        // SAFETY: the caller's contract.
+        unsafe { queries.record_reset(commands) };
     }
 }

@@ -31,7 +31,7 @@ impl Source for JoinedPass {
     }
 }
 
-struct JoinedRecorder {
+pub(crate) struct JoinedRecorder {
     queries: Box<dyn Recorder>,
     hardware: Box<dyn Recorder>,
     widths: [usize; 2],
@@ -40,6 +40,10 @@ struct JoinedRecorder {
 }
 
 impl JoinedRecorder {
+    pub fn queries(&self) -> &dyn Recorder {
+        &*self.queries
+    }
+
     /// Notes the spans that `queries` has just added, given how the same step went for `hardware`.
     fn note(&mut self, spans: &[bool], hardware: Result<()>) -> Result<()> {
         self.wanted.extend(spans.iter().map(|wanted| *wanted && hardware.is_ok()));

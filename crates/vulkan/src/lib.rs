@@ -23,6 +23,7 @@ pub use setup::create_device;
 #[doc(hidden)]
 pub use {
     amd::{ffi::Features as GpaFeatures, rgp},
+    backend::record_reset,
     standalone::{Adapter, Standalone, System},
     support::Support,
 };

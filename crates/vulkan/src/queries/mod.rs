@@ -13,7 +13,7 @@ mod stock;
 use ash::{ext, vk};
 use gputally_core::Query;
 
-pub(crate) use recorder::QueryPass;
+pub(crate) use recorder::{QueryPass, QueryRecorder};
 pub(crate) use stock::Stock;
 
 use crate::driver::Driver;

@@ -69,7 +69,7 @@ impl Source for QueryPass {
     }
 }
 
-struct QueryRecorder {
+pub(crate) struct QueryRecorder {
     pass: Arc<QueryPass>,
     commands: vk::CommandBuffer,
     kind: ListKind,
@@ -132,11 +132,12 @@ impl QueryRecorder {
                             flags,
                         );
                     }
+                    let queries = run.queries();
                     device.cmd_reset_query_pool(
                         commands,
                         pool.handle,
-                        run.first * views,
-                        run.used * views,
+                        queries.start,
+                        queries.len() as u32,
                     );
                 }
                 offset += u64::from(run.used) * bytes;
@@ -179,17 +180,34 @@ impl QueryRecorder {
     /// Readies the queries of a list that has been read for its next execution.
     fn rearm(&mut self) -> Result<()> {
         self.parts_read = 0;
+        let stock = &self.pass.stock;
         self.parts.iter().try_for_each(|Part { run, inbox }| match inbox {
-            Some(inbox) => self.pass.stock.reset_inbox(inbox),
+            Some(inbox) => stock.reset_inbox(inbox),
             None => {
-                let views = self.pass.stock.driver.options.views;
-                let queries = run.first * views..(run.first + run.used) * views;
-                run.block
-                    .pools
-                    .iter()
-                    .try_for_each(|pool| self.pass.stock.reset_on_host(pool, queries.clone()))
+                run.block.pools.iter().try_for_each(|pool| stock.reset_on_host(pool, run.queries()))
             }
         })
+    }
+
+    /// # Safety
+    /// That of [`record_reset`](crate::record_reset).
+    pub unsafe fn record_reset(&self, commands: vk::CommandBuffer) {
+        let device = &self.pass.stock.driver.device;
+        // A copy resets its own queries.
+        for Part { run, .. } in self.parts.iter().filter(|part| part.inbox.is_none()) {
+            let queries = run.queries();
+            for pool in &run.block.pools {
+                // SAFETY: the caller's contract.
+                unsafe {
+                    device.cmd_reset_query_pool(
+                        commands,
+                        pool.handle,
+                        queries.start,
+                        queries.len() as u32,
+                    )
+                };
+            }
+        }
     }
 }
 

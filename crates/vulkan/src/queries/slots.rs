@@ -1,5 +1,6 @@
 //! Hands out a pass's queries to its lists.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
@@ -89,6 +90,12 @@ impl Drop for Block {
 }
 
 impl Run {
+    /// The queries of the spans that have been recorded.
+    pub fn queries(&self) -> Range<u32> {
+        let views = self.block.stock.driver.options.views;
+        self.first * views..(self.first + self.used) * views
+    }
+
     /// The same queries, for another use that must finish before they are used again.
     pub fn share(&self) -> Self {
         self.block.unfinished.fetch_add(1, Relaxed);

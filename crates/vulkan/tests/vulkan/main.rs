@@ -6,3 +6,5 @@ mod harness;
 mod performance_query;
 mod rgp;
 mod sessions;
+mod setup;
+mod streams;

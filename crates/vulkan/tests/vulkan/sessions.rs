@@ -211,72 +211,17 @@ fn a_resubmitted_list_is_read_once_for_each_execution() {
             unsafe { rig.device().device_wait_idle() }.unwrap();
             assert_eq!(recorder.read().unwrap().unwrap().values, [gputally_core::Raw::Count(64)]);
         }
-    });
-}
-
-#[test]
-fn a_samples_place_in_time_lies_between_the_hosts_readings() {
-    on_lavapipe(|rig| {
-        use gputally_core::backend::{RawStream, RunningStream, StreamSource, WithStream};
-        use gputally_core::{Catalog, Context, Plan, Raw, Result, SampleType, Settings};
-
-        /// A stream with one interval, whose timestamp and value are the ends that it was asked for.
-        struct Echo;
-        impl StreamSource for Echo {
-            fn catalog(&self) -> Result<Catalog> {
-                let mut catalog = Catalog::new();
-                let event =
-                    gputally_core::DriverEvent { id: 0, name: "end".into(), additive: true };
-                catalog.add(gputally_core::Counter::from_driver(event));
-                Ok(catalog)
-            }
-            fn start(&self, _: &Plan, _: &Settings) -> Result<Box<dyn RunningStream>> {
-                Ok(Box::new(Echo))
-            }
+        // Executions that are not read are parted by a reset on the queue.
+        for _ in 0..2 {
+            let reset = rig.begin(ListKind::Primary).unwrap();
+            // SAFETY: that list is being recorded, outside a render pass.
+            unsafe { gputally_vulkan::record_reset(&*recorder, reset) };
+            rig.end(reset).unwrap();
+            rig.submit(reset).unwrap();
+            rig.send(commands, vk::Fence::null()).unwrap();
+            // SAFETY: no other thread uses the device.
+            unsafe { rig.device().device_wait_idle() }.unwrap();
         }
-        impl RunningStream for Echo {
-            fn between(&mut self, start: u64, end: u64) -> Result<Option<RawStream>> {
-                Ok(Some(RawStream {
-                    timestamps: vec![start],
-                    values: vec![Raw::Count(end)],
-                    ..Default::default()
-                }))
-            }
-        }
-
-        let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
-        let context = Context::<gputally_vulkan::Vulkan>::new(WithStream {
-            backend: rig.vulkan().backend(),
-            source: Echo,
-        });
-        let session =
-            context.session(&context.plan_for(SampleType::Streaming, ["end"]).unwrap()).unwrap();
-        let commands = rig.begin(ListKind::Primary).unwrap();
-        let mut list = session.passes().next().unwrap().command_list(commands).unwrap();
-        list.sample(SampleId(0), || {
-            rig.record(commands, &Workload::Dispatch { groups: [64, 1, 1] })
-        })
-        .unwrap();
-        list.end().unwrap();
-        rig.end(commands).unwrap();
-        // The pauses part the work from the two moments at which the clocks are compared.
-        let pause = || std::thread::sleep(Duration::from_millis(30));
-        pause();
-        let before = now();
-        rig.submit(commands).unwrap();
-        let after = now();
-        pause();
-
-        let results = session.end().unwrap().wait(TIMEOUT).unwrap();
-        let stream = results.sample(SampleId(0)).unwrap().stream().unwrap();
-        let (start, Raw::Count(end)) = (stream.timestamps()[0], stream.raw().values[0].clone())
-        else {
-            panic!()
-        };
-        let slack = 1_000_000;
-        assert!(
-            before - slack < start && start < end && end < after + slack,
-            "{before} {start} {end} {after}"
-        );
+        assert_eq!(recorder.read().unwrap().unwrap().values, [gputally_core::Raw::Count(64)]);
     });
 }
