@@ -2,7 +2,7 @@
 
 mod check;
 mod completions;
-mod counters;
+pub mod counters;
 mod demo;
 mod devices;
 mod diff;

@@ -53,6 +53,24 @@ fn an_unknown_counter_gets_near_names() {
 }
 
 #[test]
+fn a_users_catalog_makes_its_counters_known_and_a_faulty_one_is_refused() {
+    let scratch = Scratch::new();
+    let flags = ["--catalog", "mine", "--counters", "sharing"];
+    let catalog = |input| {
+        let text = format!(
+            "counter sharing = {input} / vertex_invocations\n  unit ratio\n  about Reuse\n"
+        );
+        fs::write(scratch.path("mine"), text).unwrap();
+    };
+    catalog("input_vertices");
+    let settings = settings_seen_by_the_probe(&scratch, &flags);
+    assert!(Path::new(settings["catalogs"][0].as_str().unwrap()).is_absolute());
+
+    catalog("input_vertixes");
+    assert_says(&scratch.refusal(&flags), "mine:1");
+}
+
+#[test]
 fn a_missing_catalog_or_cupti_is_refused() {
     let scratch = Scratch::new();
     assert_says(&scratch.refusal(&["--catalog", "absent"]), "--catalog absent: No such file");

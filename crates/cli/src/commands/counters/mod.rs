@@ -1,7 +1,6 @@
 //! `gputally counters`: searches and describes counters.
 
 mod json;
-#[allow(dead_code)]
 mod known;
 mod table;
 mod target;
@@ -11,7 +10,6 @@ use std::sync::Arc;
 
 use gputally_core::{Catalog, Counter, Source};
 
-#[allow(unused_imports)]
 pub use known::unknown_counters;
 pub(super) use target::{Format, Target, TargetArgs};
 
