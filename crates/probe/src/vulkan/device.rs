@@ -1,0 +1,84 @@
+//! The layer's state for one device.
+
+use std::ffi::CStr;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+
+use ash::vk;
+use gputally_spool::Notice;
+
+use super::collect::Collector;
+use super::loader::{Registry, SetLoaderData};
+use super::objects::Objects;
+use super::record::Slots;
+use super::setup::Abilities;
+use super::submit::{Queues, Readback};
+use super::{hooks, setup};
+use crate::guest::Spool;
+
+pub static DEVICES: Registry<Device> = Registry::new();
+
+pub struct Device {
+    pub handle: vk::Device,
+    pub get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
+    /// The next layer's forms of the commands that are intercepted.
+    pub next: hooks::Next,
+    /// The extensions that the layer enabled and the program did not.
+    pub added: Vec<&'static CStr>,
+    /// `None` where the layer only passes calls on.
+    pub meter: Option<Arc<Meter>>,
+}
+
+/// Measures the work on a device.
+pub struct Meter {
+    /// The next layer's commands, for the layer's own calls.
+    pub vk: ash::Device,
+    pub set_loader_data: SetLoaderData,
+    pub abilities: Abilities,
+    pub spool: &'static Spool,
+    pub objects: Objects,
+    pub slots: Arc<Slots>,
+    pub readback: Readback,
+    pub queues: Queues,
+    pub collector: Collector,
+}
+
+impl Device {
+    /// The device of a device, queue or command buffer, which must be live.
+    pub unsafe fn of(object: impl vk::Handle) -> Option<Arc<Self>> {
+        // SAFETY: the caller's contract.
+        unsafe { DEVICES.get(object) }
+    }
+
+    /// The next layer's command, if the program would have found it without this layer.
+    pub fn next_for_program(&self, name: &CStr) -> vk::PFN_vkVoidFunction {
+        if setup::extension_of(name).is_some_and(|extension| self.added.contains(&extension)) {
+            return None;
+        }
+        // SAFETY: the device is live while it is registered.
+        unsafe { (self.get_proc_addr)(self.handle, name.as_ptr()) }
+    }
+
+    /// Runs `work` on the meter, if there is one.
+    pub fn meter<T>(&self, work: impl FnOnce(&Arc<Meter>) -> T) -> Option<T> {
+        let meter = self.meter.as_ref()?;
+        meter.guard(|| work(meter))
+    }
+}
+
+impl Meter {
+    /// Keeps a panic from the program, and stops measuring after one. Unlike the spool's guard, it
+    /// runs `work` when measuring has stopped: queries that were recorded still need their resets.
+    pub fn guard<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        panic::catch_unwind(AssertUnwindSafe(work))
+            .map_err(|panic| self.spool.guard(|| panic::resume_unwind(panic)))
+            .ok()
+    }
+
+    /// Stops measuring, because the driver refused the layer something that it cannot do without.
+    pub fn fail(&self, error: vk::Result) {
+        self.spool.turn_off(Notice::without_fix(format!(
+            "the Vulkan driver answered the layer with {error:?}, so later work was not measured"
+        )));
+    }
+}

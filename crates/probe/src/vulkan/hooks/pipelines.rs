@@ -1,0 +1,105 @@
+//! Shader modules, pipelines and shader objects.
+
+use std::sync::Arc;
+
+use ash::vk::{self, Handle};
+
+use super::Pointer;
+use crate::vulkan::chain;
+use crate::vulkan::objects::{Module, create_pipelines, shader_object};
+use crate::vulkan::record::{BindPoint, Recorder};
+
+hooks! {
+    pipelines;
+
+    fn [vkCreateShaderModule](
+        device: vk::Device, info: *const vk::ShaderModuleCreateInfo, allocator: Pointer,
+        module: *mut vk::ShaderModule,
+    ) -> vk::Result = (|on, next| next.pass_on_then(|| {
+        on.meter(|meter| meter.objects.modules.insert(*module, Module::from_info(&*info)))
+    }));
+    fn [vkDestroyShaderModule](device: vk::Device, module: vk::ShaderModule, allocator: Pointer)
+    = (|on, next| {
+        on.meter(|meter| meter.objects.modules.remove(module));
+        next.pass_on();
+    });
+
+    fn [vkCreateGraphicsPipelines](
+        device: vk::Device, cache: vk::PipelineCache, count: u32,
+        infos: *const vk::GraphicsPipelineCreateInfo, allocator: Pointer,
+        pipelines: *mut vk::Pipeline,
+    ) -> vk::Result = (|on, next| {
+        let Some(meter) = &on.meter else { return next.pass_on() };
+        create_pipelines(meter, chain::array(infos, count), pipelines, |infos| {
+            (next.command)(device, cache, count, infos.as_ptr(), allocator, pipelines)
+        })
+    });
+    fn [vkCreateComputePipelines](
+        device: vk::Device, cache: vk::PipelineCache, count: u32,
+        infos: *const vk::ComputePipelineCreateInfo, allocator: Pointer,
+        pipelines: *mut vk::Pipeline,
+    ) -> vk::Result = (|on, next| {
+        let Some(meter) = &on.meter else { return next.pass_on() };
+        create_pipelines(meter, chain::array(infos, count), pipelines, |infos| {
+            (next.command)(device, cache, count, infos.as_ptr(), allocator, pipelines)
+        })
+    });
+    fn [vkDestroyPipeline](device: vk::Device, pipeline: vk::Pipeline, allocator: Pointer)
+    = (|on, next| {
+        on.meter(|meter| meter.objects.pipelines.remove(pipeline));
+        next.pass_on();
+    });
+    fn [vkCmdBindPipeline](
+        commands: vk::CommandBuffer, point: vk::PipelineBindPoint, pipeline: vk::Pipeline,
+    ) = (|on, next| {
+        next.pass_on();
+        on.record(|recorder| bind_pipeline(recorder, point, pipeline));
+    });
+
+    fn [vkCreateShadersEXT](
+        device: vk::Device, count: u32, infos: *const vk::ShaderCreateInfoEXT, allocator: Pointer,
+        shaders: *mut vk::ShaderEXT,
+    ) -> vk::Result = (|on, next| {
+        let result = next.pass_on();
+        let created = chain::array(infos, count).iter().zip(chain::array(shaders, count));
+        on.meter(|meter| {
+            for (info, &shader) in created.filter(|(_, shader)| !shader.is_null()) {
+                meter.objects.shader_objects.insert(shader, Arc::new(shader_object(info)));
+            }
+        });
+        result
+    });
+    fn [vkDestroyShaderEXT](device: vk::Device, shader: vk::ShaderEXT, allocator: Pointer)
+    = (|on, next| {
+        on.meter(|meter| meter.objects.shader_objects.remove(shader));
+        next.pass_on();
+    });
+    fn [vkCmdBindShadersEXT](
+        commands: vk::CommandBuffer, count: u32, stages: *const vk::ShaderStageFlags,
+        shaders: *const vk::ShaderEXT,
+    ) = (|on, next| {
+        next.pass_on();
+        let (stages, shaders) = (chain::array(stages, count), chain::array(shaders, count));
+        on.record(|recorder| bind_shaders(recorder, stages, shaders));
+    });
+}
+
+fn bind_pipeline(recorder: &mut Recorder, point: vk::PipelineBindPoint, pipeline: vk::Pipeline) {
+    if let Some(point) = BindPoint::of(point) {
+        let shaders = recorder.meter().objects.pipelines.get(pipeline);
+        recorder.bind_pipeline(point, shaders);
+    }
+}
+
+/// Without `shaders`, the stages are unbound.
+fn bind_shaders(
+    recorder: &mut Recorder,
+    stages: &[vk::ShaderStageFlags],
+    shaders: &[vk::ShaderEXT],
+) {
+    for (index, &stage) in stages.iter().enumerate() {
+        let known = &recorder.meter().objects.shader_objects;
+        let shader = shaders.get(index).and_then(|&shader| known.get(shader));
+        recorder.bind_shader(stage, shader);
+    }
+}

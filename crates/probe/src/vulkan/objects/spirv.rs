@@ -1,0 +1,125 @@
+//! Finds the workgroup sizes in a SPIR-V module, which no driver reports.
+
+use std::collections::HashMap;
+
+const MAGIC: u32 = 0x0723_0203;
+const HEADER_WORDS: usize = 5;
+
+const OP_ENTRY_POINT: u32 = 15;
+const OP_EXECUTION_MODE: u32 = 16;
+const OP_CONSTANT: u32 = 43;
+const OP_CONSTANT_COMPOSITE: u32 = 44;
+const OP_SPEC_CONSTANT: u32 = 50;
+const OP_SPEC_CONSTANT_COMPOSITE: u32 = 51;
+const OP_FUNCTION: u32 = 54;
+const OP_DECORATE: u32 = 71;
+const OP_EXECUTION_MODE_ID: u32 = 331;
+
+const MODEL_COMPUTE: u32 = 5;
+const MODE_LOCAL_SIZE: u32 = 17;
+const MODE_LOCAL_SIZE_ID: u32 = 38;
+const DECORATION_SPEC_ID: u32 = 1;
+const DECORATION_BUILT_IN: u32 = 11;
+const BUILT_IN_WORKGROUP_SIZE: u32 = 25;
+
+/// One side of a workgroup.
+#[derive(Clone, Copy)]
+struct Side {
+    default: u32,
+    /// The specialisation constant that may replace it.
+    constant: Option<u32>,
+}
+
+/// The workgroup of each compute entry point whose size is plain to see.
+#[derive(Default)]
+pub struct Workgroups(Vec<(Vec<u8>, [Side; 3])>);
+
+impl Workgroups {
+    pub fn read(words: &[u32]) -> Self {
+        let mut found = Declarations::default();
+        for (opcode, operands) in instructions(words).take_while(|(op, _)| *op != OP_FUNCTION) {
+            found.add(opcode, operands);
+        }
+        let sized = |(id, name): &(u32, Vec<u8>)| Some((name.clone(), found.workgroup(*id)?));
+        Self(found.entry_points.iter().filter_map(sized).collect())
+    }
+
+    /// The threads in an entry point's workgroup. `value` gives specialisation constants by id.
+    pub fn threads(&self, entry: &[u8], value: impl Fn(u32) -> Option<u32>) -> Option<u32> {
+        let (_, sides) = self.0.iter().find(|(name, _)| name == entry)?;
+        let length = |side: &Side| side.constant.and_then(&value).unwrap_or(side.default);
+        sides.iter().map(length).try_fold(1, u32::checked_mul)
+    }
+}
+
+#[derive(Default)]
+struct Declarations {
+    entry_points: Vec<(u32, Vec<u8>)>,
+    literal_sizes: HashMap<u32, [u32; 3]>,
+    size_ids: HashMap<u32, [u32; 3]>,
+    built_in: Option<u32>,
+    built_in_ids: Option<[u32; 3]>,
+    constants: HashMap<u32, u32>,
+    specialization_ids: HashMap<u32, u32>,
+}
+
+impl Declarations {
+    fn add(&mut self, opcode: u32, operands: &[u32]) {
+        match (opcode, operands) {
+            (OP_ENTRY_POINT, &[MODEL_COMPUTE, id, ref rest @ ..]) => {
+                let bytes = rest.iter().flat_map(|word| word.to_le_bytes());
+                self.entry_points.push((id, bytes.take_while(|&byte| byte != 0).collect()));
+            }
+            (OP_EXECUTION_MODE, &[id, MODE_LOCAL_SIZE, x, y, z]) => {
+                self.literal_sizes.insert(id, [x, y, z]);
+            }
+            (OP_EXECUTION_MODE_ID, &[id, MODE_LOCAL_SIZE_ID, x, y, z]) => {
+                self.size_ids.insert(id, [x, y, z]);
+            }
+            (OP_DECORATE, &[id, DECORATION_SPEC_ID, number]) => {
+                self.specialization_ids.insert(id, number);
+            }
+            (OP_DECORATE, &[id, DECORATION_BUILT_IN, BUILT_IN_WORKGROUP_SIZE]) => {
+                self.built_in = Some(id);
+            }
+            (OP_CONSTANT | OP_SPEC_CONSTANT, &[_, id, value]) => {
+                self.constants.insert(id, value);
+            }
+            (OP_CONSTANT_COMPOSITE | OP_SPEC_CONSTANT_COMPOSITE, &[_, id, x, y, z])
+                if self.built_in == Some(id) =>
+            {
+                self.built_in_ids = Some([x, y, z]);
+            }
+            _ => {}
+        }
+    }
+
+    /// The `WorkgroupSize` built-in overrides an entry point's own size.
+    fn workgroup(&self, entry: u32) -> Option<[Side; 3]> {
+        let ids = match (self.built_in, self.size_ids.get(&entry)) {
+            (Some(_), _) => self.built_in_ids?,
+            (None, Some(ids)) => *ids,
+            (None, None) => {
+                let literal = |default| Side { default, constant: None };
+                return Some(self.literal_sizes.get(&entry)?.map(literal));
+            }
+        };
+        let [x, y, z] = ids.map(|id| {
+            let constant = self.specialization_ids.get(&id).copied();
+            Some(Side { default: *self.constants.get(&id)?, constant })
+        });
+        Some([x?, y?, z?])
+    }
+}
+
+/// Each instruction's opcode and operands, as far as the module is well formed.
+fn instructions(words: &[u32]) -> impl Iterator<Item = (u32, &[u32])> {
+    let body = words.get(HEADER_WORDS..).filter(|_| words[0] == MAGIC);
+    let mut rest = body.unwrap_or_default();
+    std::iter::from_fn(move || {
+        let (instruction, after) = rest.split_at_checked((rest.first()? >> 16) as usize)?;
+        rest = after;
+        let (first, operands) = instruction.split_first()?;
+        Some((first & 0xffff, operands))
+    })
+}

@@ -1,0 +1,215 @@
+//! What a command buffer holds, as far as the layer cares.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use ash::vk::{self, PipelineStageFlags2 as Stage};
+use gputally_spool::WorkKind;
+
+use super::{Kind, Lease};
+use crate::vulkan::objects::Shaders;
+use crate::vulkan::setup::Family;
+
+const MAX_LABEL_BYTES: usize = 256;
+
+/// A command buffer from begin to end. Each execution keeps it, so that the program may record the
+/// buffer again before the results have been read.
+pub struct Recording {
+    pub events: Vec<Event>,
+    pub lease: Lease,
+    pub family: Family,
+    pub protected: bool,
+    /// Those of `events`, in order.
+    pub secondaries: Vec<Arc<Recording>>,
+    /// Whether it resets each query itself, just before using it.
+    pub resets_itself: bool,
+    /// Whether it begins by resuming a render pass; `None` if it has no action.
+    pub resumes: Option<bool>,
+    /// Whether it ends with a render pass suspended.
+    pub suspends: bool,
+}
+
+impl Recording {
+    /// Whether executing it adds to the profile.
+    pub fn has_rows(&self) -> bool {
+        let plain = |event: &Event| matches!(event, Event::Bind(..) | Event::Barrier(..));
+        !self.events.iter().all(plain)
+    }
+}
+
+pub enum Event {
+    Call(Call),
+    /// Later calls at this bind point run these shaders.
+    Bind(BindPoint, Option<Arc<Shaders>>),
+    BeginLabel(Box<str>, Slot),
+    EndLabel(Slot),
+    BeginPass(Box<Target>, Slot),
+    EndPass(Slot),
+    /// A copy, a clear, or other work that has no row.
+    Other,
+    /// Earlier work of the first stages ends before later work of the second begins.
+    Barrier(Stages, Stages),
+    /// The next of [`Recording::secondaries`] runs.
+    Execute,
+}
+
+/// What a render pass draws to.
+#[derive(Clone)]
+pub struct Target {
+    /// The program's name for the render pass.
+    pub name: Option<Arc<str>>,
+    pub extent: vk::Extent2D,
+    pub views: u32,
+}
+
+/// One draw or dispatch command. Each query takes a slot for each view.
+pub struct Call {
+    pub form: Form,
+    pub views: u8,
+    /// The timestamps before it, followed by those after it.
+    pub time: Slot,
+    pub statistics: Slot,
+    pub samples: Slot,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Draw,
+    MeshDraw,
+    Dispatch,
+    TraceRays,
+}
+
+impl Form {
+    pub fn bind_point(self) -> BindPoint {
+        match self {
+            Self::Draw | Self::MeshDraw => BindPoint::Graphics,
+            Self::Dispatch => BindPoint::Compute,
+            Self::TraceRays => BindPoint::RayTracing,
+        }
+    }
+
+    pub fn statistics(self) -> Option<Kind> {
+        match self {
+            Self::Draw => Some(Kind::DrawStatistics),
+            Self::MeshDraw => Some(Kind::MeshStatistics),
+            Self::Dispatch => Some(Kind::DispatchStatistics),
+            Self::TraceRays => None,
+        }
+    }
+
+    pub fn work_kind(self) -> WorkKind {
+        if self.bind_point() == BindPoint::Graphics { WorkKind::Draw } else { WorkKind::Dispatch }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BindPoint {
+    Graphics,
+    Compute,
+    RayTracing,
+}
+
+impl BindPoint {
+    pub fn of(point: vk::PipelineBindPoint) -> Option<Self> {
+        match point {
+            vk::PipelineBindPoint::GRAPHICS => Some(Self::Graphics),
+            vk::PipelineBindPoint::COMPUTE => Some(Self::Compute),
+            vk::PipelineBindPoint::RAY_TRACING_KHR => Some(Self::RayTracing),
+            _ => None,
+        }
+    }
+}
+
+/// A query's place among its recording's of that kind, or why there is no query.
+pub type Slot = Result<u32, Missing>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Missing {
+    /// The device's own reason says why: it lacks the query, or the work has no such stage.
+    NotApplicable,
+    NoTimestamps,
+    TransferQueue,
+    Protected,
+    DeviceGroup,
+    ProgramsQuery,
+    SeveralQueues,
+    RepeatedInPass,
+    Overwritten,
+    NoPlace,
+    NoRoom,
+    NoResult,
+    Incomplete,
+}
+
+impl Missing {
+    /// What follows `unavailable: `.
+    pub fn reason(self) -> Option<&'static str> {
+        Some(match self {
+            Self::NotApplicable => return None,
+            Self::NoTimestamps => "its queue has no timestamps",
+            Self::TransferQueue => "its queue cannot reset queries",
+            Self::Protected => "a protected command buffer can hold no queries",
+            Self::DeviceGroup => "its device is a group of several GPUs",
+            Self::ProgramsQuery => "the program has a query of its own of that type active",
+            Self::SeveralQueues => {
+                "its command buffer may run on several queues at once (SIMULTANEOUS_USE)"
+            }
+            Self::RepeatedInPass => {
+                "its command buffer may run twice within one render pass (SIMULTANEOUS_USE)"
+            }
+            Self::Overwritten => "its secondary command buffer ran again in the same submission",
+            Self::NoPlace => "Vulkan allows no timestamp where it begins or ends",
+            Self::NoRoom => "more work was recorded or pending at once than the layer has room for",
+            Self::NoResult => "the driver gave no result",
+            Self::Incomplete => "some of the work in it could not be counted",
+        })
+    }
+}
+
+/// Sorts of work, as barriers tell them apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stages(pub u8);
+
+impl Stages {
+    pub const GRAPHICS: Self = Self(1);
+    pub const COMPUTE: Self = Self(2);
+    pub const OTHER: Self = Self(4);
+    pub const ALL: Self = Self(7);
+
+    pub fn has(self, sort: Self) -> bool {
+        self.0 & sort.0 != 0
+    }
+
+    /// The work that a barrier with these source stages waits for.
+    pub fn source(mask: Stage) -> Self {
+        Self::of(mask, Stage::BOTTOM_OF_PIPE)
+    }
+
+    /// The work that a barrier with these destination stages holds back.
+    pub fn destination(mask: Stage) -> Self {
+        Self::of(mask, Stage::TOP_OF_PIPE | Stage::DRAW_INDIRECT)
+    }
+
+    fn of(mask: Stage, everything: Stage) -> Self {
+        if mask.intersects(everything | Stage::ALL_COMMANDS) {
+            return Self::ALL;
+        }
+        let compute = Stage::COMPUTE_SHADER | Stage::RAY_TRACING_SHADER_KHR;
+        let other = Stage::ALL_TRANSFER
+            | Stage::COPY
+            | Stage::BLIT
+            | Stage::RESOLVE
+            | Stage::CLEAR
+            | Stage::ACCELERATION_STRUCTURE_BUILD_KHR;
+        let none = Stage::TOP_OF_PIPE | Stage::BOTTOM_OF_PIPE | Stage::DRAW_INDIRECT | Stage::HOST;
+        let sorts = [!(compute | other | none), compute, other];
+        Self((0..).zip(sorts).map(|(bit, sort)| u8::from(mask.intersects(sort)) << bit).sum())
+    }
+}
+
+/// A label or an object's name, cut to a bounded length.
+pub fn label_text(text: &CStr) -> Box<str> {
+    let bytes = text.to_bytes();
+    String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_LABEL_BYTES)]).into()
+}

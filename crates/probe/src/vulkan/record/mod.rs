@@ -1,0 +1,9 @@
+//! Puts queries around the program's work as it is recorded, and keeps a log of what they measure.
+
+mod log;
+mod recorder;
+mod slots;
+
+pub use log::{BindPoint, Call, Event, Form, Missing, Recording, Slot, Stages, Target, label_text};
+pub use recorder::{Contents, Pass, Recorder, Usage};
+pub use slots::{Kind, Lease, Slots, TIMESTAMP_STAGE};

@@ -1,0 +1,403 @@
+//! Follows one command buffer through its recording, and adds the layer's commands where Vulkan
+//! allows them.
+//!
+//! A query spans one command, so it ends in the subpass where it began, is never active across
+//! `vkCmdExecuteCommands`, and never meets a query that the program begins later.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::slots::{TIMESTAMP_STAGE, Taken};
+use super::{BindPoint, Call, Event, Form, Kind, Lease, Missing, Recording, Slot, Stages, Target};
+use crate::vulkan::device::Meter;
+use crate::vulkan::objects::Shaders;
+use crate::vulkan::setup::Family;
+
+/// How a command buffer may be used.
+#[derive(Default)]
+pub struct Usage {
+    pub family: Family,
+    pub protected: bool,
+    pub secondary: bool,
+    pub simultaneous: bool,
+    /// The view mask of the subpass that a secondary buffer continues, if it continues one.
+    pub continues: Option<u32>,
+    /// Whether the primary buffer may have the program's occlusion query active.
+    pub inherits_samples: bool,
+    /// Likewise for pipeline statistics.
+    pub inherits_statistics: bool,
+}
+
+/// Where a subpass has its commands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Inline,
+    Secondary,
+}
+
+/// A render pass instance that is about to begin.
+pub struct Pass {
+    pub name: Option<Arc<str>>,
+    pub extent: vk::Extent2D,
+    /// One for each subpass.
+    pub view_masks: Arc<[u32]>,
+    pub resuming: bool,
+    pub suspending: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    /// Perhaps between a suspended and a resumed render pass, where nothing may stand. With dynamic
+    /// rendering a buffer starts here, and its next action tells.
+    Gap,
+    Outside,
+    Subpass {
+        views: u32,
+        contents: Contents,
+    },
+}
+
+/// The queries that are open around a call.
+pub struct Open {
+    time: Option<Taken>,
+    counts: [Option<Taken>; 2],
+    views: u32,
+}
+
+/// Every method needs the command buffer to be recording, on the calling thread.
+pub struct Recorder {
+    meter: Arc<Meter>,
+    commands: vk::CommandBuffer,
+    usage: Usage,
+    recording: Recording,
+    place: Place,
+    pass: Option<(Pass, usize)>,
+    /// Why the buffer can hold no more queries.
+    barred: Option<Missing>,
+    /// The labels met in a gap, whose timestamp waits for the next action.
+    deferred: Vec<usize>,
+    /// The program's active occlusion and statistics queries.
+    programs_queries: Vec<(vk::QueryPool, vk::QueryType)>,
+    /// Its shader objects, by stage.
+    shader_objects: Vec<(vk::ShaderStageFlags, Arc<Shaders>)>,
+}
+
+impl Recorder {
+    pub fn new(meter: Arc<Meter>, commands: vk::CommandBuffer, usage: Usage) -> Self {
+        let bars = [
+            (!meter.spool.is_on(), Missing::NotApplicable),
+            (usage.protected, Missing::Protected),
+            (meter.abilities.group, Missing::DeviceGroup),
+            (!usage.family.has_queries(), Missing::TransferQueue),
+            // Two queues would race for the same slots, and ordering them could deadlock.
+            (usage.simultaneous && usage.family.queues > 1, Missing::SeveralQueues),
+            (usage.simultaneous && usage.continues.is_some(), Missing::RepeatedInPass),
+        ];
+        let start = if meter.abilities.dynamic_rendering { Place::Gap } else { Place::Outside };
+        Self {
+            recording: Recording {
+                events: Vec::new(),
+                lease: Lease::new(meter.slots.clone()),
+                family: usage.family,
+                protected: usage.protected,
+                secondaries: Vec::new(),
+                resets_itself: usage.secondary && usage.simultaneous,
+                resumes: None,
+                suspends: false,
+            },
+            place: usage.continues.map_or(start, |mask| subpass(mask, Contents::Inline)),
+            barred: bars.into_iter().find_map(|(applies, why)| applies.then_some(why)),
+            pass: None,
+            deferred: Vec::new(),
+            programs_queries: Vec::new(),
+            shader_objects: Vec::new(),
+            meter,
+            commands,
+            usage,
+        }
+    }
+
+    pub fn finish(self) -> Recording {
+        self.recording
+    }
+
+    pub fn meter(&self) -> &Meter {
+        &self.meter
+    }
+
+    pub fn begin_call(&mut self, form: Form) -> Open {
+        self.act();
+        self.isolate();
+        let views = self.views();
+        let time = self.take_time(2 * views);
+        let statistics = match form.statistics() {
+            Some(kind) => self.take_count(kind, vk::QueryType::PIPELINE_STATISTICS),
+            None => Err(Missing::NotApplicable),
+        };
+        let samples = match form.bind_point() {
+            BindPoint::Graphics => self.take_count(Kind::Samples, vk::QueryType::OCCLUSION),
+            _ => Err(Missing::NotApplicable),
+        };
+        if let Ok(time) = time {
+            self.write_timestamp(time.pool, time.first);
+        }
+        let flags = [vk::QueryControlFlags::empty(), vk::QueryControlFlags::PRECISE];
+        for (query, flags) in [statistics, samples].into_iter().zip(flags) {
+            if let Ok(Taken { pool, first, .. }) = query {
+                // SAFETY: the slot is this recording's, and no query of its type is active.
+                unsafe { self.meter.vk.cmd_begin_query(self.commands, pool, first, flags) };
+            }
+        }
+        self.recording.events.push(Event::Call(Call {
+            form,
+            views: views as u8,
+            time: time.map(|taken| taken.index),
+            statistics: statistics.map(|taken| taken.index),
+            samples: samples.map(|taken| taken.index),
+        }));
+        Open { time: time.ok(), counts: [samples.ok(), statistics.ok()], views }
+    }
+
+    pub fn end_call(&mut self, open: Open) {
+        for query in open.counts.into_iter().flatten() {
+            // SAFETY: `begin_call` began it in this subpass.
+            unsafe { self.meter.vk.cmd_end_query(self.commands, query.pool, query.first) };
+        }
+        if let Some(time) = open.time {
+            self.write_timestamp(time.pool, time.first + open.views);
+        }
+        self.isolate();
+    }
+
+    /// Notes work that has no row, before it is recorded.
+    pub fn other_work(&mut self) {
+        self.act();
+        if !matches!(self.recording.events.last(), Some(Event::Other)) {
+            self.recording.events.push(Event::Other);
+        }
+    }
+
+    /// Notes a barrier, before it is recorded.
+    pub fn barrier(&mut self, source: Stages, destination: Stages) {
+        self.act();
+        let event = self.recording.events.last();
+        let repeated =
+            matches!(event, Some(&Event::Barrier(s, d)) if (s, d) == (source, destination));
+        if self.place == Place::Outside && !repeated {
+            self.recording.events.push(Event::Barrier(source, destination));
+        }
+    }
+
+    pub fn bind_pipeline(&mut self, point: BindPoint, shaders: Option<Arc<Shaders>>) {
+        if point == BindPoint::Graphics {
+            self.shader_objects.clear();
+        }
+        self.recording.events.push(Event::Bind(point, shaders));
+    }
+
+    pub fn bind_shader(&mut self, stage: vk::ShaderStageFlags, shader: Option<Arc<Shaders>>) {
+        if stage == vk::ShaderStageFlags::COMPUTE {
+            return self.recording.events.push(Event::Bind(BindPoint::Compute, shader));
+        }
+        self.shader_objects.retain(|(bound, _)| *bound != stage);
+        self.shader_objects.extend(shader.map(|shader| (stage, shader)));
+        let parts = self.shader_objects.iter().map(|(_, shader)| &**shader);
+        let linked = Arc::new(Shaders::linked(Vec::new(), parts));
+        self.recording.events.push(Event::Bind(BindPoint::Graphics, Some(linked)));
+    }
+
+    pub fn program_begins_query(&mut self, pool: vk::QueryPool) {
+        let query_type = self.meter.objects.query_types.get(pool);
+        self.programs_queries.extend(query_type.map(|query_type| (pool, query_type)));
+    }
+
+    pub fn program_ends_query(&mut self, pool: vk::QueryPool) {
+        self.programs_queries.retain(|(active, _)| *active != pool);
+    }
+
+    pub fn begin_label(&mut self, text: Box<str>) {
+        let time = self.mark_label();
+        self.recording.events.push(Event::BeginLabel(text, time));
+    }
+
+    pub fn end_label(&mut self) {
+        let time = self.mark_label();
+        self.recording.events.push(Event::EndLabel(time));
+    }
+
+    /// Comes before the command that begins a render pass instance; `enter_subpass` follows it.
+    pub fn begin_pass(&mut self, pass: Pass) {
+        if pass.resuming {
+            self.resume();
+        } else {
+            self.act();
+            self.isolate();
+            let time = self.mark();
+            let views = pass.view_masks.iter().map(|mask| mask.count_ones()).max().unwrap_or(0);
+            let target =
+                Target { name: pass.name.clone(), extent: pass.extent, views: views.max(1) };
+            self.recording.events.push(Event::BeginPass(Box::new(target), time));
+        }
+        self.pass = Some((pass, 0));
+    }
+
+    /// Comes after each command that begins a subpass.
+    pub fn enter_subpass(&mut self, contents: Contents) {
+        let mut mask = 0;
+        if let Some((pass, next)) = &mut self.pass {
+            mask = pass.view_masks.get(*next).copied().unwrap_or(0);
+            *next += 1;
+        }
+        self.place = subpass(mask, contents);
+        self.stamp_deferred();
+    }
+
+    /// Comes after the command that ends a render pass instance.
+    pub fn end_pass(&mut self) {
+        if self.pass.take().is_some_and(|(pass, _)| pass.suspending) {
+            self.set_suspended(true);
+            return;
+        }
+        self.set_suspended(false);
+        let time = self.mark();
+        self.recording.events.push(Event::EndPass(time));
+        self.isolate();
+    }
+
+    /// Comes before `vkCmdExecuteCommands`, for each of its buffers.
+    pub fn execute(&mut self, secondary: Arc<Recording>) {
+        if !matches!(self.place, Place::Subpass { .. })
+            && let Some(resumes) = secondary.resumes
+        {
+            if resumes {
+                self.resume();
+                self.deferred.clear();
+            } else {
+                self.act();
+            }
+            self.set_suspended(secondary.suspends);
+        }
+        self.recording.events.push(Event::Execute);
+        self.recording.secondaries.push(secondary);
+    }
+
+    /// An action is about to be recorded, so no render pass is suspended here.
+    fn act(&mut self) {
+        if self.place == Place::Gap {
+            self.recording.resumes.get_or_insert(false);
+            self.set_suspended(false);
+            self.stamp_deferred();
+        }
+    }
+
+    fn resume(&mut self) {
+        // Nothing could reset the queries between two executions within one render pass.
+        if *self.recording.resumes.get_or_insert(true) && self.usage.simultaneous {
+            self.barred.get_or_insert(Missing::RepeatedInPass);
+        }
+    }
+
+    fn set_suspended(&mut self, suspended: bool) {
+        self.recording.suspends = suspended;
+        self.place = if suspended { Place::Gap } else { Place::Outside };
+    }
+
+    fn stamp_deferred(&mut self) {
+        if self.deferred.is_empty() {
+            return;
+        }
+        let time = self.mark();
+        for index in self.deferred.drain(..) {
+            if let Event::BeginLabel(_, slot) | Event::EndLabel(slot) =
+                &mut self.recording.events[index]
+            {
+                *slot = time;
+            }
+        }
+    }
+
+    /// The timestamp of the label that is logged next.
+    fn mark_label(&mut self) -> Slot {
+        if self.place == Place::Gap {
+            self.deferred.push(self.recording.events.len());
+        }
+        self.mark()
+    }
+
+    /// Writes a timestamp, if one may stand here.
+    fn mark(&mut self) -> Slot {
+        if let Place::Gap | Place::Subpass { contents: Contents::Secondary, .. } = self.place {
+            return Err(self.barred.unwrap_or(Missing::NoPlace));
+        }
+        let time = self.take_time(self.views())?;
+        self.write_timestamp(time.pool, time.first);
+        Ok(time.index)
+    }
+
+    fn take_time(&mut self, count: u32) -> Result<Taken, Missing> {
+        if self.usage.family.timestamp_bits == 0 {
+            return Err(Missing::NoTimestamps);
+        }
+        self.take(Kind::Time, count)
+    }
+
+    fn take_count(&mut self, kind: Kind, query_type: vk::QueryType) -> Result<Taken, Missing> {
+        if !self.meter.collector.wants(kind) {
+            return Err(Missing::NotApplicable);
+        }
+        let inherited = match kind {
+            Kind::Samples => self.usage.inherits_samples,
+            _ => self.usage.inherits_statistics,
+        };
+        if inherited || self.programs_queries.iter().any(|(_, active)| *active == query_type) {
+            return Err(Missing::ProgramsQuery);
+        }
+        self.take(kind, self.views())
+    }
+
+    fn take(&mut self, kind: Kind, count: u32) -> Result<Taken, Missing> {
+        if let Some(why) = self.barred {
+            return Err(why);
+        }
+        if self.recording.resets_itself && self.place != Place::Outside {
+            return Err(Missing::RepeatedInPass);
+        }
+        self.recording.lease.multiview |= self.views() > 1;
+        let device = &self.meter.vk;
+        let taken = self.recording.lease.take(device, kind, count).ok_or(Missing::NoRoom)?;
+        if self.recording.resets_itself {
+            // SAFETY: this is outside a render pass.
+            unsafe { device.cmd_reset_query_pool(self.commands, taken.pool, taken.first, count) };
+        }
+        Ok(taken)
+    }
+
+    fn write_timestamp(&self, pool: vk::QueryPool, slot: u32) {
+        // SAFETY: the slot is this recording's, and the queue has timestamps.
+        unsafe { self.meter.vk.cmd_write_timestamp(self.commands, TIMESTAMP_STAGE, pool, slot) };
+    }
+
+    /// On request, keeps earlier work from overlapping later. A render pass allows no such barrier.
+    fn isolate(&mut self) {
+        let done =
+            matches!(self.recording.events.last(), Some(Event::Barrier(Stages::ALL, Stages::ALL)));
+        if !self.meter.abilities.isolate || self.place != Place::Outside || done {
+            return;
+        }
+        let (all, flags) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::DependencyFlags::empty());
+        // SAFETY: this is outside a render pass, and none is suspended.
+        unsafe {
+            self.meter.vk.cmd_pipeline_barrier(self.commands, all, all, flags, &[], &[], &[])
+        };
+        self.recording.events.push(Event::Barrier(Stages::ALL, Stages::ALL));
+    }
+
+    fn views(&self) -> u32 {
+        if let Place::Subpass { views, .. } = self.place { views } else { 1 }
+    }
+}
+
+fn subpass(view_mask: u32, contents: Contents) -> Place {
+    Place::Subpass { views: view_mask.count_ones().max(1), contents }
+}

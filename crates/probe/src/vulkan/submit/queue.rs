@@ -1,0 +1,203 @@
+//! What is pending on each queue, and the command buffers and fences that carry it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use ash::prelude::VkResult;
+use ash::vk::{self, Handle};
+use parking_lot::{Mutex, RwLock};
+
+use super::Segment;
+use crate::vulkan::device::Meter;
+use crate::vulkan::setup::Family;
+
+/// A device's queues, in the order of their first use.
+#[derive(Default)]
+pub struct Queues(RwLock<Vec<Arc<Queue>>>);
+
+impl Queues {
+    pub fn get(&self, handle: vk::Queue) -> Arc<Queue> {
+        let find = |all: &[Arc<Queue>]| all.iter().find(|one| one.handle == handle).cloned();
+        if let Some(queue) = find(&self.0.read()) {
+            return queue;
+        }
+        let mut all = self.0.write();
+        find(&all).unwrap_or_else(|| {
+            let queue = Arc::new(Queue { handle, number: all.len() as u32, ..Queue::default() });
+            all.push(queue.clone());
+            queue
+        })
+    }
+
+    pub fn all(&self) -> Vec<Arc<Queue>> {
+        self.0.read().clone()
+    }
+
+    /// Nothing may be pending.
+    pub unsafe fn destroy(&self, device: &ash::Device) {
+        for queue in self.0.write().drain(..) {
+            let spare = std::mem::take(&mut queue.state.lock().spare);
+            // SAFETY: the caller's contract.
+            unsafe {
+                spare.iter().for_each(|carrier| device.destroy_fence(carrier.fence, None));
+                device.destroy_command_pool(*queue.command_pool.lock(), None);
+            }
+        }
+    }
+}
+
+pub enum Pending {
+    Work(Submission),
+    /// A queue's label begins, or with `None` ends.
+    Label(Option<Box<str>>),
+}
+
+pub struct Submission {
+    pub carrier: Carrier,
+    pub family: Family,
+    pub segments: Vec<Segment>,
+    pub submitted_ns: u64,
+}
+
+/// The layer's own objects in one submission.
+pub struct Carrier {
+    pub fence: vk::Fence,
+    buffers: Vec<vk::CommandBuffer>,
+    used: usize,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    pub handle: vk::Queue,
+    pub number: u32,
+    /// Null until it is first needed.
+    command_pool: Mutex<vk::CommandPool>,
+    /// Never held during a call to the driver.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    pending: VecDeque<Pending>,
+    spare: Vec<Carrier>,
+    open_labels: u64,
+}
+
+impl Queue {
+    /// Returns how many are now pending.
+    pub fn push(&self, pending: Pending) -> usize {
+        let mut state = self.state.lock();
+        state.pending.push_back(pending);
+        state.pending.len()
+    }
+
+    pub fn count_label(&self, begins: bool) {
+        let open = &mut self.state.lock().open_labels;
+        *open = open.saturating_add_signed(if begins { 1 } else { -1 });
+    }
+
+    pub fn is_labelled(&self) -> bool {
+        self.state.lock().open_labels > 0
+    }
+
+    /// The oldest, once the GPU is done with it, which it may be given until `deadline` for.
+    /// Only one thread at a time may ask.
+    pub fn pop(
+        &self,
+        device: &ash::Device,
+        deadline: Option<Instant>,
+    ) -> VkResult<Option<Pending>> {
+        let fence = match self.state.lock().pending.front() {
+            Some(Pending::Work(submission)) => Some(submission.carrier.fence),
+            Some(Pending::Label(_)) => None,
+            None => return Ok(None),
+        };
+        let done = fence.map_or(Ok(true), |fence| is_signalled(device, fence, deadline))?;
+        Ok(if done { self.state.lock().pending.pop_front() } else { None })
+    }
+
+    /// When the oldest pending submission was made.
+    pub fn busy_since(&self) -> Option<u64> {
+        self.state.lock().pending.iter().find_map(|pending| match pending {
+            Pending::Work(submission) => Some(submission.submitted_ns),
+            Pending::Label(_) => None,
+        })
+    }
+
+    /// A carrier with its fence unsignalled.
+    pub fn carrier(&self, meter: &Meter) -> VkResult<Carrier> {
+        let spare = self.state.lock().spare.pop();
+        // SAFETY: a spare carrier is not pending.
+        unsafe {
+            let Some(carrier) = spare else {
+                let fence = meter.vk.create_fence(&vk::FenceCreateInfo::default(), None)?;
+                return Ok(Carrier { fence, buffers: Vec::new(), used: 0 });
+            };
+            meter.vk.reset_fences(&[carrier.fence])?;
+            Ok(Carrier { used: 0, ..carrier })
+        }
+    }
+
+    /// Takes back a carrier that is not pending.
+    pub fn recycle(&self, carrier: Carrier) {
+        self.state.lock().spare.push(carrier);
+    }
+
+    /// Has `fill` record the carrier's next command buffer.
+    pub fn record(
+        &self,
+        meter: &Meter,
+        family: u32,
+        carrier: &mut Carrier,
+        fill: impl FnOnce(vk::CommandBuffer),
+    ) -> VkResult<vk::CommandBuffer> {
+        let mut pool = self.command_pool.lock();
+        if carrier.used == carrier.buffers.len() {
+            carrier.buffers.push(allocate(meter, family, &mut pool)?);
+        }
+        let commands = carrier.buffers[carrier.used];
+        carrier.used += 1;
+        let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
+        let info = vk::CommandBufferBeginInfo::default().flags(once);
+        // SAFETY: the buffer is not pending, and its pool is locked.
+        unsafe {
+            meter.vk.begin_command_buffer(commands, &info)?;
+            fill(commands);
+            meter.vk.end_command_buffer(commands)?;
+        }
+        Ok(commands)
+    }
+}
+
+fn is_signalled(
+    device: &ash::Device,
+    fence: vk::Fence,
+    deadline: Option<Instant>,
+) -> VkResult<bool> {
+    // SAFETY: the fence is the layer's own, and was submitted.
+    unsafe {
+        let Some(deadline) = deadline else { return device.get_fence_status(fence) };
+        let patience = deadline.saturating_duration_since(Instant::now());
+        match device.wait_for_fences(&[fence], true, patience.as_nanos() as u64) {
+            Err(vk::Result::TIMEOUT) => Ok(false),
+            other => other.map(|()| true),
+        }
+    }
+}
+
+fn allocate(meter: &Meter, family: u32, pool: &mut vk::CommandPool) -> VkResult<vk::CommandBuffer> {
+    let flags =
+        vk::CommandPoolCreateFlags::TRANSIENT | vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER;
+    // SAFETY: the pool is the layer's own, and the caller has locked it.
+    unsafe {
+        if pool.is_null() {
+            let info = vk::CommandPoolCreateInfo::default().flags(flags).queue_family_index(family);
+            *pool = meter.vk.create_command_pool(&info, None)?;
+        }
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(*pool);
+        let commands = meter.vk.allocate_command_buffers(&info.command_buffer_count(1))?[0];
+        (meter.set_loader_data)(meter.vk.handle(), commands.as_raw() as _).result()?;
+        Ok(commands)
+    }
+}

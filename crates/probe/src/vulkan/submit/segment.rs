@@ -1,0 +1,168 @@
+//! A run of a batch's command buffers whose queries are reset together and copied together.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::vk;
+use rustc_hash::FxHashSet;
+
+use super::readback::Space;
+use crate::vulkan::device::Meter;
+use crate::vulkan::record::{Kind, Lease, Missing, Recording, TIMESTAMP_STAGE};
+
+/// Cuts a batch wherever a buffer with queries comes again. No render pass is suspended there,
+/// since a buffer that may both repeat and resume one has no queries.
+pub fn split(recordings: &[Option<Arc<Recording>>]) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    let mut seen = FxHashSet::default();
+    for (index, recording) in recordings.iter().enumerate() {
+        let Some(recording) = recording.as_ref().filter(|one| one.lease.words() > 0) else {
+            continue;
+        };
+        if !seen.insert(Arc::as_ptr(recording)) {
+            ranges.push(start..index);
+            start = index;
+            seen.retain(|&other| other == Arc::as_ptr(recording));
+        }
+    }
+    ranges.push(start..recordings.len());
+    ranges
+}
+
+/// One execution of a command buffer.
+pub struct Execution {
+    pub recording: Arc<Recording>,
+    /// The first word of its results in the segment's.
+    offset: Result<usize, Missing>,
+}
+
+pub struct Segment {
+    /// Each primary buffer, followed by the secondaries that it runs, and those by theirs.
+    pub executions: Vec<Execution>,
+    /// The timestamps before and after it, for a queue's labels. Their results come first.
+    stamps: Option<(Lease, vk::QueryPool, u32)>,
+    words: usize,
+    results: Option<Space>,
+}
+
+impl Segment {
+    pub fn new(meter: &Meter, primaries: &[Option<Arc<Recording>>], stamped: bool) -> Self {
+        let mut executions = Vec::new();
+        let mut unvisited: Vec<_> = primaries.iter().flatten().rev().collect();
+        while let Some(recording) = unvisited.pop() {
+            executions.push(Execution { recording: recording.clone(), offset: Ok(0) });
+            unvisited.extend(recording.secondaries.iter().rev());
+        }
+
+        let first = executions.first().filter(|_| stamped);
+        let stamps = first.and_then(|first| take_stamps(meter, &first.recording));
+        let mut words = stamps.as_ref().map_or(0, |(lease, ..)| lease.words());
+        // Only the last execution of a repeated secondary leaves its results.
+        let mut seen = FxHashSet::default();
+        for Execution { recording, offset } in executions.iter_mut().rev() {
+            if recording.resets_itself && !seen.insert(Arc::as_ptr(recording)) {
+                *offset = Err(Missing::Overwritten);
+            } else {
+                *offset = Ok(words);
+                words += recording.lease.words();
+            }
+        }
+        let results = (words > 0).then(|| meter.readback.reserve(meter, words)).flatten();
+        Self { executions, stamps, words, results }
+    }
+
+    pub fn has_queries(&self) -> bool {
+        self.words > 0
+    }
+
+    /// Records what goes before the segment.
+    pub fn reset(&self, meter: &Meter, commands: vk::CommandBuffer) {
+        let resettable = self.executions.iter().filter(|one| !one.recording.resets_itself);
+        let leases = resettable.map(|one| &one.recording.lease);
+        let leases = leases.chain(self.stamps.iter().map(|(lease, ..)| lease));
+        for (_, pool, run) in leases.flat_map(Lease::runs) {
+            // SAFETY: the buffer is the layer's own. A queue runs a query's commands in order, so
+            // this follows the copy of any earlier execution.
+            unsafe { meter.vk.cmd_reset_query_pool(commands, pool, run.start, run.len() as u32) };
+        }
+        self.stamp(meter, commands, 0);
+    }
+
+    /// Records what goes after it.
+    pub fn copy(&self, meter: &Meter, commands: vk::CommandBuffer) {
+        self.stamp(meter, commands, 1);
+        let Some(results) = &self.results else { return };
+        let placed = self.executions.iter();
+        let placed = placed.filter_map(|one| Some((&one.recording.lease, one.offset.ok()?)));
+        for (lease, word) in placed.chain(self.stamps.iter().map(|(lease, ..)| (lease, 0))) {
+            copy_lease(&meter.vk, commands, lease, results, word);
+        }
+        results.publish(&meter.vk, commands);
+    }
+
+    /// An execution's results, laid out as its lease says. The segment must have completed.
+    pub unsafe fn results(&self, execution: &Execution) -> Result<&[u64], Missing> {
+        // SAFETY: the caller's contract.
+        let words = unsafe { self.results.as_ref().ok_or(Missing::NoRoom)?.words() };
+        Ok(&words[execution.offset?..][..execution.recording.lease.words()])
+    }
+
+    /// The timestamps before and after it, if it has them. The segment must have completed.
+    pub unsafe fn stamps(&self) -> Option<[u64; 2]> {
+        self.stamps.as_ref()?;
+        // SAFETY: the caller's contract.
+        match unsafe { self.results.as_ref()?.words() } {
+            &[before, written, after, also, ..] if written != 0 && also != 0 => {
+                Some([before, after])
+            }
+            _ => None,
+        }
+    }
+
+    fn stamp(&self, meter: &Meter, commands: vk::CommandBuffer, which: u32) {
+        if let Some((_, pool, first)) = self.stamps {
+            // SAFETY: the slot was reset, and the queue has timestamps.
+            unsafe { meter.vk.cmd_write_timestamp(commands, TIMESTAMP_STAGE, pool, first + which) };
+        }
+    }
+}
+
+fn take_stamps(meter: &Meter, beside: &Recording) -> Option<(Lease, vk::QueryPool, u32)> {
+    let timed = beside.family.has_queries() && beside.family.timestamp_bits > 0;
+    if !timed || beside.protected || meter.abilities.group {
+        return None;
+    }
+    let mut lease = Lease::new(meter.slots.clone());
+    let taken = lease.take(&meter.vk, Kind::Time, 2)?;
+    Some((lease, taken.pool, taken.first))
+}
+
+/// Some drivers never make the slots of further views available, so waiting for those could hang.
+/// A recording with multiview waits for its latest timestamp and a barrier instead.
+fn copy_lease(
+    device: &ash::Device,
+    commands: vk::CommandBuffer,
+    lease: &Lease,
+    results: &Space,
+    mut word: usize,
+) {
+    if lease.multiview {
+        if let Some(latest) = lease.latest {
+            let slot = (Kind::Time, latest.pool, latest.first..latest.first + 1);
+            results.copy(
+                device,
+                commands,
+                word + lease.position(Kind::Time, latest.index),
+                slot,
+                true,
+            );
+        }
+        results.settle(device, commands);
+    }
+    for run in lease.runs() {
+        let words = run.2.len() * run.0.words();
+        results.copy(device, commands, word, run, !lease.multiview);
+        word += words;
+    }
+}

@@ -1,0 +1,16 @@
+//! The Vulkan layer under real programs, on the CPU driver, with the validation layer below it.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "the validation layer checks each call")]
+
+#[path = "../../../cli/src/commands/demo/kit/mod.rs"]
+mod kit;
+
+mod buffers;
+mod devices;
+mod exits;
+mod harness;
+mod names;
+mod passes;
+mod profile;
+mod program;
+mod work;

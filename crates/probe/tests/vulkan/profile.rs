@@ -1,0 +1,136 @@
+//! What the layer wrote, by name.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use gputally_core::Value;
+use gputally_spool::{Device, Reader, Record, Resources, Span, Totals, WorkKind, files};
+
+#[derive(Debug, Default)]
+pub struct Profile {
+    pub devices: Vec<Device>,
+    pub rows: BTreeMap<(WorkKind, String), Row>,
+    pub notices: Vec<String>,
+    /// The device's reasons, by metric.
+    pub lacks: BTreeMap<String, String>,
+    pub ended: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Row {
+    pub resources: Resources,
+    pub calls: Vec<Call>,
+    pub estimates: BTreeMap<String, Value>,
+    pub totals: Option<Totals>,
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub span: Option<Span>,
+    pub overlapped: bool,
+    /// The labels around it, outermost first.
+    pub scope: Vec<String>,
+    pub counts: BTreeMap<String, u64>,
+}
+
+impl Profile {
+    pub fn read(folder: &Path) -> Self {
+        let mut profile = Self::default();
+        for file in files(folder).unwrap() {
+            let mut reader = Reader::open(&file).unwrap();
+            profile.add(std::iter::from_fn(|| reader.next_record().unwrap()));
+        }
+        profile
+    }
+
+    fn add(&mut self, records: impl Iterator<Item = Record>) {
+        let (mut metrics, mut work) = (BTreeMap::new(), BTreeMap::new());
+        let mut scopes: BTreeMap<_, Vec<String>> = BTreeMap::new();
+        for record in records {
+            match record {
+                Record::Device(device) => self.devices.push(*device),
+                Record::Metric(metric) => _ = metrics.insert(metric.id, metric.name),
+                Record::Scope(scope) => {
+                    let outer = scope.parent.map(|parent| scopes[&parent].clone());
+                    scopes.insert(scope.id, [outer.unwrap_or_default(), vec![scope.name]].concat());
+                }
+                Record::Work(it) => {
+                    self.rows.entry((it.kind, it.name.clone())).or_default().resources =
+                        it.resources;
+                    work.insert(it.id, (it.kind, it.name));
+                }
+                Record::Launch(it) => {
+                    self.rows.get_mut(&work[&it.work]).unwrap().calls.push(Call {
+                        span: it.span,
+                        overlapped: it.overlapped,
+                        scope: it.scope.map(|scope| scopes[&scope].clone()).unwrap_or_default(),
+                        counts: it.counts.iter().map(|(id, n)| (metrics[id].clone(), *n)).collect(),
+                    })
+                }
+                Record::Estimate(it) => {
+                    let row = self.rows.get_mut(&work[&it.work]).unwrap();
+                    row.estimates.insert(metrics[&it.metric].clone(), it.value);
+                }
+                Record::Totals(it) => self.rows.get_mut(&work[&it.work]).unwrap().totals = Some(it),
+                Record::Unavailable(it) => _ = self.lacks.insert(it.metric, it.reason),
+                Record::Notice(notice) => self.notices.push(notice.cause),
+                Record::End => self.ended = true,
+                Record::Process(_) => {}
+                other => panic!("the layer wrote {other:?}"),
+            }
+        }
+    }
+
+    pub fn names(&self, kind: WorkKind) -> Vec<&str> {
+        self.rows.keys().filter(|key| key.0 == kind).map(|key| key.1.as_str()).collect()
+    }
+
+    #[track_caller]
+    pub fn draw(&self, name: &str) -> &Row {
+        self.row(WorkKind::Draw, name)
+    }
+
+    #[track_caller]
+    pub fn dispatch(&self, name: &str) -> &Row {
+        self.row(WorkKind::Dispatch, name)
+    }
+
+    #[track_caller]
+    pub fn region(&self, name: &str) -> &Row {
+        self.row(WorkKind::Region, name)
+    }
+
+    #[track_caller]
+    fn row(&self, kind: WorkKind, name: &str) -> &Row {
+        let Some(row) = self.rows.get(&(kind, name.into())) else {
+            panic!("no {kind:?} is named {name} among {:?}: {:?}", self.rows.keys(), self.notices);
+        };
+        row
+    }
+}
+
+impl Row {
+    /// A metric's count in each call.
+    pub fn counts(&self, metric: &str) -> Vec<Option<u64>> {
+        self.calls.iter().map(|call| call.counts.get(metric).copied()).collect()
+    }
+
+    /// Each call's span, which it must have.
+    #[track_caller]
+    pub fn spans(&self) -> Vec<Span> {
+        self.calls.iter().map(|call| call.span.expect("the call was timed")).collect()
+    }
+
+    #[track_caller]
+    pub fn reason(&self, metric: &str) -> &str {
+        self.estimates[metric].reason().unwrap()
+    }
+}
+
+#[track_caller]
+pub fn assert_within(inner: Span, outer: Span) {
+    assert!(
+        outer.start_ns <= inner.start_ns && inner.end_ns() <= outer.end_ns(),
+        "{inner:?} is outside {outer:?}"
+    );
+}

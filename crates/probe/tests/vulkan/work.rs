@@ -1,0 +1,178 @@
+//! Every form of draw and dispatch, against arithmetic.
+
+use std::fs;
+
+use ash::{ext, khr, vk};
+use gputally_core::Value;
+use gputally_spool::{Mode, Settings, WorkKind, now_ns};
+
+use crate::harness::{Setup, profile};
+use crate::profile::assert_within;
+use crate::program::*;
+
+#[test]
+fn the_harness_notices_a_broken_rule() {
+    let (_, output) = Setup::default().attempt(|| unsafe {
+        let kit = plain()?;
+        kit.primary(PLAIN, |commands| kit.device.cmd_dispatch(commands, 1, 1, 1)).map(drop)
+    });
+    assert!(String::from_utf8_lossy(&output.stdout).contains("Validation Error"));
+}
+
+#[test]
+fn every_form_of_draw_is_counted() {
+    let profile = profile(|| unsafe {
+        let mut multi = vk::PhysicalDeviceMultiDrawFeaturesEXT::default().multi_draw(true);
+        let info = vk::DeviceCreateInfo::default().push_next(&mut multi);
+        let kit = modern_with(&[ext::multi_draw::NAME, khr::draw_indirect_count::NAME], info)?;
+        let device = &kit.device;
+        let multi = ext::multi_draw::Device::new(&kit.instance, device);
+        let alias = khr::draw_indirect_count::Device::new(&kit.instance, device);
+        let target = kit.target(SIDE, 1)?;
+        let pipeline = kit.tiles(&target, 4)?;
+        let (indices, _) = kit.words(&[0, 1, 2, 3, 4, 5])?;
+        // Two draws, of 3 quads and of 4, in a layout that suits both kinds.
+        let (two, _) = kit.words(&[6, 3, 0, 0, 0, 6, 4, 0, 0, 0])?;
+        let (one, _) = kit.words(&[1])?;
+        let parts = [vk::MultiDrawInfoEXT { first_vertex: 0, vertex_count: 6 }; 5];
+        kit.once(|on| {
+            kit.render(on, &target, INLINE, || {
+                device.cmd_bind_index_buffer(on, indices, 0, vk::IndexType::UINT32);
+                kit.quads(on, pipeline, c"direct", 1);
+                kit.labelled(on, c"indexed", || device.cmd_draw_indexed(on, 6, 2, 0, 0, 0));
+                kit.labelled(on, c"indirect", || device.cmd_draw_indirect(on, two, 0, 2, 20));
+                kit.labelled(on, c"both", || device.cmd_draw_indexed_indirect(on, two, 0, 2, 20));
+                kit.labelled(on, c"count", || {
+                    device.cmd_draw_indirect_count(on, two, 0, one, 0, 2, 20)
+                });
+                kit.labelled(on, c"alias", || {
+                    alias.cmd_draw_indexed_indirect_count(on, two, 0, one, 0, 2, 20)
+                });
+                kit.labelled(on, c"multi", || {
+                    (multi.fp().cmd_draw_multi_ext)(on, 5, parts.as_ptr(), 1, 0, 8)
+                });
+            });
+        })
+    });
+    let expected = [
+        ("direct", 1),
+        ("indexed", 2),
+        ("indirect", 7),
+        ("both", 7),
+        ("count", 3),
+        ("alias", 3),
+        ("multi", 5),
+    ];
+    for (name, quads) in expected {
+        let row = profile.draw(name);
+        assert_eq!(row.counts("input_vertices"), [Some(6 * quads)], "{name}");
+        assert_eq!(row.counts("input_primitives"), [Some(2 * quads)], "{name}");
+        assert_eq!(row.counts("samples_passed"), [Some(PIXELS / 16 * quads)], "{name}");
+        assert_eq!(row.counts("compute_invocations"), [None], "{name}");
+    }
+    assert_eq!(profile.draw("direct").counts("vertex_invocations"), [Some(6)]);
+    let pass = profile.region("render pass 64x64");
+    assert_eq!(pass.counts("input_vertices"), [Some(6 * 28)]);
+    assert_eq!(pass.counts("render_area_pixels"), [Some(PIXELS)]);
+}
+
+#[test]
+fn every_form_of_dispatch_counts_what_its_shaders_count() {
+    let profile = profile(|| unsafe {
+        let kit = modern(&[])?;
+        let counter = kit.counter(THREADS)?;
+        let (groups, _) = kit.words(&[2, 3, 4])?;
+        kit.once(|on| {
+            kit.bind(on, &counter);
+            kit.groups(on, c"direct", 5);
+            kit.labelled(on, c"indirect", || kit.device.cmd_dispatch_indirect(on, groups, 0));
+            kit.barrier(on);
+            kit.labelled(on, c"base", || kit.device.cmd_dispatch_base(on, 0, 0, 0, 7, 1, 1));
+            kit.barrier(on);
+        })?;
+        assert_eq!(kit.total(&counter)?, (5 + 24 + 7) * THREADS);
+        Ok(())
+    });
+    for (name, groups) in [("direct", 5), ("indirect", 24), ("base", 7)] {
+        let row = profile.dispatch(name);
+        assert_eq!(row.counts("compute_invocations"), [Some((groups * THREADS).into())]);
+        assert_eq!(row.counts("input_vertices"), [None]);
+        assert_eq!(row.resources.workgroup, Some(THREADS));
+    }
+}
+
+#[test]
+fn work_is_placed_on_the_hosts_clock_between_its_submission_and_its_end() {
+    let (profile, output) = Setup::default().attempt(|| unsafe {
+        let kit = plain()?;
+        let commands = kit.dispatcher(PLAIN, c"work", 200)?;
+        for _ in 0..5 {
+            let before = now_ns();
+            kit.run(&[commands])?;
+            eprintln!("between {before} {}", now_ns());
+        }
+        Ok(())
+    });
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    let calls: Vec<_> =
+        stderr.lines().filter_map(|line| line.strip_prefix("between ")?.split_once(' ')).collect();
+    let spans = profile.dispatch("work").spans();
+    assert_eq!((calls.len(), spans.len()), (5, 5));
+    for ((before, after), span) in calls.into_iter().zip(spans) {
+        assert!(span.duration_ns > 0);
+        assert_within(
+            span,
+            gputally_spool::Span::between(before.parse().unwrap(), after.parse().unwrap()),
+        );
+    }
+}
+
+fn two_draws() -> ash::prelude::VkResult<()> {
+    let kit = plain()?;
+    unsafe {
+        let target = kit.target(SIDE, 1)?;
+        let pipeline = kit.tiles(&target, 2)?;
+        kit.once(|on| {
+            kit.render(on, &target, INLINE, || {
+                [1, 2].into_iter().for_each(|n| kit.quads(on, pipeline, c"quads", n))
+            })
+        })
+    }
+}
+
+#[test]
+fn only_the_counters_asked_for_are_collected_under_the_names_asked_for() {
+    let counters = ["iavertices", "any_samples_passed", "input_vertexes"].map(String::from).into();
+    let profile =
+        Setup { settings: Settings { counters, ..Settings::default() }, ..Setup::default() }
+            .profile(two_draws);
+    let row = profile.draw("quads");
+    assert_eq!(row.counts("iavertices"), [Some(6), Some(12)]);
+    assert_eq!(row.calls[0].counts.len(), 1);
+    assert_eq!(row.estimates["any_samples_passed"], Value::exact(1.0));
+    assert!(profile.lacks["input_vertexes"].contains("input_vertices"));
+}
+
+#[test]
+fn a_users_formula_is_computed_from_summed_counts() {
+    let catalog = tempfile::NamedTempFile::new().unwrap();
+    let text = "counter samples_per_vertex = samples_passed / (input_vertices + 1)\n  unit ratio\n  about Coverage.\n";
+    fs::write(&catalog, text).unwrap();
+    let settings = Settings { catalogs: vec![catalog.path().into()], ..Settings::default() };
+    let profile = Setup { settings, ..Setup::default() }.profile(two_draws);
+    assert_eq!(profile.notices, [""; 0]);
+    // The mean draw has one and a half quads, each a quarter of the target.
+    let expected = 1.5 * PIXELS as f64 / 4.0 / 10.0;
+    assert_eq!(profile.draw("quads").estimates["samples_per_vertex"], Value::exact(expected));
+}
+
+#[test]
+fn light_mode_keeps_totals_and_no_launches() {
+    let settings = Settings { mode: Mode::Light, ..Settings::default() };
+    let profile = Setup { settings, ..Setup::default() }.profile(two_draws);
+    assert_eq!(profile.names(WorkKind::Draw), ["quads"]);
+    let row = profile.draw("quads");
+    let totals = row.totals.unwrap();
+    assert_eq!((row.calls.len(), totals.traced, totals.estimated_calls), (0, 2, 2));
+    assert!(totals.time_ns > 0.0);
+}
