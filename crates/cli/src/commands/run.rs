@@ -82,7 +82,6 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Profiles a command as `gputally run` does with no flags.
-#[allow(dead_code)]
 pub fn profile(command: Vec<OsString>, output: Option<PathBuf>) -> anyhow::Result<ExitCode> {
     launch::profile(&command, output.as_deref(), &Settings::default())
 }

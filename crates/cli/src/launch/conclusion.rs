@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use gputally_profile::{Builder, Profile};
 use gputally_spool::Notice;
+use gputally_vulkan::System;
 use indicatif::ProgressBar;
 
 use super::output::Output;
@@ -75,8 +76,8 @@ pub fn conclude(output: Output, follower: Follower) {
             "wrote {name}; for a page, `gputally report {name} -o page.html`"
         ));
     }
-    if !opened_device && let Some(notice) = missing_vulkan() {
-        notify(&notice);
+    if !opened_device && let Err(why) = System::adapters() {
+        say(format_args!("if the program uses Vulkan: {why}"));
     }
     say(format_args!("the program did no GPU work that gputally could see, so {name} has no rows"));
 }
@@ -92,23 +93,4 @@ fn make_profile(output: &Output, follower: Follower) -> anyhow::Result<Profile> 
         .or_else(|error| fs::copy(&draft, output.profile()).map(drop).map_err(|_| anyhow!(error)))
         .context("it cannot take that name")?;
     Ok(Profile::open(output.profile())?)
-}
-
-/// Why no program can use Vulkan here, if none can.
-fn missing_vulkan() -> Option<Notice> {
-    // SAFETY: this loads the system's Vulkan loader, and destroys the instance that it creates.
-    let has_device = unsafe {
-        ash::Entry::load().ok().and_then(|entry| {
-            let instance = entry.create_instance(&Default::default(), None).ok()?;
-            let devices = instance.enumerate_physical_devices();
-            instance.destroy_instance(None);
-            devices.ok()?.first().map(drop)
-        })
-    };
-    has_device.is_none().then(|| {
-        Notice::new(
-            "no Vulkan driver was found, which matters if the program uses Vulkan",
-            "install your GPU's driver, or `sudo apt install libvulkan1 mesa-vulkan-drivers`",
-        )
-    })
 }

@@ -26,12 +26,13 @@ pub fn default_stem(command: &[OsString]) -> String {
     }
 }
 
-/// A Python script says more than its interpreter or launcher does.
+/// A Python script says more than its interpreter does, and our own subcommand more than our name.
 fn program_name(command: &[OsString]) -> String {
     const LONGEST: usize = 64;
     let words = || command.iter().map(Path::new);
     let script = words().find(|word| word.extension().is_some_and(|extension| extension == "py"));
-    let stem = script.or(words().next()).and_then(Path::file_stem).unwrap_or_default();
+    let program = words().find(|word| word.file_stem().is_none_or(|stem| stem != "gputally"));
+    let stem = script.or(program).and_then(Path::file_stem).unwrap_or_default();
     let name: String = (stem.to_string_lossy().chars())
         .map(|letter| if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' })
         .take(LONGEST)
@@ -54,6 +55,7 @@ mod tests {
     fn a_profile_is_named_after_the_script_or_else_the_program() {
         assert_eq!(name_of(&["/usr/bin/vkcube", "--c", "50"]), "vkcube");
         assert_eq!(name_of(&["torchrun", "--nproc-per-node", "8", "src/train.py"]), "train");
+        assert_eq!(name_of(&["/usr/bin/gputally", "demo", "--workload"]), "demo");
     }
 
     #[test]

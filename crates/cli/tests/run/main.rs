@@ -5,6 +5,7 @@
 mod flags;
 mod outputs;
 mod passing_through;
+mod ranks;
 mod unpacking;
 
 use std::io::{BufRead, BufReader};
