@@ -17,6 +17,8 @@ type Name = (Arc<str>, Option<Arc<str>>);
 
 /// The summary, and the origin of the timeline.
 pub(crate) fn summary(database: &Connection) -> Result<(Summary, u64)> {
+    // rusqlite panics on a column's name that is not UTF-8.
+    all(database, "SELECT sql FROM sqlite_schema", |record| record.get::<_, Option<String>>(0))?;
     let (run, origin_ns) = database.query_row("SELECT * FROM run", [], run)?;
     let processes = numbered(database, "processes", |record| process(record, &run))?;
     let devices = numbered(database, "devices", device)?;
