@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod answers;
 mod flags;
 mod outputs;
 mod passing_through;

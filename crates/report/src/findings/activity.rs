@@ -41,15 +41,19 @@ pub(crate) fn busy_devices(profile: &Profile) -> Result<Vec<Busy>, Error> {
     }
 
     let busy = |(device, bins): (usize, Bins)| {
-        let work = |row: &&Row| row.device == device && row.kind != WorkKind::Region;
-        let all_timed =
-            summary.rows.iter().filter(work).all(|row| row.cells[0].launches >= row.calls);
-        let loads = bins.into_loads().filter(|_| all_timed)?;
+        let mut rows = summary.rows.iter().filter(|row| row.device == device);
+        let loads = bins.into_loads().filter(|_| !rows.any(hides_busy_time))?;
         let busy: f64 = loads.iter().sum();
         let (busy_ns, idle_ns) = (busy * bin_ns, (BINS as f64 - busy) * bin_ns);
         Some(Busy { device, share: steady_share(&loads, busy)?, busy_ns, idle_ns })
     };
     Ok(devices.into_iter().enumerate().filter_map(busy).collect())
+}
+
+/// A device that draws also clears, presents and waits for the display, none of which is traced.
+fn hides_busy_time(row: &Row) -> bool {
+    let untimed = row.cells[0].launches < row.calls;
+    row.kind == WorkKind::Draw || (untimed && row.kind != WorkKind::Region)
 }
 
 /// The load in each bin, held as the change from the bin before, so that a long stretch is cheap.

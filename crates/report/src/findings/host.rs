@@ -14,11 +14,8 @@ pub(super) fn idle(report: &Report, busy: &[Busy]) -> Option<Finding> {
     const LEAST_IDLE_NS: f64 = 5e6;
 
     let own = report.profile.summary();
-    // A device that draws also waits for the display, and does work that is not traced.
-    let draws =
-        |device| own.rows.iter().any(|row| row.device == device && row.kind == WorkKind::Draw);
     let lost_ns = |it: &Busy| (it.busy_ns * (1.0 / it.share - 1.0)).min(it.idle_ns);
-    let waiting = busy.iter().filter(|it| it.share <= BUSY_ENOUGH && !draws(it.device));
+    let waiting = busy.iter().filter(|it| it.share <= BUSY_ENOUGH);
     let main = |it: &&Busy| it.busy_ns >= super::LEAST_SHARE * own.total_time_ns();
     let worst = waiting.filter(main).max_by(|a, b| lost_ns(a).total_cmp(&lost_ns(b)))?;
     let saving_ns = Some(lost_ns(worst).round()).filter(|&ns| ns >= LEAST_IDLE_NS)?;

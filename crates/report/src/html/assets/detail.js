@@ -45,7 +45,7 @@ function fullNames({ short, full, symbol }) {
 }
 
 function rowTiles(row) {
-  const share = row.total.value != null && `${percent(shareOfTime(row.total.value))} of GPU time`;
+  const share = row.share.value != null && `${percent(row.share.value)} of GPU time`;
   const range = row.time_range_ns?.map(time).join(" to ");
   const ofPeak = row.memory.value != null && `${percent(row.memory.value)} of the peak`;
   const rate = (value) => `${bytes(value)}/s`;

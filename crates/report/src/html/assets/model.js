@@ -32,6 +32,8 @@ for (const row of rows) {
   row.cells = row.cells.map(unpackCell);
   for (const key of ["bandwidth", "memory", "compute"]) row[key] = unpackCell(row[key]);
   row.total = total([row], (it) => it.cells[0]);
+  row.share = { ...row.total, value: row.total.value == null ? null : shareOfTime(row.total.value) };
+  if (row.kind === "region") row.share = { quality: "unavailable", note: "a region holds other work, and the gaps in it" };
   row.shape = row.grid && `${dimensions(row.grid)} × ${dimensions(row.block)}`;
   row.findings = [];
   row.name.rows.push(row);

@@ -15,7 +15,6 @@ const HEADINGS = {
 
 function tableColumns(everyCounter) {
   const withMeter = (value) => [percent(value), meter(value)];
-  const share = (row) => ({ ...row.total, value: row.total.value == null ? null : shareOfTime(row.total.value) });
   const calls = (row) => ({ value: row.calls, quality: row.calls_estimated ? "sampled" : "exact" });
   const counters = metrics.slice(1).map((metric, index) => ({
     name: metric.name,
@@ -28,7 +27,7 @@ function tableColumns(everyCounter) {
   const graphics = work.some((row) => row.kind !== "kernel" && row.kind !== "copy");
   const usual = (name) => Object.hasOwn(HEADINGS, name) && (graphics || name !== "compute_invocations");
   return [
-    { heading: "Share", about: "Its share of all GPU time", cell: share, format: withMeter },
+    { heading: "Share", about: "Its share of all GPU time", cell: (row) => row.share, format: withMeter },
     { heading: "Total", about: "The time of all its calls", cell: (row) => row.total, format: time },
     { heading: "Calls", about: "How often it ran", cell: calls, format: whole },
     { heading: "Mean", about: "The time of one call", cell: (row) => row.cells[0], format: time },
@@ -39,6 +38,9 @@ function tableColumns(everyCounter) {
 
 function showTable() {
   const PAGE = 15;
+  if (work.some((row) => row.kind === "draw")) {
+    for (const title of document.querySelectorAll('#kernels h2, nav [href="#kernels"]')) title.textContent = "Draws and dispatches";
+  }
   const state = { query: "", sort: "Total", descending: true, shown: PAGE, everyCounter: false };
   const table = el("table", { "aria-label": "Kernels, draws and regions" });
   const status = el("span", { class: "muted", role: "status" });
