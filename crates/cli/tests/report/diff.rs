@@ -60,3 +60,21 @@ fn two_binaries_are_compared_by_their_occupancy() {
     gputally(&place, "diff base b.co").assert_refused("two of a kind");
     gputally(&place, "diff a.co b.co --arch sm_90").assert_refused("it has gfx90a");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_real_program_is_stopped_for_a_fifth_more_work_and_passes_with_the_same() {
+    let place = Spool::new();
+    for (name, repeats) in [("base", 5), ("same", 5), ("more", 6)] {
+        let script = r#""$0" demo --workload;"#.repeat(repeats);
+        let mut run = crate::command(&place);
+        run.args(["run", "-o", name, "--", "sh", "-c", &script, env!("CARGO_BIN_EXE_gputally")]);
+        let output = run.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+    let diff =
+        |name| gputally(&place, &format!("diff base {name} --fail-if compute_invocations>+5%"));
+    let (same, more) = (diff("same"), diff("more"));
+    assert_eq!((same.status, more.status), (0, 1), "{same:?} {more:?}");
+    assert!(more.stdout.contains("+20%"), "{more:?}");
+}

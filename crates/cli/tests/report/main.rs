@@ -5,6 +5,7 @@ mod common;
 mod diff;
 mod report;
 
+use std::path::Path;
 use std::process::Command;
 
 use common::Spool;
@@ -28,10 +29,17 @@ impl Ended {
     }
 }
 
-/// Runs gputally beside a spool. The arguments are split at spaces.
-fn gputally(place: &Spool, arguments: &str) -> Ended {
+/// gputally, in the folder that holds a spool.
+fn command(place: &Spool) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gputally"));
-    let output = command.current_dir(place.path("")).args(arguments.split(' ')).output().unwrap();
+    command.current_dir(place.path(""));
+    command.env("GPUTALLY_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    command
+}
+
+/// Runs it. The arguments are split at spaces.
+fn gputally(place: &Spool, arguments: &str) -> Ended {
+    let output = command(place).args(arguments.split(' ')).output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
     Ended { status: output.status.code().unwrap(), stdout, stderr }
 }

@@ -1,5 +1,5 @@
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use gputally_spool::{Api, Mode};
 
@@ -70,8 +70,8 @@ fn a_reader_that_stops_early_is_no_error() {
     let spool = Spool::of([gpu(Api::Cuda, 1)].into_iter().chain(rows));
     drop(spool.build());
     for format in ["json", "csv"] {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_gputally"));
-        command.args(["report", "--format", format]).arg(spool.path("profile"));
+        let mut command = crate::command(&spool);
+        command.args(["report", "--format", format, "profile"]);
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         drop(child.stdout.take());
         assert!(child.wait().unwrap().success(), "{format}");

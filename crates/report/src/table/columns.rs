@@ -185,10 +185,12 @@ impl<'a> Columns<'a> {
         has_number
     }
 
-    /// That a copy has no vertices needs no explaining.
+    /// That a copy has no vertices needs no explaining, nor that a region may have none.
     fn explain(&mut self, metric: usize) {
         let name = &self.summary.metrics[metric].name;
-        for row in self.rows.iter().filter(|row| portable::inapplicable(name, row.kind).is_none()) {
+        let kind = |row: &Row| if row.kind == WorkKind::Region { WorkKind::Copy } else { row.kind };
+        for row in self.rows.iter().filter(|row| portable::inapplicable(name, kind(row)).is_none())
+        {
             if let Some(reason) = row.cells[metric].value.reason() {
                 self.legend.explain(name, reason);
             }
