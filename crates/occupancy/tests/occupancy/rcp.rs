@@ -8,21 +8,7 @@ use crate::calculator::{any_answer, ask, seeded};
 use crate::reference;
 
 /// One kernel with 84 VGPRs on Fiji: 3 waves on each of 4 SIMDs, of which 2 groups of 5 use 10.
-const FILE: &str = "\
-# ProfilerVersion=5.6.7219
-# Application=demo
-# ApplicationArgs=-n 4
-# ListSeparator=,
-# KernelCount=2
-Thread ID,Kernel Name,Device Name,Number of compute units,Max. number of wavefronts per CU,\
-Max. number of work-group per CU,Max. number of VGPR,Max. number of SGPR,Max. amount of LDS,\
-Number of VGPR used,Number of SGPR used,Amount of LDS used,Size of wavefront,Work-group size,\
-Wavefronts per work-group,Max work-group size,Max wavefronts per work-group,Global work size,\
-Maximum global work size,Nbr VGPR-limited waves,Nbr SGPR-limited waves,Nbr LDS-limited waves,\
-Nbr of WG-limited waves,Kernel occupancy,Graphics IP Version,Number of SIMDs per CU
-7,sum<int&comma;&nbsp;4>,Fiji,64,40,8,256,112,65536,84,30,2048,64,320,5,1024,16,6400,1073741824,10,40,40,40,25,8,4
-7,scan,Fiji,64,40,8,256,112,65536,64,30,0,64,320,5,1024,16,6400,1073741824,15,40,40,40,37.5,8,4
-";
+const FILE: &str = include_str!("../fixtures/fiji.occupancy");
 
 fn parse(text: &str) -> File {
     File::parse(text.as_bytes()).unwrap_or_else(|error| panic!("{error} in\n{text}"))

@@ -1,0 +1,189 @@
+//! Many kernels: all of them if they are few; otherwise each target in a line, then the worst.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use gputally_occupancy::{Occupancy, Resource, Row, Vendor, WorkgroupSource, percent};
+use gputally_report::names;
+use gputally_report::table::grid::{self, Column};
+use gputally_report::text::{counted, fit, printable, wrap};
+use gputally_report::units::whole;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+const LONGEST_TARGET: usize = 32;
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub width: usize,
+    /// `None` lists every row.
+    pub top: Option<usize>,
+}
+
+pub fn write(title: &str, rows: &[Row], options: Options, out: &mut dyn Write) -> io::Result<()> {
+    let kernels = rows.iter().map(|row| &row.symbol).collect::<FxHashSet<_>>().len();
+    let targets = by_target(rows);
+    let kernel_count = counted(kernels as u64, "kernel", "kernels");
+    let target_count = counted(targets.len() as u64, "target", "targets");
+    writeln!(out, "{}: {kernel_count} on {target_count}", printable(title))?;
+
+    let mut remarks = Vec::new();
+    let shown: Vec<&Row> = match options.top.filter(|&top| rows.len() > top) {
+        None => rows.iter().collect(),
+        Some(top) => {
+            write_targets(&targets, options.width, out)?;
+            let mut seen = FxHashSet::default();
+            let worst = rows.iter().filter(|row| seen.insert(&row.symbol)).take(top);
+            let each = if targets.len() > 1 { ", each on its worst target" } else { "" };
+            write!(out, "\nThe worst {} of {kernel_count}{each}:", top.min(kernels))?;
+            remarks.push(format!(
+                "--all lists all {} rows; --kernel and --arch choose among them.",
+                whole(rows.len() as u64)
+            ));
+            worst.collect()
+        }
+    };
+    write_rows(&shown, options.width, out)?;
+
+    writeln!(out)?;
+    let mut remarks = assumptions(&shown).into_iter().chain(remarks);
+    remarks.try_for_each(|remark| writeln!(out, "{}", wrap(&remark, options.width, 0)))
+}
+
+/// Each target's rows, still the worst first.
+fn by_target(rows: &[Row]) -> Vec<Vec<&Row>> {
+    let mut targets = BTreeMap::<_, Vec<&Row>>::new();
+    for row in rows {
+        // By length first, so that gfx90a comes before gfx1030.
+        let length = row.arch.split(':').next().unwrap_or_default().len();
+        let length =
+            length - usize::from(row.vendor == Vendor::Nvidia && row.arch.ends_with(['a', 'f']));
+        targets.entry((row.vendor == Vendor::Nvidia, length, &row.arch)).or_default().push(row);
+    }
+    targets.into_values().collect()
+}
+
+fn write_targets(targets: &[Vec<&Row>], width: usize, out: &mut dyn Write) -> io::Result<()> {
+    let cells = |cell: &dyn Fn(&[&Row]) -> String| {
+        targets.iter().map(|rows| cell(rows)).collect::<Vec<_>>()
+    };
+    let count = |is_counted: &dyn Fn(&Row) -> bool| {
+        cells(&|rows| whole(rows.iter().filter(|row| is_counted(row)).count() as u64))
+    };
+    let below_half = |rows: &[&Row]| match rows[0].occupancy {
+        Ok(_) => whole(answers(rows).filter(|it| it.fraction() < 0.5).count() as u64),
+        Err(_) => "-".into(),
+    };
+    let columns = [
+        Column::numbers("kernels", count(&|_| true)),
+        Column::numbers("worst", cells(&|rows| share(rows[0]))),
+        Column::numbers("median", cells(&|rows| share(rows[rows.len() / 2]))),
+        Column::numbers("under 50%", cells(&below_half)),
+        Column::numbers("with scratch", count(&|row| row.scratch_bytes > Some(0))),
+        Column::text("mostly limited by", cells(&usual_limiter)),
+    ];
+    grid::write(out, &Column::text("target", cells(&|rows| target(rows[0]))), &columns, width)
+}
+
+fn answers<'a>(rows: &'a [&'a Row]) -> impl Iterator<Item = &'a Occupancy> {
+    rows.iter().flat_map(|row| &row.occupancy)
+}
+
+fn usual_limiter(rows: &[&Row]) -> String {
+    let mut counts = FxHashMap::<Resource, usize>::default();
+    for resource in answers(rows).filter(|it| it.fraction() < 1.0).flat_map(Occupancy::limited_by) {
+        *counts.entry(resource).or_default() += 1;
+    }
+    let usual = counts.into_iter().max_by_key(|&(resource, count)| (count, resource.name()));
+    usual.map_or(String::new(), |(resource, _)| resource.label().into())
+}
+
+/// A column appears only if some row has something in it.
+fn write_rows(rows: &[&Row], width: usize, out: &mut dyn Write) -> io::Result<()> {
+    let cells =
+        |cell: &dyn Fn(&Row) -> String| rows.iter().map(|row| cell(row)).collect::<Vec<_>>();
+    let if_any = |heading: &str, number: &dyn Fn(&Row) -> Option<u32>| {
+        let cell = |row: &Row| number(row).map_or("-".into(), |number| number.to_string());
+        rows.iter().any(|row| number(row) > Some(0)).then(|| Column::numbers(heading, cells(&cell)))
+    };
+    let is_amd = rows.iter().all(|row| row.vendor == Vendor::Amd);
+    let spills = |row: &Row| Some(row.vgpr_spills?.saturating_add(row.sgpr_spills.unwrap_or(0)));
+    let recorded = |row: &Row| row.recorded.map_or("-".into(), |it| percent(it.occupancy));
+    let differs = |row: &&Row| row.recorded.is_some() && recorded(row) != share(row);
+    let columns = [
+        Some(Column::text("target", cells(&target))),
+        Some(Column::numbers("occupancy", cells(&share))),
+        rows.iter().any(differs).then(|| Column::numbers("recorded", cells(&recorded))),
+        if_any("calls", &|row| row.recorded?.dispatches.try_into().ok()),
+        Some(Column::numbers("threads", cells(&threads))),
+        if_any(if is_amd { "VGPRs" } else { "registers" }, &|row| Some(row.kernel.registers)),
+        if_any("AGPRs", &|row| Some(row.kernel.agprs)),
+        if_any("SGPRs", &|row| Some(row.kernel.sgprs).filter(|_| row.vendor == Vendor::Amd)),
+        if_any(if is_amd { "LDS" } else { "shared" }, &|row| Some(row.kernel.total_shared_bytes())),
+        if_any("scratch", &|row| row.scratch_bytes),
+        if_any("spills", &spills),
+        Some(Column::text("limited by", cells(&verdict))),
+    ];
+    let columns: Vec<Column> = columns.into_iter().flatten().collect();
+    grid::write(
+        out,
+        &Column::text("kernel", cells(&|row| names::short(&row.name))),
+        &columns,
+        width,
+    )
+}
+
+fn target(row: &Row) -> String {
+    fit(&printable(&row.arch), LONGEST_TARGET).into()
+}
+
+fn share(row: &Row) -> String {
+    row.occupancy.as_ref().map_or("-".into(), |answer| percent(answer.fraction()))
+}
+
+fn threads(row: &Row) -> String {
+    let mark = match row.workgroup_source {
+        WorkgroupSource::LaunchBound => '*',
+        WorkgroupSource::Default => '?',
+        _ => ' ',
+    };
+    format!("{}{mark}", row.kernel.workgroup)
+}
+
+/// The limiters and the next step, such as `VGPRs (96 gives 62.5%)`.
+fn verdict(row: &Row) -> String {
+    let Ok(answer) = &row.occupancy else { return "unknown".into() };
+    if let Some(reason) = answer.cannot_launch() {
+        return format!("cannot launch: {reason}");
+    } else if answer.fraction() == 1.0 {
+        return String::new();
+    }
+    let limiters = answer.limited_by().map(Resource::label).collect::<Vec<_>>().join(", ");
+    let Some(step) = answer.steps().into_iter().next() else { return limiters };
+    let values = step.changes.iter().map(|change| match change.resource {
+        Resource::Waves | Resource::Warps => format!("{} threads", change.to),
+        Resource::Agprs => format!("{} AGPRs", change.to),
+        _ => change.to.to_string(),
+    });
+    let values = values.collect::<Vec<_>>().join(", ");
+    format!("{limiters} ({values} gives {})", percent(step.result.fraction()))
+}
+
+fn assumptions(rows: &[&Row]) -> Vec<String> {
+    let has = |source| rows.iter().any(|row| row.workgroup_source == source);
+    let is_from_binary = |row: &&Row| row.recorded.is_none() && !row.symbol.is_empty();
+    let remarks = [
+        (
+            has(WorkgroupSource::LaunchBound),
+            "* Assumed: the kernel's launch bound. --workgroup sets a smaller size.",
+        ),
+        (
+            has(WorkgroupSource::Default),
+            "? Assumed: the kernel has no launch bound. --workgroup sets another size.",
+        ),
+        (
+            rows.iter().any(|row| is_from_binary(row) && row.kernel.dynamic_shared_bytes == 0),
+            "Sizes are in bytes. A binary does not state dynamic shared memory; --dynamic-shared adds it.",
+        ),
+    ];
+    remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark.into()).collect()
+}
