@@ -1,0 +1,195 @@
+//! `gputally run` on OpenCL programs, with PoCL as the driver.
+
+#![cfg(unix)]
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use gputally_testkit::{tool, tools};
+use serde_json::{Value as Json, json};
+use tempfile::TempDir;
+
+const GPUTALLY: &str = env!("CARGO_BIN_EXE_gputally");
+
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile("program", &["-lOpenCL", "-pthread"]));
+static VENDOR: LazyLock<PathBuf> = LazyLock::new(|| compile("vendor", &["-shared", "-fPIC"]));
+
+type Variables<'a> = &'a [(&'a str, &'a OsStr)];
+
+fn compile(name: &str, flags: &[&str]) -> PathBuf {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/opencl/{name}.c"));
+    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("opencl-{name}"));
+    stdout(Command::new("cc").arg(source).arg("-o").arg(&built).args(flags));
+    built
+}
+
+#[track_caller]
+fn stdout(command: &mut Command) -> String {
+    command.env("GPUTALLY_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    command.env("POCL_CACHE_DIR", tools().join("pocl-cache"));
+    let output = command.output().unwrap();
+    assert!(
+        output.status.success(),
+        "{}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
+struct Run {
+    printed: String,
+    report: Json,
+    folder: TempDir,
+}
+
+impl Run {
+    #[track_caller]
+    fn of(program: &Path, arguments: &[&str], variables: Variables) -> Self {
+        let folder = TempDir::new().unwrap();
+        let profile = folder.path().join("profile");
+        let mut run = Command::new(GPUTALLY);
+        run.args(["run", "-o"]).arg(&profile).arg("--").arg(program).args(arguments);
+        let printed = stdout(run.envs(variables.iter().copied()));
+        let report =
+            stdout(Command::new(GPUTALLY).args(["report", "--format", "json"]).arg(profile));
+        Self { printed, report: serde_json::from_str(&report).unwrap(), folder }
+    }
+
+    /// Name, grid, block, calls and work-items of each row, in the order of their text.
+    fn rows(&self) -> Vec<String> {
+        let summary = |row: &Json| {
+            let threads = &row["metrics"]["compute_invocations"];
+            json!([row["name"], row["grid"], row["block"], row["calls"], threads]).to_string()
+        };
+        let mut rows: Vec<_> =
+            self.report["rows"].as_array().unwrap().iter().map(summary).collect();
+        rows.sort();
+        rows
+    }
+
+    #[track_caller]
+    fn row(&self, block: [u32; 3]) -> &Json {
+        let mut rows = self.report["rows"].as_array().unwrap().iter();
+        rows.find(|row| row["block"] == json!(block)).expect("a row with that block")
+    }
+}
+
+const SHAPES: [&str; 6] = [
+    r#"["add",[2,3,1],[32,2,1],3,384]"#,
+    r#"["add",[4,1,1],[64,1,1],7,256]"#,
+    r#"["add",null,null,1,640]"#,
+    r#"["clEnqueueReadBuffer",null,null,1,null]"#,
+    r#"["clEnqueueWriteBuffer",null,null,1,null]"#,
+    r#"["tile",[2,1,1],[16,1,1],1,32]"#,
+];
+
+#[test]
+fn each_kernel_has_its_calls_sizes_and_time() {
+    let run = Run::of(&PROGRAM, &["shapes"], &[]);
+    // Each launch adds a 64th of its work-items: 7 * 4 + 3 * 6 + 10.
+    assert_eq!(run.printed, "refused -53\nsum 56\n");
+    assert_eq!(run.rows(), SHAPES);
+    let tile = run.row([16, 1, 1]);
+    assert_eq!(
+        (&tile["resources"]["shared_bytes"], &tile["occupancy"]),
+        (&json!(1024), &Json::Null)
+    );
+    assert!(tile["metrics"]["time_ns"].as_f64() > Some(0.0));
+    assert_eq!(tile["quality"]["time_ns"], "exact");
+    assert_eq!(
+        tile["quality"]["dram_read_bytes"],
+        "unavailable: this OpenCL driver has no hardware counters"
+    );
+}
+
+#[test]
+fn the_program_sees_no_change_in_properties_times_or_references() {
+    let alone = stdout(Command::new(&*PROGRAM).arg("observe"));
+    assert!(alone.contains("times -7") && alone.contains("context destroyed 1"), "{alone}");
+    let run = Run::of(&PROGRAM, &["observe"], &[]);
+    assert_eq!(run.printed, alone);
+    assert_eq!(run.row([64, 1, 1])["calls"], 10 * 2 + 1);
+}
+
+#[test]
+fn a_launch_has_its_events_length_and_lies_within_the_hosts_calls() {
+    let run = Run::of(&PROGRAM, &["timed"], &[]);
+    let profile = rusqlite::Connection::open(run.folder.path().join("profile")).unwrap();
+    let mut query =
+        profile.prepare("SELECT start_ns, duration_ns FROM launches ORDER BY 1").unwrap();
+    let launches = query.query_map([], |row| <(i64, i64)>::try_from(row)).unwrap();
+    let launches: Vec<_> = launches.map(Result::unwrap).collect();
+    assert_eq!(launches.len(), 200);
+    for ((start, length), line) in launches.into_iter().zip(run.printed.lines()) {
+        let own: Vec<i64> = line.split(' ').map(|it| it.parse().unwrap()).collect();
+        assert!(own[0] <= start && start + length <= own[1], "{start} + {length} for {line}");
+        assert_eq!(length, own[2]);
+    }
+}
+
+#[test]
+fn no_launch_of_many_threads_and_queues_is_lost() {
+    assert_eq!(
+        Run::of(&PROGRAM, &["threads"], &[]).rows(),
+        [r#"["add",[4,1,1],[64,1,1],2000,256]"#]
+    );
+}
+
+#[test]
+fn work_that_never_ran_is_left_out_and_does_not_hold_up_the_exit() {
+    let run = Run::of(&PROGRAM, &["unfinished"], &[]);
+    assert_eq!(run.row([64, 1, 1])["calls"], 1);
+    assert!(run.report["notices"].to_string().contains("had not ended at exit are left out: 1"));
+}
+
+#[test]
+fn the_cuda_toolkits_loader_gives_the_same_profile_though_it_has_no_layers() {
+    let folder = tool("cuda-opencl-loader/nvidia/cuda_opencl/lib");
+    let loader = [("LD_LIBRARY_PATH", folder.as_os_str())];
+    let linked = stdout(Command::new("ldd").arg(&*PROGRAM).envs(loader));
+    assert!(linked.contains("cuda_opencl/lib/libOpenCL"), "{linked}");
+    assert_eq!(Run::of(&PROGRAM, &["shapes"], &loader).rows(), SHAPES);
+    let alone = stdout(Command::new(&*PROGRAM).arg("observe").envs(loader));
+    assert_eq!(Run::of(&PROGRAM, &["observe"], &loader).printed, alone);
+}
+
+fn pretending(vendor: &str) -> Run {
+    Run::of(
+        &PROGRAM,
+        &["shapes"],
+        &[("OPENCL_LAYERS", VENDOR.as_os_str()), ("PRETEND", vendor.as_ref())],
+    )
+}
+
+#[test]
+fn amds_extension_gives_registers_and_so_occupancy() {
+    let run = pretending("amd");
+    assert_eq!(run.report["devices"][0]["name"], "AMD Instinct MI210");
+    // 512 / 128 VGPRs is 4 of 8 waves on a SIMD.
+    let occupancy = &run.row([64, 1, 1])["occupancy"];
+    assert_eq!((&occupancy["arch"], &occupancy["occupancy"]), (&json!("gfx90a"), &json!(0.5)));
+}
+
+#[test]
+fn nvidias_build_log_gives_registers_and_so_occupancy() {
+    let run = pretending("nvidia");
+    assert!(run.report["devices"][0]["uuid"].to_string().contains("30313233"));
+    assert_eq!(run.row([16, 1, 1])["resources"]["registers"], 12);
+    // 65,536 / 128 registers is 16 of 64 warps.
+    let occupancy = &run.row([64, 1, 1])["occupancy"];
+    assert_eq!((&occupancy["arch"], &occupancy["occupancy"]), (&json!("sm_90"), &json!(0.25)));
+}
+
+#[test]
+fn clpeak_runs_to_its_end_with_every_launch_counted() {
+    let run = Run::of("clpeak".as_ref(), &["--kernel-latency"], &[]);
+    assert!(run.printed.contains("Kernel launch latency"), "{}", run.printed);
+    // Its source has two launches to warm up, then 20,000 that it times.
+    let rows = run.report["rows"].as_array().unwrap();
+    assert_eq!(rows.len(), 1);
+    assert_eq!(rows[0]["name"], "global_bandwidth_v1_local_offset");
+    assert_eq!(rows[0]["calls"], 20_002);
+}

@@ -1,0 +1,183 @@
+// An OpenCL program with several scenes, named by its argument.
+
+#define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include <CL/cl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define OK(call)                                                    \
+    do {                                                            \
+        cl_int failure = (call);                                    \
+        if (failure) {                                              \
+            fprintf(stderr, "error %d in %s\n", failure, #call);    \
+            exit(1);                                                \
+        }                                                           \
+    } while (0)
+
+static const char *source =
+    "kernel void add(global int *data) { atomic_inc(&data[get_global_id(0) % 64]); }"
+    "__attribute__((reqd_work_group_size(16, 1, 1)))"
+    "kernel void tile(global int *data, local int *extra) {"
+    "    extra[get_local_id(0)] = data[0];"
+    "    barrier(CLK_LOCAL_MEM_FENCE);"
+    "    data[64] = extra[3];"
+    "}";
+
+static cl_device_id device;
+static cl_context context;
+static cl_program program;
+static cl_mem buffer;
+static cl_kernel add;
+
+static unsigned long long now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return time.tv_sec * 1000000000ull + time.tv_nsec;
+}
+
+static cl_kernel kernel(const char *name) {
+    cl_kernel made = clCreateKernel(program, name, NULL);
+    OK(clSetKernelArg(made, 0, sizeof buffer, &buffer));
+    return made;
+}
+
+static void launch(cl_command_queue queue, cl_event *event) {
+    OK(clEnqueueNDRangeKernel(queue, add, 1, NULL, (size_t[]){256}, (size_t[]){64}, 0, NULL, event));
+}
+
+static void shapes(void) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    int data[65] = {0};
+    OK(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, sizeof data, data, 0, NULL, NULL));
+    for (int i = 0; i < 7; i++) launch(queue, NULL);
+    for (int i = 0; i < 3; i++)
+        OK(clEnqueueNDRangeKernel(queue, add, 2, NULL, (size_t[]){64, 6}, (size_t[]){32, 2}, 0, NULL, NULL));
+    OK(clEnqueueNDRangeKernel(queue, add, 1, NULL, (size_t[]){640}, NULL, 0, NULL, NULL));
+    // A launch that the driver refuses is no launch.
+    printf("refused %d\n", clEnqueueNDRangeKernel(queue, add, 4, NULL, NULL, NULL, 0, NULL, NULL));
+    cl_kernel tile = kernel("tile");
+    OK(clSetKernelArg(tile, 1, 1024, NULL));
+    OK(clEnqueueNDRangeKernel(queue, tile, 1, NULL, (size_t[]){32}, (size_t[]){16}, 0, NULL, NULL));
+    OK(clReleaseKernel(tile));
+    OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof data, data, 0, NULL, NULL));
+    printf("sum %d\n", data[0]);
+}
+
+static void CL_CALLBACK destroyed(cl_context gone, void *flag) { *(volatile int *)flag = gone != NULL; }
+
+// Prints all that a program can learn of a queue and its events.
+static void describe(cl_command_queue queue) {
+    cl_command_queue_properties bits;
+    cl_queue_properties list[8];
+    size_t size = 0;
+    OK(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof bits, &bits, NULL));
+    printf("properties %d, list status %d:", (int)bits,
+           clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, sizeof list, list, &size));
+    for (size_t i = 0; i < size / sizeof *list; i++) printf(" %d", (int)list[i]);
+
+    cl_event event;
+    cl_ulong time;
+    cl_uint counts[3];
+    launch(queue, NULL);
+    launch(queue, &event);
+    OK(clFinish(queue));
+    // The driver's own threads let go of a command just after it ends.
+    usleep(20000);
+    OK(clGetEventInfo(event, CL_EVENT_REFERENCE_COUNT, sizeof *counts, &counts[0], NULL));
+    printf(", times %d", clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL));
+    OK(clReleaseEvent(event));
+    OK(clGetCommandQueueInfo(queue, CL_QUEUE_REFERENCE_COUNT, sizeof *counts, &counts[1], NULL));
+    OK(clGetContextInfo(context, CL_CONTEXT_REFERENCE_COUNT, sizeof *counts, &counts[2], NULL));
+    printf(", references %u %u %u\n", counts[0], counts[1], counts[2]);
+    OK(clReleaseCommandQueue(queue));
+}
+
+static void observe(void) {
+    for (cl_queue_properties bits = 0; bits < 4; bits++) {
+        describe(clCreateCommandQueue(context, device, bits, NULL));
+        cl_queue_properties list[] = {CL_QUEUE_PROPERTIES, bits, 0};
+        describe(clCreateCommandQueueWithProperties(context, device, list, NULL));
+    }
+    describe(clCreateCommandQueueWithProperties(context, device, NULL, NULL));
+    describe(clCreateCommandQueueWithProperties(context, device, (cl_queue_properties[]){0}, NULL));
+    cl_int status;
+    clCreateCommandQueueWithProperties(context, device, (cl_queue_properties[]){12345, 1, 0}, &status);
+    printf("unknown property %d\n", status);
+
+    static volatile int is_destroyed;
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    launch(queue, NULL);
+    OK(clFinish(queue));
+    usleep(20000);
+    OK(clSetContextDestructorCallback(context, destroyed, (void *)&is_destroyed));
+    OK(clReleaseCommandQueue(queue) | clReleaseKernel(add) | clReleaseProgram(program));
+    OK(clReleaseMemObject(buffer) | clReleaseContext(context));
+    printf("context destroyed %d\n", is_destroyed);
+}
+
+// Prints the host's time before and after each launch, and the length that its event gives.
+static void timed(void) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
+    for (int i = 0; i < 200; i++) {
+        cl_event event;
+        cl_ulong start, end;
+        unsigned long long before = now();
+        launch(queue, &event);
+        OK(clWaitForEvents(1, &event));
+        unsigned long long after = now();
+        OK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL));
+        OK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
+        OK(clReleaseEvent(event));
+        printf("%llu %llu %llu\n", before, after, (unsigned long long)(end - start));
+    }
+}
+
+static void *launch_many(void *bits) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, (size_t)bits, NULL);
+    for (int i = 0; i < 500; i++) launch(queue, NULL);
+    OK(clFinish(queue));
+    OK(clReleaseCommandQueue(queue));
+    return NULL;
+}
+
+static void threads(void) {
+    pthread_t running[4];
+    for (size_t i = 0; i < 4; i++) pthread_create(&running[i], NULL, launch_many, (void *)(i % 2));
+    for (size_t i = 0; i < 4; i++) pthread_join(running[i], NULL);
+}
+
+// One launch ends; one waits for an event that never comes, on a queue of its own.
+static void unfinished(void) {
+    cl_command_queue stuck = clCreateCommandQueue(context, device, 0, NULL);
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    cl_event never = clCreateUserEvent(context, NULL);
+    OK(clEnqueueNDRangeKernel(stuck, add, 1, NULL, (size_t[]){256}, (size_t[]){64}, 1, &never, NULL));
+    launch(queue, NULL);
+    OK(clFinish(queue));
+}
+
+int main(int argc, char **argv) {
+    cl_platform_id platform;
+    cl_uint platforms;
+    OK(clGetPlatformIDs(1, &platform, &platforms));
+    OK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
+    context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+    program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    OK(clBuildProgram(program, 1, &device, "", NULL, NULL));
+    buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, 4096, NULL, NULL);
+    add = kernel("add");
+
+    const char *scene = argc > 1 ? argv[1] : "";
+    if (!strcmp(scene, "shapes")) shapes();
+    else if (!strcmp(scene, "observe")) printf("platforms %u\n", platforms), observe();
+    else if (!strcmp(scene, "timed")) timed();
+    else if (!strcmp(scene, "threads")) threads();
+    else if (!strcmp(scene, "unfinished")) unfinished();
+    else return 2;
+    return 0;
+}

@@ -1,0 +1,143 @@
+//! Hooks on kernels and copies. Each makes sure of an event, and keeps a reference to it.
+
+use std::ffi::c_void;
+
+use gputally_opencl::cl::table::{self as cl, Function};
+use gputally_opencl::cl::{Event, Handle, Object, SUCCESS, Status, Table};
+use gputally_spool::now_ns;
+
+use super::{below, next};
+use crate::opencl::record::{self, Command, Range};
+
+/// Calls `enqueue` with a place for its event, and records `command` if the driver accepts it.
+///
+/// # Safety
+/// `queue` and `event` are the program's arguments to the call that `enqueue` makes.
+unsafe fn traced<const N: usize>(
+    queue: Handle,
+    event: *mut Handle,
+    enqueue: impl FnOnce(*mut Handle) -> Status,
+    command: impl FnOnce() -> Command,
+) -> Status {
+    if !record::is_on() {
+        return enqueue(event);
+    }
+    let mut own = Handle::NULL;
+    let enqueued_ns = now_ns();
+    let status = enqueue(if event.is_null() { &raw mut own } else { event });
+    if status == SUCCESS {
+        let table = below::<N>();
+        // SAFETY: the driver took the queue and made the event, and the program has neither back yet.
+        let (queue, event) = unsafe {
+            let event = if event.is_null() {
+                Some(Event::adopt(table, own))
+            } else {
+                Event::share(table, *event).ok()
+            };
+            (Object::new(table, queue), event)
+        };
+        record::with(|recorder| recorder.enqueued(queue, command(), event, enqueued_ns));
+    }
+    status
+}
+
+unsafe extern "system" fn enqueue_kernel<const N: usize>(
+    queue: Handle,
+    kernel: Handle,
+    dimensions: u32,
+    offset: *const usize,
+    global: *const usize,
+    local: *const usize,
+    count: u32,
+    awaited: *const Handle,
+    event: *mut Handle,
+) -> Status {
+    let driver = next::<N, _>(&cl::clEnqueueNDRangeKernel);
+    // SAFETY: the program's own arguments. The driver has accepted the kernel and the sizes, which
+    // are null or one for each dimension, before they are looked at.
+    unsafe {
+        let sizes = |list: *const usize| {
+            let size = |axis| if axis < dimensions as usize { *list.add(axis) } else { 1 };
+            (!list.is_null()).then(|| std::array::from_fn(size))
+        };
+        let range = || Range { global: sizes(global).unwrap_or_default(), local: sizes(local) };
+        traced::<N>(
+            queue,
+            event,
+            |event| driver(queue, kernel, dimensions, offset, global, local, count, awaited, event),
+            || Command::Kernel(Object::new(below::<N>(), kernel), range()),
+        )
+    }
+}
+
+unsafe extern "system" fn enqueue_task<const N: usize>(
+    queue: Handle,
+    kernel: Handle,
+    count: u32,
+    awaited: *const Handle,
+    event: *mut Handle,
+) -> Status {
+    let range = Range { global: [1; 3], local: Some([1; 3]) };
+    // SAFETY: as above.
+    unsafe {
+        traced::<N>(
+            queue,
+            event,
+            |event| next::<N, _>(&cl::clEnqueueTask)(queue, kernel, count, awaited, event),
+            || Command::Kernel(Object::new(below::<N>(), kernel), range),
+        )
+    }
+}
+
+/// Hooks each copy: its slot, its name, and its arguments between the queue and the wait list.
+macro_rules! copies {
+    ($table:ident; $($slot:literal $name:ident($($argument:ident: $type:ty),*);)*) => {$({
+        type Signature = unsafe extern "system" fn(Handle, $($type,)* u32, *const Handle, *mut Handle) -> Status;
+        // SAFETY: the slots and signatures are those of `cl_icd.h`.
+        const FUNCTION: Function<Signature> = unsafe { Function::new($slot, stringify!($name)) };
+
+        unsafe extern "system" fn hook<const N: usize>(
+            queue: Handle,
+            $($argument: $type,)*
+            count: u32,
+            awaited: *const Handle,
+            event: *mut Handle,
+        ) -> Status {
+            // SAFETY: the program's own arguments.
+            unsafe {
+                let enqueue = |event| next::<N, _>(&FUNCTION)(queue, $($argument,)* count, awaited, event);
+                traced::<N>(queue, event, enqueue, || Command::Copy(stringify!($name)))
+            }
+        }
+        $table.replace(&FUNCTION, hook::<N>);
+    })*};
+}
+
+type Memory = *const c_void;
+/// An origin or a region: three sizes.
+type Box3 = *const usize;
+
+pub fn install<const N: usize>(table: &mut Table) {
+    table.replace(&cl::clEnqueueNDRangeKernel, enqueue_kernel::<N>);
+    table.replace(&cl::clEnqueueTask, enqueue_task::<N>);
+    copies! { table;
+        48 clEnqueueReadBuffer(from: Handle, blocks: u32, offset: usize, size: usize, to: Memory);
+        49 clEnqueueWriteBuffer(to: Handle, blocks: u32, offset: usize, size: usize, from: Memory);
+        50 clEnqueueCopyBuffer(from: Handle, to: Handle, from_at: usize, to_at: usize, size: usize);
+        51 clEnqueueReadImage(from: Handle, blocks: u32, at: Box3, region: Box3, row: usize, slice: usize, to: Memory);
+        52 clEnqueueWriteImage(to: Handle, blocks: u32, at: Box3, region: Box3, row: usize, slice: usize, from: Memory);
+        53 clEnqueueCopyImage(from: Handle, to: Handle, from_at: Box3, to_at: Box3, region: Box3);
+        54 clEnqueueCopyImageToBuffer(from: Handle, to: Handle, from_at: Box3, region: Box3, to_at: usize);
+        55 clEnqueueCopyBufferToImage(from: Handle, to: Handle, from_at: usize, to_at: Box3, region: Box3);
+        86 clEnqueueReadBufferRect(from: Handle, blocks: u32, from_at: Box3, to_at: Box3, region: Box3,
+            from_row: usize, from_slice: usize, to_row: usize, to_slice: usize, to: Memory);
+        87 clEnqueueWriteBufferRect(to: Handle, blocks: u32, to_at: Box3, from_at: Box3, region: Box3,
+            to_row: usize, to_slice: usize, from_row: usize, from_slice: usize, from: Memory);
+        88 clEnqueueCopyBufferRect(from: Handle, to: Handle, from_at: Box3, to_at: Box3, region: Box3,
+            from_row: usize, from_slice: usize, to_row: usize, to_slice: usize);
+        102 clEnqueueFillBuffer(to: Handle, pattern: Memory, pattern_size: usize, offset: usize, size: usize);
+        103 clEnqueueFillImage(to: Handle, colour: Memory, at: Box3, region: Box3);
+        129 clEnqueueSVMMemcpy(blocks: u32, to: Memory, from: Memory, size: usize);
+        130 clEnqueueSVMMemFill(to: Memory, pattern: Memory, pattern_size: usize, size: usize);
+    }
+}

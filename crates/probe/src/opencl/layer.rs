@@ -1,0 +1,57 @@
+//! The entry points of `cl_loader_layers`, for a loader that reads `OPENCL_LAYERS`.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+use gputally_opencl::cl::table::SLOTS;
+use gputally_opencl::cl::{SUCCESS, Status, Table};
+
+use super::{hooks, old_loader};
+
+const LAYER_API_VERSION: u32 = 0x4240;
+const LAYER_NAME: u32 = 0x4241;
+
+/// # Safety
+/// As `cl_layer.h` says.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn clGetLayerInfo(
+    name: u32,
+    size: usize,
+    out: *mut c_void,
+    found: *mut usize,
+) -> Status {
+    // SAFETY: the loader's buffers are as it says.
+    unsafe {
+        match name {
+            LAYER_API_VERSION => hooks::answer(&[100_u32], size, out, found),
+            LAYER_NAME => hooks::answer(b"gputally\0", size, out, found),
+            _ => hooks::INVALID_VALUE,
+        }
+    }
+}
+
+/// A loader that is refused leaves the layer out. That is so outside a run, and for a second loader
+/// in one process.
+///
+/// # Safety
+/// As `cl_layer.h` says.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn clInitLayer(
+    count: u32,
+    below: *const usize,
+    count_out: *mut u32,
+    table_out: *mut *const Table,
+) -> Status {
+    static HOOKED: OnceLock<Table> = OnceLock::new();
+    if below.is_null() || count_out.is_null() || table_out.is_null() || HOOKED.get().is_some() {
+        return hooks::INVALID_VALUE;
+    }
+    old_loader::withdraw();
+    // SAFETY: the loader passes a table of that many slots.
+    let Some(hooked) = hooks::over(unsafe { Table::copy_of(below, count as usize) }) else {
+        return hooks::INVALID_VALUE;
+    };
+    // SAFETY: both places were checked above.
+    unsafe { (*count_out, *table_out) = (count.min(SLOTS as u32), HOOKED.get_or_init(|| hooked)) };
+    SUCCESS
+}

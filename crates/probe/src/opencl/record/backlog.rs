@@ -1,0 +1,193 @@
+//! The commands that have not been seen to complete, and their way into the spool.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use gputally_opencl::cl::{Event, Handle, Progress, Times};
+use gputally_opencl::clock::Clock;
+use gputally_spool::{DeviceId, Launch, Notice, Record, Span, Unavailable, now_ns};
+use parking_lot::Mutex;
+
+use crate::guest::Spool;
+
+/// Past this many, a command is counted but not timed, which bounds the driver's memory and ours.
+const MOST_PENDING: usize = 1 << 18;
+/// A driver may call the program, and the program us, while the collecting thread is in that
+/// driver. So no thread waits for the collector without an end.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// A queue, as far as collecting goes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Lane {
+    pub device: DeviceId,
+    pub queue: u32,
+    pub is_in_order: bool,
+}
+
+pub struct Pending {
+    /// All but its span. It has a count if it is a kernel.
+    pub launch: Launch,
+    pub lane: Lane,
+    pub event: Event,
+    pub enqueued_ns: u64,
+}
+
+#[derive(Default)]
+pub struct Backlog {
+    /// Never locked across a call to the driver.
+    incoming: Mutex<Vec<Pending>>,
+    count: AtomicUsize,
+    collector: Mutex<Collector>,
+}
+
+#[derive(Default)]
+struct Collector {
+    lanes: BTreeMap<Lane, VecDeque<Pending>>,
+    timelines: BTreeMap<DeviceId, Timeline>,
+    failed: u64,
+}
+
+#[derive(Default)]
+struct Timeline {
+    clock: Clock,
+    /// The lane and the end of the kernel that has ended last.
+    latest: Option<(Lane, u64)>,
+    has_untimed: bool,
+}
+
+struct Completed {
+    launch: Launch,
+    lane: Lane,
+    times: Times,
+}
+
+impl Backlog {
+    pub fn push(&self, spool: &Spool, pending: Pending) {
+        if self.count.load(Ordering::Relaxed) >= MOST_PENDING {
+            return spool.send(Record::Launch(pending.launch));
+        }
+        self.count.fetch_add(1, Ordering::Relaxed);
+        self.incoming.lock().push(pending);
+    }
+
+    /// Records and releases what has completed. It never waits for the device.
+    pub fn collect(&self, spool: &Spool) {
+        if self.count.load(Ordering::Relaxed) == 0 {
+            return;
+        }
+        let Some(mut collector) = self.collector.try_lock_for(PATIENCE) else { return };
+        let incoming = std::mem::take(&mut *self.incoming.lock());
+        for pending in incoming {
+            collector.lanes.entry(pending.lane).or_default().push_back(pending);
+        }
+        let ended = collector.take_ended();
+        let count = ended.len();
+        collector.record(spool, ended);
+        self.count.fetch_sub(count, Ordering::Relaxed);
+    }
+
+    /// At exit. What is still pending stays held, since the driver may be going.
+    pub fn finish(&self, spool: &Spool) {
+        self.collect(spool);
+        let failed = self.collector.try_lock_for(PATIENCE).map_or(0, |collector| collector.failed);
+        if failed > 0 {
+            spool.notice(Notice::without_fix(format!(
+                "OpenCL commands that failed are left out: {failed}"
+            )));
+        }
+        if let pending @ 1.. = self.count.load(Ordering::Relaxed) {
+            spool.notice(Notice::new(
+                format!("OpenCL commands that had not ended at exit are left out: {pending}"),
+                "call clFinish before the program exits",
+            ));
+        }
+    }
+
+    pub fn while_holding<T>(&self, event: Handle, ask: impl FnOnce() -> T) -> (T, bool) {
+        let collector = self.collector.try_lock_for(PATIENCE);
+        let is_it = |pending: &Pending| pending.event.handle() == event;
+        let is_held = self.incoming.lock().iter().rev().any(is_it)
+            || collector.iter().flat_map(|it| it.lanes.values().flatten()).any(is_it);
+        (ask(), is_held)
+    }
+}
+
+impl Collector {
+    fn take_ended(&mut self) -> Vec<(Pending, Progress)> {
+        let mut ended = Vec::new();
+        self.lanes.retain(|lane, pending| {
+            for _ in 0..pending.len() {
+                let Some(first) = pending.pop_front() else { break };
+                match first.event.progress() {
+                    Progress::Pending if lane.is_in_order => {
+                        pending.push_front(first);
+                        break;
+                    }
+                    Progress::Pending => pending.push_back(first),
+                    progress => ended.push((first, progress)),
+                }
+            }
+            !pending.is_empty()
+        });
+        ended
+    }
+
+    fn record(&mut self, spool: &Spool, ended: Vec<(Pending, Progress)>) {
+        let seen_ns = now_ns();
+        let mut completed = Vec::with_capacity(ended.len());
+        for (Pending { mut launch, lane, event, enqueued_ns }, progress) in ended {
+            let timeline = self.timelines.entry(lane.device).or_default();
+            match event.times().ok().filter(|times| times.start > 0 && times.end >= times.start) {
+                _ if progress == Progress::Failed => self.failed += 1,
+                Some(times) => {
+                    let start_ns = timeline.clock.start_of(times, enqueued_ns, seen_ns);
+                    launch.span = Some(Span { start_ns, duration_ns: times.end - times.start });
+                    completed.push(Completed { launch, lane, times });
+                }
+                None => timeline.record_untimed(spool, lane.device, launch),
+            }
+        }
+        completed.sort_by_key(|it| (it.lane.device, it.times.start));
+        for of_device in completed.chunk_by_mut(|a, b| a.lane.device == b.lane.device) {
+            self.timelines.entry(of_device[0].lane.device).or_default().mark_overlaps(of_device);
+        }
+        spool.send_all(completed.into_iter().map(|it| Record::Launch(it.launch)));
+    }
+}
+
+impl Timeline {
+    fn record_untimed(&mut self, spool: &Spool, device: DeviceId, launch: Launch) {
+        if !std::mem::replace(&mut self.has_untimed, true) {
+            let reason = "the driver gave this command's event no times".into();
+            spool.send(Record::Unavailable(Unavailable {
+                device,
+                metric: "time_ns".into(),
+                reason,
+            }));
+        }
+        spool.send(Record::Launch(launch));
+    }
+
+    /// Marks kernels that ran beside another. Copies have engines of their own, so they are left.
+    fn mark_overlaps(&mut self, by_start: &mut [Completed]) {
+        let mut place_of_latest = None;
+        for place in 0..by_start.len() {
+            let Completed { ref launch, lane, times } = by_start[place];
+            if launch.counts.is_empty() {
+                continue;
+            }
+            if self.latest.is_some_and(|(other, end)| {
+                times.start < end && (other != lane || !lane.is_in_order)
+            }) {
+                place_of_latest
+                    .into_iter()
+                    .chain([place])
+                    .for_each(|it| by_start[it].launch.overlapped = true);
+            }
+            if self.latest.is_none_or(|(_, end)| times.end > end) {
+                (self.latest, place_of_latest) = (Some((lane, times.end)), Some(place));
+            }
+        }
+    }
+}

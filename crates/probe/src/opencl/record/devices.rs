@@ -1,0 +1,75 @@
+//! Declares each device, and what cannot be measured on it.
+
+use gputally_opencl::DeviceInfo;
+use gputally_opencl::cl::{self, Object};
+use gputally_spool::{Api, DeviceId, Metric, MetricId, Mode, Notice, Record, Unavailable};
+
+use crate::guest::{self, Spool};
+
+pub const INVOCATIONS: MetricId = MetricId(0);
+pub const AMD: u32 = 0x1002;
+pub const NVIDIA: u32 = 0x10de;
+
+const MEASURED: [&str; 2] = ["time_ns", "compute_invocations"];
+const HARDWARE: [&str; 3] = ["dram_read_bytes", "dram_write_bytes", "instructions"];
+
+pub struct Device {
+    pub id: DeviceId,
+    pub vendor_id: u32,
+}
+
+/// What holds for every device of this process.
+pub fn declare_run(spool: &Spool) {
+    spool.send(Record::Metric(Box::new(Metric {
+        id: INVOCATIONS,
+        name: MEASURED[1].into(),
+        unit: "count".into(),
+        description: "Compute shader invocations, threads or work-items.".into(),
+        additive: true,
+    })));
+    let flag = match guest::run().map(|run| run.settings.mode) {
+        Some(Mode::Exact) => "--exact",
+        Some(Mode::Instructions) => "--instructions",
+        _ => return,
+    };
+    spool.notice(Notice::new(
+        format!("{flag} measures no more of OpenCL kernels than their times and sizes"),
+        format!("leave out {flag}, to get sampled counters on NVIDIA"),
+    ));
+}
+
+impl Device {
+    pub fn declare(spool: &Spool, id: u32, object: Object<cl::Device>) -> Self {
+        let (id, info) = (DeviceId(id), DeviceInfo::read(object).unwrap_or_default());
+        let device = Self { id, vendor_id: info.vendor_id };
+        let reason = match (info.vendor_id, info.uuid) {
+            (NVIDIA, Some(_)) => None,
+            (NVIDIA, None) => Some("the driver gives no UUID, by which to find the GPU's sampler"),
+            _ => Some("this OpenCL driver has no hardware counters"),
+        };
+        spool.send(Record::Device(Box::new(gputally_spool::Device {
+            id,
+            api: Api::OpenCl,
+            name: info.name,
+            uuid: info.uuid,
+            vendor_id: info.vendor_id,
+            arch: info.arch,
+            driver: info.driver,
+            units: info.compute_units,
+            clock_hz: info.clock_hz,
+            peak_dram_bytes_per_s: None,
+        })));
+        if let Some(reason) = reason {
+            let asked = guest::run().into_iter().flat_map(|run| &run.settings.counters);
+            let lacking = HARDWARE.into_iter().chain(asked.map(String::as_str));
+            spool.send_all(lacking.filter(|name| !MEASURED.contains(name)).map(|name| {
+                Record::Unavailable(Unavailable {
+                    device: id,
+                    metric: name.into(),
+                    reason: reason.into(),
+                })
+            }));
+        }
+        device
+    }
+}
