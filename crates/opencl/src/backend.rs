@@ -21,7 +21,6 @@ pub fn catalog() -> Catalog {
 }
 
 /// The back end of one queue.
-#[derive(Clone)]
 pub struct QueueBackend(Arc<Timer>);
 
 struct Timer {
@@ -32,7 +31,7 @@ struct Timer {
 }
 
 impl QueueBackend {
-    pub(crate) fn new(queue: Object<Queue>) -> Result<Self> {
+    pub fn new(queue: Object<Queue>) -> Result<Self> {
         let has_profiling = queue.properties()? & PROFILING != 0;
         let sibling = (!has_profiling).then(|| queue.sibling_with_profiling()).transpose()?;
         Ok(Self(Arc::new(Timer { queue: queue.share()?, sibling, clock: Mutex::default() })))

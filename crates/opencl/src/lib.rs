@@ -12,14 +12,18 @@ mod device;
 use std::ffi::c_void;
 use std::ops::Deref;
 
-#[doc(hidden)]
-pub use backend::QueueBackend;
+use gputally_core::backend::WithStream;
+use gputally_core::{Api, Error, Result};
+use gputally_nvidia::stream_source;
+
 pub use device::DeviceInfo;
 #[doc(hidden)]
 pub use device::{Listed, devices};
-use gputally_core::{Api, Error, Result};
 
+use backend::QueueBackend;
 use cl::{Handle, Object, Table};
+
+const NVIDIA: u32 = 0x10de;
 
 /// OpenCL. A context's one command list is its queue, so it is named by `()`.
 pub struct OpenCl(());
@@ -35,7 +39,8 @@ impl Api for OpenCl {
 /// A command queue, open for counting.
 ///
 /// A sample lies between two barriers, so on an out-of-order queue it keeps its commands apart
-/// from the others. The queue need not have been made with profiling.
+/// from the others. The queue need not have been made with profiling. On NVIDIA, streaming samples
+/// have the hardware's counters.
 pub struct Context {
     context: gputally_core::Context<OpenCl>,
     info: DeviceInfo,
@@ -47,19 +52,6 @@ impl Context {
     /// # Safety
     /// `queue` is a `cl_command_queue` that was made through the system's OpenCL loader, or null.
     pub unsafe fn open(queue: *mut c_void) -> Result<Self> {
-        // SAFETY: by the contract.
-        unsafe { Self::open_with(queue, |backend, _| gputally_core::Context::new(backend)) }
-    }
-
-    /// The same, with a back end that `build` puts around the queue's own, as for streams.
-    ///
-    /// # Safety
-    /// As for [`Context::open`].
-    #[doc(hidden)]
-    pub unsafe fn open_with(
-        queue: *mut c_void,
-        build: impl FnOnce(QueueBackend, &DeviceInfo) -> gputally_core::Context<OpenCl>,
-    ) -> Result<Self> {
         if queue.is_null() {
             return Err(Error::BadSetting("the queue is null: pass a cl_command_queue".into()));
         }
@@ -67,7 +59,13 @@ impl Context {
         let queue = unsafe { Object::new(Table::system()?, Handle(queue as usize)) };
         let backend = QueueBackend::new(queue)?;
         let info = DeviceInfo::read(queue.device()?)?;
-        Ok(Self { context: build(backend, &info), info })
+        let context = match info.uuid.filter(|_| info.vendor_id == NVIDIA) {
+            Some(uuid) => {
+                gputally_core::Context::new(WithStream { backend, source: stream_source(uuid) })
+            }
+            None => gputally_core::Context::new(backend),
+        };
+        Ok(Self { context, info })
     }
 
     /// The device and driver.

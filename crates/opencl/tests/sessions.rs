@@ -244,3 +244,21 @@ fn the_open_device_is_among_those_listed() {
     assert!(listed.catalog.find("time_ns").is_ok());
     assert!(!listed.info.name.is_empty() && listed.info.compute_units > Some(0));
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU as the first OpenCL device, and CUPTI"]
+fn a_stream_counts_a_kernels_instructions_on_gpu() {
+    const TURNS: u32 = 20_000_000;
+    let rig = Rig::new(0);
+    let context = rig.open();
+    let plan = context.plan_for(SampleType::Streaming, ["instructions"]).unwrap();
+    let session = context.session(&plan).unwrap();
+    let mut list = session.passes().next().unwrap().command_list(()).unwrap();
+    list.sample(SampleId(1), || rig.spin(TURNS, None)).unwrap();
+    list.end().unwrap();
+    let results = session.end().unwrap().wait(PATIENCE).unwrap();
+    let stream = results.sample(SampleId(1)).unwrap().stream().unwrap();
+    let instructions: f64 = stream.intervals().filter_map(|values| values[0].number()).sum();
+    // One warp, with a multiply-add in each turn, and a few instructions around it.
+    assert!((1.0..6.0).contains(&(instructions / f64::from(TURNS))), "{instructions}");
+}
