@@ -118,8 +118,9 @@ fn the_program_sees_no_change_in_properties_times_or_references() {
 fn a_launch_has_its_events_length_and_lies_within_the_hosts_calls() {
     let run = Run::of(&PROGRAM, &["timed"], &[]);
     let profile = rusqlite::Connection::open(run.folder.path().join("profile")).unwrap();
-    let mut query =
-        profile.prepare("SELECT start_ns, duration_ns FROM launches ORDER BY 1").unwrap();
+    let mut query = profile
+        .prepare("SELECT origin_ns + launches.start_ns, duration_ns FROM run, launches ORDER BY 1")
+        .unwrap();
     let launches = query.query_map([], |row| <(i64, i64)>::try_from(row)).unwrap();
     let launches: Vec<_> = launches.map(Result::unwrap).collect();
     assert_eq!(launches.len(), 200);

@@ -8,7 +8,7 @@ use super::Error;
 /// Each thread may hold one expanded image, so this bounds memory too.
 const MOST_THREADS: usize = 8;
 /// Room for the deepest names and notes that the libraries accept, whatever the caller's stack.
-const STACK_BYTES: usize = 32 << 20;
+const STACK_BYTES: usize = 16 << 20;
 
 /// The results in the items' order, or the error of the first item that has one.
 pub fn try_map<T: Sync, R: Send>(

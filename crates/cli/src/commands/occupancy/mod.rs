@@ -99,7 +99,7 @@ enum Format {
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     if args.list_targets {
-        deliver(None, detail::write_targets)?;
+        deliver(None, |out| detail::write_targets(out))?;
         return Ok(ExitCode::SUCCESS);
     }
     args.protect_inputs()?;
