@@ -68,6 +68,8 @@ pub(crate) fn vendor_id(vendor: &str) -> u32 {
 /// A device, and what it counts through OpenGL or OpenGL ES.
 #[doc(hidden)]
 pub struct Listed {
+    /// Its number for [`Headless::new`].
+    pub index: usize,
     pub info: DeviceInfo,
     pub catalog: Result<Arc<Catalog>>,
     pub streaming: Result<Arc<Catalog>>,
@@ -94,6 +96,7 @@ fn look(device: usize, flavour: Flavour) -> Result<Listed> {
     let _current = Headless::new(device, flavour)?;
     let context = Context::open()?;
     Ok(Listed {
+        index: device,
         info: context.info().clone(),
         catalog: context.catalog(),
         streaming: context.catalog_for(SampleType::Streaming),

@@ -28,6 +28,8 @@ const DEVICE_UUID: u32 = 0x9597;
 pub struct Gl {
     system: WindowSystem,
     context: usize,
+    /// On Mesa, the address of the context's own version string.
+    version_address: Option<usize>,
     /// The version and extensions.
     pub features: Features,
     get_string: unsafe extern "system" fn(u32) -> *const c_char,
@@ -46,6 +48,7 @@ impl Gl {
             Self {
                 system,
                 context: Some(system.context()).filter(|&it| it != 0).ok_or_else(no_context)?,
+                version_address: None,
                 features: Features::default(),
                 get_string: system.function(c"glGetString").ok_or_else(no_driver)?,
                 get_integer: system.function(c"glGetIntegerv").ok_or_else(no_driver)?,
@@ -55,6 +58,8 @@ impl Gl {
             }
         };
         gl.features = gl.current()?.read_features();
+        let is_mesa = gl.current()?.string(VERSION).contains("Mesa");
+        gl.version_address = is_mesa.then(|| gl.current_version_address());
         gl.queries = query::Functions::load(&gl);
         gl.monitors = monitor::Functions::load(&gl);
         Ok(gl)
@@ -62,13 +67,21 @@ impl Gl {
 
     /// Access to the context, if it is current on this thread.
     pub fn current(&self) -> Result<Current<'_>> {
-        if self.system.context() != self.context {
+        // Asking EGL or GLX costs a system call, more than all the rest of a sample. Mesa gives
+        // each context a version string of its own, which tells as much.
+        let seen = self.version_address.is_some_and(|own| own == self.current_version_address());
+        if !seen && self.system.context() != self.context {
             return Err(Error::Driver(
                 "the OpenGL context that was opened is not current on this thread: make it current"
                     .into(),
             ));
         }
         Ok(Current { gl: self, thread: PhantomData })
+    }
+
+    fn current_version_address(&self) -> usize {
+        // SAFETY: this is called only on Mesa, where with no context the function gives null.
+        unsafe { (self.get_string)(VERSION) as usize }
     }
 
     /// The function `name` + `suffix`, if `promised`.

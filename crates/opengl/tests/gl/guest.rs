@@ -104,6 +104,14 @@ fn a_call_on_another_thread_is_refused_and_the_session_goes_on() {
 }
 
 #[test]
+fn a_session_is_refused_while_another_context_is_current() {
+    let first = llvmpipe(Flavour::Desktop);
+    let plan = first.context.plan(["samples_passed"]).unwrap();
+    let _second = llvmpipe(Flavour::Desktop);
+    assert!(first.context.session(&plan).err().unwrap().to_string().contains("not current"));
+}
+
+#[test]
 fn a_sample_dropped_on_another_thread_is_ended_once_the_context_is_back() {
     let rig = llvmpipe(Flavour::Desktop);
     let session = rig.context.create_session(gputally_core::SampleType::Discrete).unwrap();
