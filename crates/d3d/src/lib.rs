@@ -1,0 +1,14 @@
+//! Counter sessions for Direct3D 11 and 12. On other systems than Windows, this crate is empty.
+//!
+//! This crate is internal: programs use it as `gputally::d3d11` and `gputally::d3d12`.
+
+#![cfg(windows)]
+
+mod com;
+pub mod d3d11;
+pub mod d3d12;
+mod queries;
+
+pub use com::DeviceInfo;
+#[doc(hidden)]
+pub use windows;
