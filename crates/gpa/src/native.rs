@@ -32,6 +32,8 @@ pub fn open(native: In<u8>, flags: u32) -> Outcome<Native> {
         Some(Library::Vulkan) => vulkan(native, flags),
         Some(Library::OpenGl) => opengl(),
         Some(Library::OpenCl) => opencl(native),
+        #[cfg(windows)]
+        Some(library @ (Library::Direct3D11 | Library::Direct3D12)) => direct3d(library, native),
         _ => Err(Status::ApiNotSupported.because(
             "this library has no sessions: use one that `gputally gpa` wrote for the API",
         )),
@@ -97,4 +99,25 @@ fn opencl(queue: In<u8>) -> Outcome<Native> {
     let context = unsafe { gputally_opencl::Context::open(queue.pointer().cast_mut().cast()) }?;
     let facts = Facts::new(&context.info().name, context.info().vendor_id, 0);
     Ok(Native { device: context.device().clone(), facts, has_command_lists: false })
+}
+
+#[cfg(windows)]
+fn direct3d(library: Library, object: In<u8>) -> Outcome<Native> {
+    use gputally_d3d::{d3d11, d3d12};
+    let (object, has_command_lists) =
+        (object.pointer().cast_mut().cast(), library == Library::Direct3D12);
+    // SAFETY: GPUPerfAPI asks its clients for a COM object, and the manual asks for the rest.
+    let (device, info) = unsafe {
+        match has_command_lists {
+            true => d3d12::Context::open(object).map(|it| (it.device().clone(), it.info().clone())),
+            false => {
+                d3d11::Context::open(object).map(|it| (it.device().clone(), it.info().clone()))
+            }
+        }
+    }?;
+    let is_amd = info.vendor_id == gputally_amd::VENDOR_ID;
+    let chip =
+        gputally_amd::Gpu::from_ids(info.device_id, Some(info.revision)).ok().filter(|_| is_amd);
+    let facts = Facts::new(&info.name, info.vendor_id, info.device_id).of_chip(chip.as_ref());
+    Ok(Native { device, facts, has_command_lists })
 }

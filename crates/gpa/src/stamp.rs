@@ -4,8 +4,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// Precedes the stamp's bytes in the library's file.
-const MARKER: &[u8; 24] = b"gputally GPUPerfAPI mark";
+/// Precedes the stamp's bytes in the library's file. There it is in capitals, so that it is not
+/// taken for this constant, which a linker may leave in.
+const MARKER: &[u8; 24] = b"gputally gpuperfapi mark";
 
 /// The marker, then the library, the major release and the minor release.
 pub type Bytes = [u8; MARKER.len() + 3];
@@ -14,6 +15,7 @@ pub type Bytes = [u8; MARKER.len() + 3];
 pub const BLANK: Bytes = {
     let mut bytes = [0; MARKER.len() + 3];
     bytes.split_at_mut(MARKER.len()).0.copy_from_slice(MARKER);
+    bytes.make_ascii_uppercase();
     bytes
 };
 
@@ -28,11 +30,19 @@ pub enum Library {
     OpenCl,
     /// Counters and plans with no GPU.
     Counters,
+    /// Sessions on Direct3D 11.
+    Direct3D11,
+    /// Sessions on Direct3D 12.
+    Direct3D12,
 }
 
 impl Library {
     /// Every library of this platform.
-    pub const ALL: &[Self] = &[Self::Vulkan, Self::OpenGl, Self::OpenCl, Self::Counters];
+    pub const ALL: &[Self] = if cfg!(windows) {
+        &[Self::Direct3D11, Self::Direct3D12, Self::Vulkan, Self::OpenGl, Self::Counters]
+    } else {
+        &[Self::Vulkan, Self::OpenGl, Self::OpenCl, Self::Counters]
+    };
 
     /// The name that clients load it by.
     pub fn file_name(self) -> String {
@@ -41,6 +51,8 @@ impl Library {
             Self::OpenGl => "GL",
             Self::OpenCl => "CL",
             Self::Counters => "Counters",
+            Self::Direct3D11 => "DX11",
+            Self::Direct3D12 => "DX12",
         };
         if cfg!(windows) {
             format!("GPUPerfAPI{api}-x64.dll")
@@ -104,8 +116,9 @@ impl Stamp {
 
     /// Where the stamp goes in the library's file, if that holds exactly one marker.
     pub fn locate(image: &[u8]) -> Option<usize> {
+        let marker = MARKER.to_ascii_uppercase();
         let mut places = (0..image.len().saturating_sub(size_of::<Bytes>()))
-            .filter(|&at| image[at] == MARKER[0] && image[at..].starts_with(MARKER));
+            .filter(|&at| image[at] == marker[0] && image[at..].starts_with(&marker));
         places.next().filter(|_| places.next().is_none())
     }
 

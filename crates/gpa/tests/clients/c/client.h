@@ -2,7 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifndef _WIN32
 #include <vulkan/vulkan.h>
+#endif
 
 #include "gputally_gpa.h"
 
@@ -51,15 +54,17 @@ typedef struct {
     const char* portable_name;
     GpaUInt64 per_unit;
     GpaCommandListType list_type;
+    /* Ends a secondary list, and executes it from a primary one. */
+    void (*execute)(void* primary, void* secondary);
+    /* Whether the API allows no query on a secondary list. */
+    int secondary_is_blind;
 } Workload;
 
-extern const Workload egl_workload, glx_workload, vulkan_workload;
-
-/* Ends a secondary Vulkan command buffer, and executes it from a primary one. */
-void vulkan_execute(void* primary, void* secondary);
+extern const Workload egl_workload, glx_workload, vulkan_workload, d3d11_workload, d3d12_workload;
 
 void check_library(void);
 void check_sessions(const Workload*, void* native);
 void check_random_calls(const Workload*, void* native);
+void check_direct3d_refusals(const Workload*, void* native);
 void check_opencl(void);
 void check_amd(void* native);

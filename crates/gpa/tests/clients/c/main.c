@@ -1,6 +1,12 @@
 /* A client of GPUPerfAPI: `client LIBRARY WAY-IN WORKLOAD`. Whatever the library writes to is
  * allocated at its exact size, so that AddressSanitizer sees one byte too many. */
+#ifdef _WIN32
+#include <windows.h>
+#define dlopen(path, flags) LoadLibraryA(path)
+#define dlsym GetProcAddress
+#else
 #include <dlfcn.h>
+#endif
 
 #include "client.h"
 
@@ -52,11 +58,27 @@ static void fetch_symbols(void* library, const char* prefix) {
     GPA_FUNCTIONS(FETCH)
 }
 
-static const Workload* workload_named(const char* name) {
-    if (!strcmp(name, "egl")) return &egl_workload;
-    if (!strcmp(name, "glx")) return &glx_workload;
-    return &vulkan_workload;
+#ifdef _WIN32
+static void check(const char* name) {
+    const Workload* workload = strcmp(name, "d3d11") ? &d3d12_workload : &d3d11_workload;
+    void* native = workload->open();
+    check_library();
+    check_sessions(workload, native);
+    check_direct3d_refusals(workload, native);
 }
+#else
+static void check(const char* name) {
+    if (!strcmp(name, "opencl")) return check_opencl();
+    if (!strcmp(name, "amd")) return check_amd(vulkan_workload.open());
+    const Workload* workload = !strcmp(name, "egl")   ? &egl_workload
+                               : !strcmp(name, "glx") ? &glx_workload
+                                                      : &vulkan_workload;
+    void* native = workload->open();
+    check_library();
+    check_sessions(workload, native);
+    if (workload == &egl_workload) check_random_calls(workload, native);
+}
+#endif
 
 int main(int count, char** arguments) {
     CHECK(count == 4);
@@ -71,17 +93,7 @@ int main(int count, char** arguments) {
 
     CHECK(gpa.GpaRegisterLoggingCallback(kGpaLoggingError, NULL) == kGpaStatusErrorNullPointer);
     OK(GpaRegisterLoggingCallback(kGpaLoggingErrorAndMessage, on_log));
-    const Workload* workload = workload_named(arguments[3]);
-    if (!strcmp(arguments[3], "opencl")) {
-        check_opencl();
-    } else if (!strcmp(arguments[3], "amd")) {
-        check_amd(workload->open());
-    } else {
-        void* native = workload->open();
-        check_library();
-        check_sessions(workload, native);
-        if (workload == &egl_workload) check_random_calls(workload, native);
-    }
+    check(arguments[3]);
     puts("passed");
     return 0;
 }

@@ -49,7 +49,7 @@ static void open_context(void* native) {
     CHECK(strstr(last_message, "clocks"));
     REFUSED(ContextAlreadyOpen, GpaOpenContext(native, 0, &second));
 
-#if GPA_RELEASE >= 401
+#if GPA_RELEASE >= 401 && defined(VK_VERSION_1_0)
     if (api == &vulkan_workload) {
         const GpaVkContextOpenInfo* info = native;
         GpaVkContextOpenInfo2 longer = {info->instance, info->physical_device, NULL,
@@ -78,7 +78,8 @@ static void the_device_is_described(void) {
 #if GPA_RELEASE >= 310
     GpaHwGeneration generation;
     OK(GpaGetDeviceGeneration(context, &generation));
-    CHECK(generation == kGpaHwGenerationNone);
+    /* Wine passes the CPU driver off as one of NVIDIA's GPUs. */
+    CHECK(generation == (strstr(name, "NVIDIA") ? kGpaHwGenerationNvidia : kGpaHwGenerationNone));
 #endif
 #if GPA_RELEASE >= 403
     REFUSED(HardwareNotSupported, GpaGetDeviceMaxWaveSlots(context, &device));
@@ -250,7 +251,7 @@ static void samples_cross_command_lists(void) {
 
     sample(bundle_list, 10, bundle, 4);
     OK(GpaEndCommandList(bundle_list));
-    vulkan_execute(first, bundle);
+    api->execute(first, bundle);
     REFUSED(Failed, GpaCopySecondarySamples(bundle_list, first_list, 2, copies));
     REFUSED(NullPointer, GpaCopySecondarySamples(bundle_list, first_list, 1, NULL));
     OK(GpaCopySecondarySamples(bundle_list, first_list, 1, copies));
@@ -268,7 +269,11 @@ static void samples_cross_command_lists(void) {
     OK(GpaEndSession(session));
 
     CHECK(units_counted(session, 1) == 3 + 6);
-    CHECK(units_counted(session, 20) == 4);
+    if (api->secondary_is_blind) {
+        REFUSED(ReadingSampleResult, GpaGetSampleResult(session, 20, sizeof value, &value));
+    } else {
+        CHECK(units_counted(session, 20) == 4);
+    }
     REFUSED(SampleInSecondaryCommandList, GpaGetSampleResult(session, 10, sizeof value, &value));
     OK(GpaDeleteSession(session));
 }

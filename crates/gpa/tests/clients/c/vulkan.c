@@ -82,11 +82,11 @@ static void submit(void* commands) {
     VK(vkQueueWaitIdle(queue));
 }
 
-void vulkan_execute(void* primary, void* secondary) {
+static void execute(void* primary, void* secondary) {
     VkCommandBuffer buffer = secondary;
     VK(vkEndCommandBuffer(buffer));
     vkCmdExecuteCommands(primary, 1, &buffer);
 }
 
 const Workload vulkan_workload = {open_vulkan, begin, work, submit, "CSINVOCATIONS",
-                                  "compute_invocations", 8, kGpaCommandListPrimary};
+                                  "compute_invocations", 8, kGpaCommandListPrimary, execute};
