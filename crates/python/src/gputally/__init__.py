@@ -1,0 +1,19 @@
+"""GPU performance counters for each kernel and draw, near full speed."""
+
+from ._command import Error, executable
+from ._occupancy import Occupancy, occupancy, occupancy_of
+from ._profile import Finding, Profile, Row, open
+from ._region import region
+
+__all__ = [
+    "Error",
+    "Finding",
+    "Occupancy",
+    "Profile",
+    "Row",
+    "executable",
+    "occupancy",
+    "occupancy_of",
+    "open",
+    "region",
+]
