@@ -100,10 +100,26 @@ fn a_table_is_worst_first_and_says_what_it_assumed() {
 #[test]
 fn a_long_table_is_cut_to_the_worst_unless_all_are_asked_for() {
     let text = printed("zstd.fatbin --top 2");
-    assert!(text.contains("The worst 2 of 3 kernels") && text.contains("all 9 rows"), "{text}");
+    assert!(
+        text.contains("The worst kernels, each on its worst target") && text.contains("all 9 rows"),
+        "{text}"
+    );
     assert_eq!(printed("zstd.fatbin --top 2 --all").matches("exact ").count(), 3);
     assert_eq!(rows("zstd.fatbin --top 2").len(), 9);
     assert_eq!(printed("zstd.fatbin --format csv").lines().count(), 1 + 9);
+}
+
+#[test]
+fn the_worst_instance_of_a_template_stands_for_the_others() {
+    let library = gputally_testkit::tool("bitsandbytes/libbitsandbytes_cuda132.so");
+    let text = printed(&format!("{} --arch sm_80", library.display()));
+    let instances =
+        rows(&format!("{} --arch sm_80 --kernel gemm_4bit_simt", library.display())).len();
+    let lines: Vec<_> = text.lines().filter(|line| line.starts_with("gemm_4bit_simt<")).collect();
+    assert!(
+        matches!(lines[..], [line] if line.contains(&format!("> +{} ", instances - 1))),
+        "{text}"
+    );
 }
 
 #[test]
@@ -113,6 +129,7 @@ fn filters_choose_rows() {
         rows.iter().map(|row| &row["arch"]).collect::<Vec<_>>(),
         ["gfx90a:xnack+", "sm_90a"]
     );
+    assert_eq!(rows[0]["file"], "gfx90a.co");
 }
 
 #[test]

@@ -36,6 +36,8 @@ pub struct Row {
     pub occupancy: Result<Occupancy, Arc<Error>>,
     /// What an `.occupancy` file says, for a row that came from one.
     pub recorded: Option<Recorded>,
+    /// The file that it came from, for a caller that lists several together.
+    pub file: Option<Arc<str>>,
 }
 
 /// The dispatches in an `.occupancy` file that one row stands for.
@@ -82,6 +84,7 @@ impl Row {
             vgpr_spills: None,
             sgpr_spills: None,
             recorded: None,
+            file: None,
             occupancy: target.clone().and_then(|it| it.occupancy(&kernel).map_err(Arc::new)),
         }
     }
@@ -163,6 +166,9 @@ impl Serialize for Row {
         map.serialize_entry("workgroup_source", &self.workgroup_source)?;
         self.serialize_resources(&mut map)?;
         self.serialize_answer(&mut map)?;
+        if let Some(file) = &self.file {
+            map.serialize_entry("file", &**file)?;
+        }
         if let Some(recorded) = &self.recorded {
             map.serialize_entry("recorded", recorded)?;
         }

@@ -22,6 +22,8 @@ pub struct Chart {
     pub own: Point,
     /// Whether this input is among those that limit the kernel.
     pub is_limiter: bool,
+    /// What the resource would allow by itself, which shows a step that another limit hides.
+    alone: Vec<Point>,
     answer: Occupancy,
 }
 
@@ -75,11 +77,17 @@ impl Chart {
         let unbound =
             answer.target().occupancy(&Kernel { launch_bound: None, ..*baseline.kernel() });
         let varied = unbound.ok().filter(|it| it.resident_waves() == own.waves).unwrap_or(baseline);
-        let point =
-            |input| Point { input, waves: varied.with_input(resource, input).resident_waves() };
+        let (points, alone) = inputs
+            .map(|input| {
+                let there = varied.with_input(resource, input);
+                let groups = there.limit(resource).and_then(|it| it.groups).unwrap_or(u32::MAX);
+                let alone = groups.saturating_mul(there.waves_per_group()).min(there.wave_slots());
+                (Point { input, waves: there.resident_waves() }, Point { input, waves: alone })
+            })
+            .unzip();
         let is_limiter = answer.resident_waves() < answer.wave_slots()
             && baseline.limited_by().any(|limiter| is_spent_by(answer, limiter, resource));
-        Self { resource, points: inputs.map(point).collect(), own, is_limiter, answer: *answer }
+        Self { resource, points, own, is_limiter, alone, answer: *answer }
     }
 
     /// What varies, as a heading.

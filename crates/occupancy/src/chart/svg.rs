@@ -28,7 +28,15 @@ impl Chart {
     }
 
     fn drawing(&self) -> String {
-        [self.heading(), self.axes(), self.curve(), self.own_point(), self.tooltips()].concat()
+        [
+            self.heading(),
+            self.axes(),
+            self.curve_alone(),
+            self.curve(),
+            self.own_point(),
+            self.tooltips(),
+        ]
+        .concat()
     }
 
     fn heading(&self) -> String {
@@ -64,11 +72,29 @@ impl Chart {
         format!(r#"<g opacity=".7">{}</g>"#, levels.chain(ticks).collect::<String>())
     }
 
-    fn curve(&self) -> String {
+    /// Where a path through these points begins, and its steps.
+    fn staircase(&self, points: &[Point]) -> (f64, String) {
         let level =
             |(_, end): (u32, Point)| format!("V{}H{}", self.y(end.waves), self.x(end.input));
-        let levels: String = self.levels().map(level).collect();
-        let first = self.points.first().map_or(BOTTOM, |point| self.y(point.waves));
+        let first = points.first().map_or(BOTTOM, |point| self.y(point.waves));
+        (first, levels(points).map(level).collect())
+    }
+
+    fn curve_alone(&self) -> String {
+        let is_telling = !matches!(self.resource, Resource::Waves | Resource::Warps)
+            && self.alone != self.points
+            && self.alone.iter().any(|point| point.waves < self.answer.wave_slots());
+        if !is_telling {
+            return String::new();
+        }
+        let (first, levels) = self.staircase(&self.alone);
+        format!(
+            r#"<path d="M{LEFT} {first}{levels}" fill="none" stroke="{CURVE}" stroke-dasharray="4 3" stroke-opacity=".7"/><text x="{RIGHT}" y="34" text-anchor="end" opacity=".7">Dashed: this limit alone</text>"#
+        )
+    }
+
+    fn curve(&self) -> String {
+        let (first, levels) = self.staircase(&self.points);
         format!(
             r#"<path d="M{LEFT} {BOTTOM}{levels}V{BOTTOM}z" fill="{CURVE}" fill-opacity=".12"/><path d="M{LEFT} {first}{levels}" fill="none" stroke="{CURVE}" stroke-width="2" stroke-linejoin="round"/>"#
         )
@@ -97,15 +123,7 @@ impl Chart {
                 self.waves(end.waves),
             )
         };
-        self.levels().map(tooltip).collect()
-    }
-
-    /// Each run of equal answers: the input that it follows, and its last point.
-    fn levels(&self) -> impl Iterator<Item = (u32, Point)> {
-        self.points.chunk_by(|a, b| a.waves == b.waves).scan(0, |start, run| {
-            let end = *run.last()?;
-            Some((std::mem::replace(start, end.input), end))
-        })
+        levels(&self.points).map(tooltip).collect()
     }
 
     fn waves(&self, count: u32) -> String {
@@ -136,6 +154,14 @@ impl Chart {
     fn y(&self, waves: u32) -> f64 {
         between(BOTTOM, TOP, waves, self.answer.wave_slots())
     }
+}
+
+/// Each run of equal answers: the input that it follows, and its last point.
+fn levels(points: &[Point]) -> impl Iterator<Item = (u32, Point)> {
+    points.chunk_by(|a, b| a.waves == b.waves).scan(0, |start, run| {
+        let end = *run.last()?;
+        Some((std::mem::replace(start, end.input), end))
+    })
 }
 
 /// To a quarter of a pixel, which prints short.

@@ -31,7 +31,7 @@ fn escape(text: &str, is_harmful: impl Fn(usize, char) -> bool) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (index, c) in text.char_indices() {
         let is_needed = match c {
-            '&' => entity_at(&text[index..], ';').is_some(),
+            '&' => [';', SHIELD].iter().any(|&end| entity_at(&text[index..], end).is_some()),
             ' ' | '=' | '+' | '-' | '@' => is_harmful(index, c),
             _ => true,
         };

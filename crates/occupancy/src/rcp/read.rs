@@ -15,7 +15,7 @@ impl File {
     /// Whether a file that begins with these bytes names the columns of an `.occupancy` file.
     pub fn is_recognized(head: &[u8]) -> bool {
         let text = encoding_rs::UTF_8.decode(head).0;
-        !text.contains('\0') && text.lines().any(names_columns)
+        !text.contains('\0') && text.split(['\r', '\n']).any(names_columns)
     }
 
     /// Reads a file. Columns are found by name, and the separators of the names and of the rows
@@ -57,7 +57,9 @@ impl File {
 fn names_columns(line: &str) -> bool {
     let is_setting = line.trim_start_matches('"').starts_with('#');
     let letters = |text: &str| text.to_lowercase().replace([' ', '_', '-'], "");
-    !is_setting && letters(line).contains(&letters(KERNEL_NAME))
+    let line = letters(line);
+    !is_setting
+        && [KERNEL_NAME, COLUMNS[OCCUPANCY].name].iter().any(|it| line.contains(&letters(it)))
 }
 
 /// The `# Key=value` lines. A spreadsheet may have quoted them, and padded them with empty cells.

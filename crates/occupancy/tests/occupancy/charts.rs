@@ -24,6 +24,19 @@ fn only_the_limiters_charts_are_marked() {
 }
 
 #[test]
+fn a_step_that_another_limit_hides_is_drawn_dashed() {
+    // The LDS holds one workgroup, where up to 64 VGPRs would allow two.
+    let answer = ask(json!({"arch": "gfx942", "workgroup": 1024, "vgprs": 100, "lds": 40000}));
+    let svg = Chart::all(&answer)[1].svg();
+    assert!(
+        svg.contains(
+            r##"d="M34 58V58H114.5V139H195V220H356" fill="none" stroke="#3b82f6" stroke-dasharray"##
+        ),
+        "{svg}"
+    );
+}
+
+#[test]
 fn the_drawing_steps_where_the_answers_do() {
     // 1,024 threads: two workgroups up to 64 VGPRs, one up to 128, then none.
     let answer = ask(json!({"arch": "gfx942", "workgroup": 1024, "vgprs": 100}));

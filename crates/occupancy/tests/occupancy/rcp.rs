@@ -49,6 +49,7 @@ fn files_as_they_are_really_saved_give_the_clean_files_result() {
     let variants = [
         format!("\u{feff}{FILE}"),
         FILE.replace('\n', "\r\n"),
+        FILE.replace('\n', "\r"),
         FILE.replace('\n', "\n\n"),
         format!("My kernels\n{FILE},,,\n"),
         FILE.replace("37.5", "37,5"),

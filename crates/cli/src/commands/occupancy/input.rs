@@ -1,5 +1,6 @@
 //! The rows to show: from numbers, from binaries, or from `.occupancy` files.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Read;
 use std::path::Path;
@@ -84,7 +85,7 @@ fn from_numbers(args: &Args) -> anyhow::Result<Input> {
         it.arch.clone_from(arch);
         it.answer()
     });
-    let title = format!("a kernel of {} threads", args.workgroup.unwrap_or_default());
+    let title = format!("{} threads", args.workgroup.unwrap_or_default());
     Ok(Input { title, rows: rows.collect::<Result<_, _>>()?, notes: Vec::new() })
 }
 
@@ -96,7 +97,7 @@ fn from_files(args: &Args) -> anyhow::Result<Input> {
 
     let (mut rows, mut targets, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     for path in &args.files {
-        let listing = match list(path, &options) {
+        let mut listing = match list(path, &options) {
             // As when a pattern names every library in a folder.
             Err(error) if args.files.len() > 1 && has_no_kernels(&error) => {
                 notes.push(format!("{}: {error}", path.display()));
@@ -105,6 +106,10 @@ fn from_files(args: &Args) -> anyhow::Result<Input> {
             listed => listed.with_context(|| format!("cannot list {}", path.display()))?,
         };
         notes.extend(listing.notes.iter().map(|note| format!("{}: {note}", path.display())));
+        if args.files.len() > 1 {
+            let file = Some(path.to_string_lossy().into());
+            listing.rows.iter_mut().for_each(|row| row.file.clone_from(&file));
+        }
         for target in listing.targets {
             targets.extend((!targets.contains(&target)).then_some(target));
         }
@@ -172,6 +177,12 @@ fn list_dispatches(path: &Path, options: &binary::Options) -> anyhow::Result<bin
     if file.missing_dispatches > 0 {
         let missing = file.missing_dispatches;
         listing.notes.push(format!("it lacks {missing} of the dispatches that its header counts"));
+    }
+    let devices: BTreeSet<_> = file.dispatches.iter().map(|dispatch| &dispatch.device).collect();
+    for device in devices.into_iter().filter(|device| Target::find(device).is_err()) {
+        listing
+            .notes
+            .push(format!("the device {device:?} is unknown, so its generation stands for it"));
     }
     for row in file.rows() {
         if !listing.targets.iter().any(|target| **target == *row.arch) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::path::Path;
 
 use gputally_occupancy::{Occupancy, Resource, Row, Vendor, WorkgroupSource, percent};
 use gputally_report::names;
@@ -10,7 +11,7 @@ use gputally_report::text::{counted, fit, printable, wrap};
 use gputally_report::units::whole;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-const LONGEST_TARGET: usize = 32;
+const LONGEST_LABEL: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -27,26 +28,48 @@ pub fn write(title: &str, rows: &[Row], options: Options, out: &mut dyn Write) -
     writeln!(out, "{}: {kernel_count} on {target_count}", printable(title))?;
 
     let mut remarks = Vec::new();
-    let shown: Vec<&Row> = match options.top.filter(|&top| rows.len() > top) {
-        None => rows.iter().collect(),
+    let shown = match options.top.filter(|&top| rows.len() > top) {
+        None => rows.iter().map(|row| (names::short(&row.name), row)).collect(),
         Some(top) => {
             write_targets(&targets, options.width, out)?;
-            let mut seen = FxHashSet::default();
-            let worst = rows.iter().filter(|row| seen.insert(&row.symbol)).take(top);
             let each = if targets.len() > 1 { ", each on its worst target" } else { "" };
-            write!(out, "\nThe worst {} of {kernel_count}{each}:", top.min(kernels))?;
+            write!(out, "\nThe worst kernels{each}:")?;
+            let all = whole(rows.len() as u64);
             remarks.push(format!(
-                "--all lists all {} rows; --kernel and --arch choose among them.",
-                whole(rows.len() as u64)
+                "--all lists all {all} rows; --kernel and --arch choose among them."
             ));
-            worst.collect()
+            worst_kernels(rows, top)
         }
     };
-    write_rows(&shown, options.width, out)?;
+    let is_template = |(name, row): &(String, &Row)| *name != names::short(&row.name);
+    if shown.iter().any(is_template) {
+        remarks.insert(0, "+N: the worst instance of a template that has N more.".into());
+    }
+    let (names, shown): (Vec<String>, Vec<&Row>) = shown.into_iter().unzip();
+    write_rows(names, &shown, options.width, out)?;
 
     writeln!(out)?;
     let mut remarks = assumptions(&shown).into_iter().chain(remarks);
     remarks.try_for_each(|remark| writeln!(out, "{}", wrap(&remark, options.width, 0)))
+}
+
+/// Each kernel's worst row, under its short name. Where the instances of templates would crowd out
+/// other kernels, the worst one of each template stands for the rest.
+fn worst_kernels(rows: &[Row], top: usize) -> Vec<(String, &Row)> {
+    let mut seen = FxHashSet::default();
+    let kernels = rows.iter().filter(|row| seen.insert(&row.symbol));
+    let kernels: Vec<_> = kernels.map(|row| (names::short(&row.name), row)).collect();
+    let template = |name: &str| name.split('<').next().unwrap_or_default().to_owned();
+    let mut instances = FxHashMap::<String, usize>::default();
+    kernels.iter().for_each(|(name, _)| *instances.entry(template(name)).or_default() += 1);
+    if kernels.len() <= top || instances.len() == 1 {
+        return kernels.into_iter().take(top).collect();
+    }
+    let first_of_template = |(name, row): (String, _)| match instances.remove(&template(&name))? {
+        1 => Some((name, row)),
+        count => Some((format!("{name} +{}", count - 1), row)),
+    };
+    kernels.into_iter().filter_map(first_of_template).take(top).collect()
 }
 
 /// Each target's rows, still the worst first.
@@ -98,7 +121,12 @@ fn usual_limiter(rows: &[&Row]) -> String {
 }
 
 /// A column appears only if some row has something in it.
-fn write_rows(rows: &[&Row], width: usize, out: &mut dyn Write) -> io::Result<()> {
+fn write_rows(
+    names: Vec<String>,
+    rows: &[&Row],
+    width: usize,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let cells =
         |cell: &dyn Fn(&Row) -> String| rows.iter().map(|row| cell(row)).collect::<Vec<_>>();
     let if_any = |heading: &str, number: &dyn Fn(&Row) -> Option<u32>| {
@@ -111,6 +139,7 @@ fn write_rows(rows: &[&Row], width: usize, out: &mut dyn Write) -> io::Result<()
     let differs = |row: &&Row| row.recorded.is_some() && recorded(row) != share(row);
     let columns = [
         Some(Column::text("target", cells(&target))),
+        rows.iter().any(|row| row.file.is_some()).then(|| Column::text("file", cells(&file))),
         Some(Column::numbers("occupancy", cells(&share))),
         rows.iter().any(differs).then(|| Column::numbers("recorded", cells(&recorded))),
         if_any("calls", &|row| row.recorded?.dispatches.try_into().ok()),
@@ -124,16 +153,19 @@ fn write_rows(rows: &[&Row], width: usize, out: &mut dyn Write) -> io::Result<()
         Some(Column::text("limited by", cells(&verdict))),
     ];
     let columns: Vec<Column> = columns.into_iter().flatten().collect();
-    grid::write(
-        out,
-        &Column::text("kernel", cells(&|row| names::short(&row.name))),
-        &columns,
-        width,
-    )
+    if names.iter().all(String::is_empty) {
+        return grid::write(out, &columns[0], &columns[1..], width);
+    }
+    grid::write(out, &Column::text("kernel", names), &columns, width)
 }
 
 fn target(row: &Row) -> String {
-    fit(&printable(&row.arch), LONGEST_TARGET).into()
+    fit(&printable(&row.arch), LONGEST_LABEL).into()
+}
+
+fn file(row: &Row) -> String {
+    let name = Path::new(row.file.as_deref().unwrap_or_default()).file_name().unwrap_or_default();
+    fit(&printable(&name.to_string_lossy()), LONGEST_LABEL).into()
 }
 
 fn share(row: &Row) -> String {
