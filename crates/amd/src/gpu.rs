@@ -107,7 +107,8 @@ impl Gpu {
         };
         let has_id =
             |row: &Vec<&str>| row[7..].iter().any(|cell| cell.split(':').next() == Some(&id));
-        let rows: Vec<_> = rows(CHIPS).filter(has_id).collect();
+        let lines = CHIPS.lines().filter(|line| line.contains(&id));
+        let rows: Vec<_> = lines.flat_map(rows).filter(has_id).collect();
         let row = rows.iter().find(|row| exact(row)).or(rows.first());
         row.map(|row| Self { revision, ..Self::from_row(row) }).ok_or_else(|| {
             Error::Unsupported(format!(

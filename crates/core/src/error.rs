@@ -53,6 +53,11 @@ pub enum Error {
          every pass must hold the same samples"
     )]
     PassesDiffer { sample: SampleId, present: usize, absent: usize },
+    #[error(
+        "pass {pass} has {sample} in another place than the pass before it, and this driver joins \
+         passes by their order: record the same samples in the same order, with the same parts"
+    )]
+    PassOrderDiffers { sample: SampleId, pass: usize },
 
     #[error("this command list is being recorded already: end it first")]
     ListAlreadyStarted,

@@ -86,8 +86,11 @@ pub enum Raw {
 
 impl Raw {
     /// The number, or NaN if it is missing.
+    #[inline]
     pub fn to_f64(&self) -> f64 {
         match self {
+            // A signed number converts in one instruction, and an unsigned one in several.
+            Self::Count(count @ ..0x8000_0000_0000_0000) => count.cast_signed() as f64,
             Self::Count(count) => *count as f64,
             Self::Real(number) => *number,
             Self::Missing(_) => f64::NAN,

@@ -9,6 +9,9 @@ use super::{Catalog, Counter, Event, EventName, Hardware, Run, Source, key};
 use crate::formula::{self, Expr, Fault};
 use crate::{Error, Result};
 
+/// The most operations in all of a file's counters, with the formulas that they name written out.
+const MAX_FILE_OPERATIONS: u32 = 10_000_000;
+
 impl Catalog {
     /// The longest catalog file, in bytes.
     pub const MAX_FILE_BYTES: usize = notation::MAX_FILE_BYTES;
@@ -31,10 +34,16 @@ impl Catalog {
                 .map_err(|cause| at(event, cause))?;
         }
         let mut scope = Scope::new(self, &statements)?;
-        let mut counters = Vec::new();
+        let (mut counters, mut size) = (Vec::new(), 0);
         for (index, statement) in statements.iter().enumerate() {
             let expr = scope.formula(index, 0)?;
             if statement.kind == Kind::Counter {
+                size += expr.size();
+                if size > MAX_FILE_OPERATIONS {
+                    let cause =
+                        format!("the file's counters have over {MAX_FILE_OPERATIONS} operations");
+                    return Err(at(statement, cause));
+                }
                 counters.push(counter(statement, expr).map_err(|cause| at(statement, cause))?);
             }
         }

@@ -179,6 +179,7 @@ impl Hardware {
     }
 
     fn find_gpa_name(&self, name: &str) -> Option<HardwareEvent> {
+        name.find('_')?;
         (0..).zip(&self.blocks).find_map(|(block, entry)| {
             let (instance, event) = strip_prefix(name, &entry.name)?.split_once('_')?;
             let instance = match instance {

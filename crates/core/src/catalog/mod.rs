@@ -149,7 +149,7 @@ impl Catalog {
         let lacking = |counter: &Arc<Counter>| {
             let alone = || Plan::new(self, vec![Arc::clone(counter)], &PlanOptions::default());
             let too_large = || self.sample_type.streams() && alone().is_err();
-            (self.uncountable(&counter.expr.runs()))
+            self.uncountable(counter)
                 .or_else(|| too_large().then(|| "its inputs do not stream in one pass".into()))
         };
         let reasons: Vec<_> = self.own.counters.iter().map(lacking).collect();
@@ -303,12 +303,15 @@ impl Catalog {
         self.driver.as_deref()
     }
 
-    /// Why one of these events cannot be counted, if so.
-    pub(crate) fn uncountable(&self, runs: &[Run]) -> Option<String> {
-        runs.iter().find_map(|run| match run.first {
-            Event::Hardware(event) => self.hardware.uncountable(event),
-            _ => None,
-        })
+    /// Why one of a counter's events cannot be counted, if so.
+    pub(crate) fn uncountable(&self, counter: &Counter) -> Option<String> {
+        let mut reason = None;
+        counter.expr.visit_runs(&mut |run| {
+            if let (None, Event::Hardware(event)) = (&reason, &run.first) {
+                reason = self.hardware.uncountable(*event);
+            }
+        });
+        reason
     }
 
     fn run_name(&self, run: &Run) -> String {

@@ -38,7 +38,8 @@ pub(super) fn read<'t>(text: &'t str, tags: &[String]) -> Result<Vec<Statement<'
     }
     let mut reader =
         Reader { tags, statements: vec![], group: "User", applies: true, open: false, brackets: 0 };
-    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+    let lines = text.trim_start_matches('\u{feff}').split(line_end);
     for (number, line) in (1..).zip(lines) {
         reader.line(number, line.trim()).map_err(|cause| Fault { cause, line: Some(number) })?;
     }
@@ -179,6 +180,9 @@ fn unquoted(text: &str) -> impl Iterator<Item = (usize, u8)> {
 }
 
 fn without_comment(text: &str) -> &str {
+    if !text.contains('#') {
+        return text;
+    }
     unquoted(text).find(|(_, byte)| *byte == b'#').map_or(text, |(at, _)| text[..at].trim_end())
 }
 

@@ -101,6 +101,11 @@ impl Expr {
         self.0.width
     }
 
+    /// How many operations it has, with the formulas that it names written out.
+    pub fn size(&self) -> u32 {
+        self.0.size
+    }
+
     /// The sum over the instances.
     pub fn sum(self) -> Result<Self, String> {
         self.reduce(Operator::Add)
@@ -137,7 +142,8 @@ impl Expr {
         runs
     }
 
-    fn visit_runs(&self, visit: &mut impl FnMut(&Run)) {
+    /// Shows `visit` each place where the formula names an event.
+    pub fn visit_runs(&self, visit: &mut impl FnMut(&Run)) {
         match &self.0.node {
             Node::Events(run) => visit(run),
             node => node.operands().for_each(|operand| operand.visit_runs(visit)),

@@ -147,8 +147,8 @@ impl<'a> Parser<'a> {
     }
 
     fn instance(&mut self) -> Result<u16, Fault> {
-        let expected = self.expected("an instance's number");
-        self.take_while(|character| character.is_ascii_digit()).parse().map_err(|_| expected)
+        let digits = self.take_while(|character| character.is_ascii_digit());
+        digits.parse().map_err(|_| self.expected("an instance's number, up to 65535,"))
     }
 
     fn arguments(&mut self) -> Result<Vec<Expr>, Fault> {

@@ -103,9 +103,9 @@ impl ProgramBuilder {
 
 impl Program {
     /// Each formula's value. NaN stands for what is unavailable, in and out.
-    pub fn run<T: Input>(
+    pub fn run(
         &self,
-        inputs: &[T],
+        inputs: &[f64],
         zero_division: ZeroDivision,
     ) -> impl ExactSizeIterator<Item = f64> {
         let quotient = if zero_division == ZeroDivision::Zero { 0.0 } else { f64::NAN };
@@ -114,7 +114,7 @@ impl Program {
             let value = |index: u32| values[index as usize];
             values.push(match *step {
                 Step::Number { bits } => f64::from_bits(bits),
-                Step::Input { slot } => inputs[slot as usize].real(),
+                Step::Input { slot } => inputs[slot as usize],
                 Step::Reduce { operator, slot, count } => {
                     reduce(operator, &inputs[slot as usize..][..count.into()])
                 }
@@ -153,24 +153,7 @@ impl Program {
     }
 }
 
-/// A raw value that a program can read.
-pub(crate) trait Input {
-    fn real(&self) -> f64;
-}
-
-impl Input for f64 {
-    fn real(&self) -> f64 {
-        *self
-    }
-}
-
-impl Input for Raw {
-    fn real(&self) -> f64 {
-        self.to_f64()
-    }
-}
-
-fn reduce<T: Input>(operator: Operator, inputs: &[T]) -> f64 {
+fn reduce(operator: Operator, inputs: &[f64]) -> f64 {
     // The sum is NaN if any input is, which `f64::min` and `f64::max` would hide.
     let sum = fold_in_lanes(inputs, 0.0, |a, b| a + b);
     match operator {
@@ -182,13 +165,13 @@ fn reduce<T: Input>(operator: Operator, inputs: &[T]) -> f64 {
 }
 
 /// Folds in four independent lanes, which the processor overlaps.
-fn fold_in_lanes<T: Input>(inputs: &[T], start: f64, fold: impl Fn(f64, f64) -> f64) -> f64 {
+fn fold_in_lanes(inputs: &[f64], start: f64, fold: impl Fn(f64, f64) -> f64) -> f64 {
     let (chunks, rest) = inputs.as_chunks::<4>();
     let mut lanes = [start; 4];
     for chunk in chunks {
-        lanes = std::array::from_fn(|lane| fold(lanes[lane], chunk[lane].real()));
+        lanes = std::array::from_fn(|lane| fold(lanes[lane], chunk[lane]));
     }
-    lanes.into_iter().chain(rest.iter().map(T::real)).fold(start, fold)
+    lanes.into_iter().chain(rest.iter().copied()).fold(start, fold)
 }
 
 fn apply(operator: Operator, a: f64, b: f64, quotient_by_zero: f64) -> f64 {

@@ -19,7 +19,8 @@ impl Plan {
     pub fn compute(&self, raw: &[Raw], zero_division: ZeroDivision) -> Vec<Raw> {
         let is_large = |raw: &Raw| matches!(raw, Raw::Count(EXACT_IN_F64..));
         let (mut has_large_input, mut exact) = (None, None);
-        let numbers = self.0.program.run(raw, zero_division).zip(self.counters()).enumerate();
+        let reals: Vec<_> = raw.iter().map(Raw::to_f64).collect();
+        let numbers = self.0.program.run(&reals, zero_division).zip(self.counters()).enumerate();
         let typed = numbers.map(|(position, (number, counter))| {
             if !number.is_finite() {
                 return self.explain(position, number, raw);

@@ -117,8 +117,8 @@ impl Plan {
         let sample_type = catalog.sample_type();
         check_counters(sample_type, &counters)?;
         let demands: Vec<_> = counters.iter().map(|counter| counter.expr.runs()).collect();
-        for (counter, demand) in counters.iter().zip(&demands) {
-            if let Some(reason) = catalog.uncountable(demand) {
+        for counter in &counters {
+            if let Some(reason) = catalog.uncountable(counter) {
                 return Err(Error::CounterUnavailable { name: counter.name().into(), reason });
             }
         }

@@ -13,7 +13,7 @@ use crate::backend::{Readings, Recorder};
 use crate::{Error, Result};
 
 /// One stretch of a list that was counted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Span {
     /// The list's place in its pass.
     pub list: u32,
@@ -68,6 +68,17 @@ impl Samples {
             samples.first_spans.get(id).map(|(_, origin)| *origin == Origin::Secondary)
         };
         self.order.iter().find(|id| on_secondary(self, *id) != on_secondary(other, *id)).copied()
+    }
+
+    /// The sample of each span, list by list.
+    pub fn in_span_order(&self) -> Vec<(Span, SampleId)> {
+        let spans_of = |id: &SampleId| {
+            let id = *id;
+            self.readable(id).into_iter().flatten().map(move |span| (span, id))
+        };
+        let mut spans: Vec<_> = self.order.iter().flat_map(spans_of).collect();
+        spans.sort_unstable();
+        spans
     }
 
     fn last_span(&self, id: SampleId) -> Option<Span> {

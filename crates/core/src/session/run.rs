@@ -61,6 +61,7 @@ impl Run {
             pass.lists.lock().iter().try_for_each(|list| list.check_finished(index))?;
         }
         self.check_passes_agree()?;
+        self.check_jobs_keep_their_order()?;
         self.collector.end()
     }
 
@@ -73,6 +74,26 @@ impl Run {
             }
             if let Some(sample) = other.first_not_in(&first) {
                 return Err(Error::PassesDiffer { sample, present: index, absent: 0 });
+            }
+        }
+        Ok(())
+    }
+
+    /// A driver that takes several passes for one job knows no ids, and joins spans by their order.
+    fn check_jobs_keep_their_order(&self) -> Result<()> {
+        let goes_on =
+            |pass: &usize| self.plan.passes()[*pass].driver_job().is_some_and(|job| job.pass > 0);
+        for pass in (1..self.passes.len()).filter(goes_on) {
+            let [before, own] = [pass - 1, pass].map(|pass| {
+                let samples = self.passes[pass].samples.lock();
+                let spans = samples.in_span_order().into_iter().map(|(_, id)| id);
+                [samples.ids().to_vec(), spans.collect()]
+            });
+            for (before, own) in before.iter().zip(&own) {
+                let same = before.iter().zip(own).take_while(|(a, b)| a == b).count();
+                if let Some(sample) = own.get(same).or(before.get(same)) {
+                    return Err(Error::PassOrderDiffers { sample: *sample, pass });
+                }
             }
         }
         Ok(())

@@ -138,6 +138,9 @@ fn what_is_past_a_limit_is_refused_and_what_is_below_it_is_not() {
     assert_fault(&lines(5000, |n| format!("let a{n} = a{}\n", n + 1)), 101, "nests over 100 deep");
     let doubling = lines(60, |n| format!("let a{} = a{n} + a{n}\n", n + 1));
     assert_fault(&format!("let a0 = x1\n{doubling}"), 17, "over 100000 operations");
+    let large = format!("let big = 1{}\n", " + 1".repeat(45_000));
+    let many = lines(200, |n| format!("counter c{n} = big\nunit items\n"));
+    assert_fault(&(large + &many), 224, "over 10000000 operations");
     assert!(defined(&format!("let a = 1{}", " + x1".repeat(10_000))).is_ok());
     assert!(defined(&lines(5000, |n| format!("counter c{n} = {n} * x1\nunit items\n"))).is_ok());
     assert_fault(&"#".repeat(Catalog::MAX_FILE_BYTES + 1), 1, "over 4 MiB");

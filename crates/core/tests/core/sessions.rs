@@ -66,6 +66,27 @@ fn a_count_is_exact_over_all_64_bits() {
 }
 
 #[test]
+fn passes_may_differ_in_order_unless_the_driver_joins_them_by_it() {
+    let end = |counters: &[&str], second_pass: [u32; 3]| {
+        let (context, _) = open();
+        let session = context.session(&context.plan(counters).unwrap()).unwrap();
+        assert_eq!(session.passes().len(), 2);
+        for (pass, ids) in session.passes().zip([[1, 2, 3], second_pass]) {
+            let mut list = pass.command_list(1).unwrap();
+            ids.into_iter().try_for_each(|id| list.sample(SampleId(id), || ())).unwrap();
+            list.end().unwrap();
+        }
+        session.end().err()
+    };
+    assert_eq!(end(&["x1", "x2", "x3"], [1, 3, 2]), None);
+    assert_eq!(end(&["slow"], [1, 2, 3]), None);
+    assert_eq!(
+        end(&["slow"], [1, 3, 2]),
+        Some(Error::PassOrderDiffers { sample: SampleId(3), pass: 1 })
+    );
+}
+
+#[test]
 fn a_continued_samples_counts_add_up_and_its_drivers_ratios_do_not() {
     let (context, gpu) = open();
     let session = context.session(&context.plan(["x2", "ratio"]).unwrap()).unwrap();

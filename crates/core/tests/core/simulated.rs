@@ -54,16 +54,17 @@ pub fn driver_counter(name: &str, id: u64) -> Counter {
     Counter::from_driver(event).with_data_type(DataType::Uint64)
 }
 
-/// Counts two events at a time.
+/// Counts two events at a time, and `slow` in two passes.
 pub struct TwoAtATime;
 
 impl Driver for TwoAtATime {
     fn passes(&self, events: &[Event]) -> Result<usize> {
-        Ok(events.len().div_ceil(2))
+        let is_slow = |event: &Event| matches!(event, Event::Driver(it) if &*it.name == "slow");
+        Ok(events.len().div_ceil(2) + usize::from(events.iter().any(is_slow)))
     }
 }
 
-/// `x1` to `x4` and `ratio` from the driver, and a block `B` of 100 instances.
+/// `x1` to `x4`, `ratio` and `slow` from the driver, and a block `B` of 100 instances.
 pub fn catalog() -> Catalog {
     let mut catalog = Catalog::new();
     let block =
@@ -71,6 +72,7 @@ pub fn catalog() -> Catalog {
     catalog.set_hardware(Hardware { blocks: vec![block], max_shader_events: 0 });
     (1..=4).for_each(|id| catalog.add(driver_counter(&format!("x{id}"), id)));
     catalog.add(driver_counter("ratio", 5));
+    catalog.add(driver_counter("slow", 6));
     catalog.set_driver(Arc::new(TwoAtATime));
     catalog
 }
