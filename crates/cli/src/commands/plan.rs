@@ -16,7 +16,7 @@ use super::report::deliver;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Counters or groups of them, with commas between, or `all`
+    /// Counters, groups or sets of them, with commas between, or `all`
     #[arg(long, required = true, value_delimiter = ',', value_name = "NAMES")]
     counters: Vec<String>,
     #[command(flatten)]
@@ -48,11 +48,22 @@ fn choose(catalog: &Catalog, names: &[String]) -> gputally_core::Result<Vec<Arc<
     let mut counters = Vec::new();
     for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
         let found = catalog.find(name).map(|counter| vec![counter]);
-        counters.extend(found.or_else(|miss| group(catalog, name).ok_or(miss))?);
+        counters.extend(
+            found
+                .or_else(|miss| set(catalog, name).or_else(|| group(catalog, name)).ok_or(miss))?,
+        );
     }
     let mut seen = FxHashSet::default();
     counters.retain(|counter| seen.insert(counter.name().to_owned()));
     Ok(counters)
+}
+
+/// The members of one of NVIDIA's named sets that this chip has.
+fn set(catalog: &Catalog, name: &str) -> Option<Vec<Arc<Counter>>> {
+    let (_, names) =
+        gputally_nvidia::sets().into_iter().find(|set| set.0.eq_ignore_ascii_case(name))?;
+    let members: Vec<_> = names.iter().filter_map(|name| catalog.find(name).ok()).collect();
+    (!members.is_empty()).then_some(members)
 }
 
 fn group(catalog: &Catalog, name: &str) -> Option<Vec<Arc<Counter>>> {

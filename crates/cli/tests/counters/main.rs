@@ -3,6 +3,7 @@
 mod catalog_files;
 mod listing;
 mod planning;
+mod vendors;
 
 use std::process::{Command, Output};
 

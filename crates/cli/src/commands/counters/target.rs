@@ -6,15 +6,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use gputally_amd::{Generation, Gpu};
-use gputally_core::{Catalog, Error, SampleType};
+use gputally_core::{Catalog, Device, Error, SampleType};
+
+use crate::commands::devices::{self, Opened};
+use crate::messages::say;
 
 /// The flags that `counters` and `plan` share.
 #[derive(clap::Args)]
 pub struct TargetArgs {
-    /// Use no GPU: an AMD generation, target or PCI id (gfx11, gfx1102, 1002:744c), or `queries`
-    /// for what graphics APIs count on any GPU
-    #[arg(long, default_value = "queries")]
-    arch: String,
+    /// A device that `gputally devices` lists: its id, its API or a part of its name [default: the best]
+    #[arg(long, conflicts_with = "arch")]
+    device: Option<String>,
+    /// Use no GPU: an AMD generation, target or PCI id (gfx11, gfx1102, 1002:744c), an NVIDIA
+    /// architecture or chip (sm_90, gh100), or `queries` for what graphics APIs count on any GPU
+    #[arg(long)]
+    arch: Option<String>,
     /// The counters that stream over time, in one pass, instead of the discrete ones
     #[arg(long)]
     streaming: bool,
@@ -37,12 +43,24 @@ pub enum Format {
 pub struct Target {
     pub name: String,
     pub catalog: Catalog,
+    /// Kept open, since the catalog may ask its driver.
+    _device: Option<Device>,
 }
 
 impl TargetArgs {
     pub fn open(&self) -> anyhow::Result<Target> {
         let sample_type = if self.streaming { SampleType::Streaming } else { SampleType::Discrete };
-        let mut target = Target::of_arch(self.arch.trim(), sample_type)?;
+        let mut target = match (&self.arch, &self.device) {
+            (Some(arch), _) => Target::of_arch(arch.trim(), sample_type)?,
+            (None, selector) => match devices::open(selector.as_deref()) {
+                Ok(opened) => Target::of_device(opened, sample_type)?,
+                Err(error) if selector.is_some() => return Err(error),
+                Err(_) => {
+                    say("no device was found (`gputally devices` says why); --arch names a chip");
+                    Target::of_arch("queries", sample_type)?
+                }
+            },
+        };
         for path in &self.catalogs {
             target.catalog.define(&path.to_string_lossy(), &read_catalog(path)?)?;
         }
@@ -51,6 +69,12 @@ impl TargetArgs {
 }
 
 impl Target {
+    pub(super) fn of_device(opened: Opened, sample_type: SampleType) -> anyhow::Result<Self> {
+        let name = format!("{} ({})", opened.id, opened.name);
+        let catalog = opened.device.catalog(sample_type).with_context(|| name.clone())?;
+        Ok(Self { name, catalog: Catalog::clone(&catalog), _device: Some(opened.device) })
+    }
+
     pub(super) fn of_arch(arch: &str, sample_type: SampleType) -> anyhow::Result<Self> {
         if ["queries", "vulkan", "opengl"].iter().any(|name| name.eq_ignore_ascii_case(arch)) {
             if sample_type.streams() {
@@ -63,10 +87,14 @@ impl Target {
             let name = format!("AMD {target} ({generation}, {compute_units} compute units)");
             return Ok(Self::with_queries(name, gpu.catalog(sample_type)?));
         }
+        if let Some(catalog) = gputally_nvidia::arch_catalog(arch, sample_type) {
+            let name = format!("NVIDIA {}", arch.to_ascii_lowercase());
+            return Ok(Self { name, catalog: catalog.map_err(Error::from)?, _device: None });
+        }
         let generations = Generation::ALL.map(|generation| generation.to_string()).join(", ");
         bail!(
             "there are no counters for --arch {arch}. It takes `queries`; AMD's {generations}, a \
-             target of these ({}) or a PCI id such as 1002:744c",
+             target of these ({}) or a PCI id such as 1002:744c; or one of NVIDIA's, such as sm_90",
             Gpu::targets().join(", ")
         )
     }
@@ -75,7 +103,7 @@ impl Target {
         if !catalog.sample_type().streams() {
             catalog.add_queries(|_| Ok(()));
         }
-        Self { name, catalog }
+        Self { name, catalog, _device: None }
     }
 
     /// An error about a counter, with whose catalog was searched.
