@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# On an NVIDIA GPU: each planted fault must get its finding, and its repaired twin must not.
+#
+#   benchmarks/findings.sh [FOLDER FOR THE PROFILES]
+#
+# GPUTALLY and FAULTS name programs that are already built; without FAULTS, it needs nvcc.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+out=${1:-$(mktemp -d)}
+mkdir -p "$out"
+
+gputally=${GPUTALLY:-$root/target/release/gputally}
+faults=${FAULTS:-$out/faults}
+[ -n "${GPUTALLY:-}" ] || cargo build --release --manifest-path "$root/Cargo.toml" -p gputally-cli
+[ -n "${FAULTS:-}" ] || nvcc -O3 -arch=native -lineinfo -o "$faults" "$root/benchmarks/workloads/faults.cu"
+
+failed=0
+
+# check CASE RULE [FLAGS OF RUN]
+check() {
+    local name=$1 rule=$2 twin profile rules fired verdict
+    shift 2
+    for twin in faulty repaired; do
+        profile=$out/$name-$twin.gputally
+        "$gputally" run -o "$profile" "$@" -- "$faults" "$name" $twin 1.5 2>"$out/$name-$twin.txt"
+        rules=$("$gputally" report "$profile" --format json | sed -n 's/^ *"rule": "\(.*\)",$/\1/p')
+        fired=$(grep -qx "$rule" <<<"$rules" && echo faulty || echo repaired)
+        verdict=ok
+        [ "$fired" = $twin ] || verdict=WRONG failed=1
+        printf '%-5s %-15s %-9s %s\n' $verdict "$name" $twin "${rules//$'\n'/ }"
+    done
+}
+
+check memory memory-bound
+check compute compute-bound
+check idle gpu-idle
+check tiny-launches tiny-launches
+check small-grid small-grid
+check occupancy low-occupancy
+check tensor-cores tensor-cores-unused
+check bank-conflicts bank-conflicts --exact --counters memory
+check uncoalesced uncoalesced --exact --counters memory
+echo "The profiles are in $out."
+exit $failed
