@@ -1,4 +1,4 @@
-//! What this crate needs from the operating system.
+//! Linux.
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fs::{File, OpenOptions};
