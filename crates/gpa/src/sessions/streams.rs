@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use gputally_core::backend::RawStream;
 use gputally_core::{
-    Error, Event, Interval, ListHandle, ListKind, Plan, Raw, SampleId, SampleType, Settings,
-    ZeroDivision,
+    DataType, Error, Event, Interval, ListHandle, ListKind, Plan, Raw, SampleId, SampleType,
+    Settings, ZeroDivision,
 };
 use rustc_hash::FxHashMap;
 
@@ -160,7 +160,7 @@ fn bytes(client: Client, session: &Session, capture: Capture, id: SampleId) -> O
         let stream = sample.stream()?;
         let raw = stream.raw();
         let own = || table(client, results.plan(), raw);
-        (if raw.driver_data.is_empty() { own() } else { raw.driver_data.clone() }, raw.overflowed)
+        (if raw.driver_data.is_empty() { own()? } else { raw.driver_data.clone() }, raw.overflowed)
     };
     if overflowed {
         log(Level::Message, "the capture filled its memory, so the end of it is missing");
@@ -170,12 +170,17 @@ fn bytes(client: Client, session: &Session, capture: Capture, id: SampleId) -> O
 
 /// 8-byte words: how many intervals and counters there are, when each interval ended, and then
 /// each counter's values.
-fn table(client: Client, plan: &Plan, stream: &RawStream) -> Vec<u8> {
+fn table(client: Client, plan: &Plan, stream: &RawStream) -> Outcome<Vec<u8>> {
     let rows: Vec<_> =
         stream.values.chunks(plan.slots().max(1)).map(|row| evaluate(plan, row)).collect();
+    // A float that is missing is NaN, but a count has no such mark.
+    let values = rows.iter().flat_map(|row| plan.counters().iter().zip(row));
+    let mut counts = values.filter(|(counter, _)| counter.data_type() == DataType::Uint64);
+    counts.try_for_each(|(counter, value)| results::check_measured(counter, value))?;
+
     let sizes = [stream.timestamps.len() as u64, plan.counters().len() as u64];
     let words = sizes.into_iter().chain(stream.timestamps.iter().copied());
-    words.chain(by_counter(client, plan, &rows)).flat_map(u64::to_ne_bytes).collect()
+    Ok(words.chain(by_counter(client, plan, &rows)).flat_map(u64::to_ne_bytes).collect())
 }
 
 fn evaluate(plan: &Plan, events: &[Raw]) -> Vec<Raw> {
@@ -225,4 +230,44 @@ fn event_series(plan: &Plan, data: &SpmData) -> Outcome<Vec<Vec<u32>>> {
         own.cloned().ok_or_else(|| Status::InvalidParameter.because(reason))
     };
     plan.passes()[0].events().iter().map(series).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use gputally_core::{Catalog, Counter, DriverEvent, PlanOptions};
+
+    use super::*;
+    use crate::client::door;
+
+    /// The words of the table of a count and a float, over intervals that end at 100 and 200.
+    fn words(values: [Raw; 4]) -> Outcome<Vec<u64>> {
+        let mut catalog = Catalog::new().into_own(SampleType::Streaming);
+        for (id, name, data_type) in
+            [(0, "count", DataType::Uint64), (1, "float", DataType::Float64)]
+        {
+            let event = DriverEvent { id, name: name.into(), additive: true };
+            catalog.add(Counter::from_driver(event).with_data_type(data_type));
+        }
+        let plan = Plan::new(&catalog, catalog.counters().to_vec(), &PlanOptions::default())?;
+        let stream =
+            RawStream { timestamps: vec![100, 200], values: values.into(), ..Default::default() };
+        let bytes = table(Client::at(door::TABLE_4), &plan, &stream)?;
+        Ok(bytes.chunks(8).map(|word| u64::from_ne_bytes(word.try_into().unwrap())).collect())
+    }
+
+    #[test]
+    fn a_computed_stream_is_laid_out_counter_by_counter() {
+        let words =
+            words([Raw::Count(1), Raw::Real(0.5), Raw::Count(2), Raw::Missing("lost".into())])
+                .unwrap();
+        assert_eq!(words[..7], [2, 2, 100, 200, 1, 2, 0.5f64.to_bits()]);
+        assert!(words.len() == 8 && f64::from_bits(words[7]).is_nan());
+    }
+
+    #[test]
+    fn a_missing_count_fails_the_stream_and_is_not_passed_off_as_0() {
+        let refusal =
+            words([Raw::Missing("lost".into()), Raw::Real(0.5), Raw::Count(2), Raw::Real(1.0)]);
+        assert_eq!(refusal.unwrap_err().status, Status::ReadingSampleResult);
+    }
 }

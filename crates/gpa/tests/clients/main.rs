@@ -6,3 +6,4 @@ mod abi;
 mod c_client;
 mod renderdoc;
 mod setup;
+mod wine;

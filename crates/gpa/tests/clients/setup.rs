@@ -15,17 +15,27 @@ pub fn source(path: &str) -> PathBuf {
 /// A folder that holds one library.
 pub fn folder_with(library: Library, release: Option<Release>) -> TempDir {
     let built = std::env::current_exe().unwrap().with_file_name("libgputally_gpa.so");
-    let mut image = fs::read(built).unwrap();
-    let place = Stamp::locate(&image).expect("the library has one marker");
-    Stamp { library, release }.write(&mut image, place);
     let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    fs::write(folder.path().join(library.file_name()), image).unwrap();
+    write_stamped(&built, library, release, &folder.path().join(library.file_name()));
     folder
 }
 
-/// The C compiler, set up for our header as one release has it.
-pub fn cc(Release(major, minor): Release) -> Command {
-    let mut cc = Command::new("cc");
+/// Copies the library that Cargo built, as one of GPUPerfAPI's.
+pub fn write_stamped(built: &Path, library: Library, release: Option<Release>, to: &Path) {
+    let mut image = fs::read(built).unwrap();
+    let place = Stamp::locate(&image).expect("the library has one marker");
+    Stamp { library, release }.write(&mut image, place);
+    fs::write(to, image).unwrap();
+}
+
+/// The system's C compiler, set up for our header as one release has it.
+pub fn cc(release: Release) -> Command {
+    compiler("cc", release)
+}
+
+/// Another C compiler, likewise.
+pub fn compiler(program: &str, Release(major, minor): Release) -> Command {
+    let mut cc = Command::new(program);
     cc.args(["-Wall", "-Werror", &format!("-DGPA_RELEASE={major}{minor:02}"), "-I"]);
     cc.arg(source("include"));
     cc
