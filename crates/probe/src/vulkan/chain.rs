@@ -77,6 +77,25 @@ impl Patched {
         None
     }
 
+    /// A chain with `structure` in place of its `T`, or else in front.
+    pub unsafe fn with<T: TaggedStructure + Copy>(
+        chain: *const c_void,
+        mut structure: T,
+    ) -> Option<Self> {
+        let header = |structure: &mut T| std::ptr::from_mut(structure).cast::<Header>();
+        // SAFETY: a tagged structure begins with a header.
+        unsafe {
+            if find::<T>(chain).is_none() {
+                (*header(&mut structure)).p_next = chain.cast();
+                return Self::new(header(&mut structure).cast(), |_: &mut T| {});
+            }
+            Self::new(chain, |own: &mut T| {
+                (*header(&mut structure)).p_next = (*header(own)).p_next;
+                *own = structure;
+            })
+        }
+    }
+
     /// The new `pNext`, valid while this lives.
     pub fn head(&mut self) -> *const c_void {
         self.structures[0].as_mut_ptr().cast_const().cast()

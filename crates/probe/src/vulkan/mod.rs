@@ -5,12 +5,14 @@
 //! - [`record`] puts queries around the program's work, and keeps a log of each command buffer.
 //! - [`submit`] resets those queries before each execution, and copies their results out after it.
 //! - [`collect`] lays the results over the logs, and writes the spool.
+//! - [`exact`] adds hardware counters, a pass at a time.
 //!
 //! The layer never waits for the GPU, except briefly when the program exits or destroys a device.
 
 mod chain;
 mod collect;
 mod device;
+mod exact;
 mod hooks;
 mod loader;
 mod objects;

@@ -7,8 +7,10 @@ mod kit;
 
 mod buffers;
 mod devices;
+mod exact;
 mod exits;
 mod harness;
+mod install;
 mod names;
 mod passes;
 mod profile;

@@ -5,6 +5,7 @@ use std::fs;
 use ash::{ext, khr, vk};
 use gputally_core::Value;
 use gputally_spool::{Mode, Settings, WorkKind, now_ns};
+use gputally_test_layer::TestLayer;
 
 use crate::harness::{Setup, profile};
 use crate::profile::assert_within;
@@ -77,6 +78,38 @@ fn every_form_of_draw_is_counted() {
 }
 
 #[test]
+fn a_mesh_draw_has_no_vertex_statistics_active() {
+    let mesa = gputally_testkit::tool("mesa-backports/usr");
+    let mut variables = gputally_test_layer::radv_environment();
+    variables.retain(|(name, _)| name == "LD_LIBRARY_PATH");
+    variables
+        .push(("VK_ICD_FILENAMES".into(), mesa.join("share/vulkan/icd.d/lvp_icd.json").into()));
+    let profile = Setup { variables, ..Setup::default() }.profile(|| unsafe {
+        let mut features = vk::PhysicalDeviceMeshShaderFeaturesEXT::default().mesh_shader(true);
+        let info = vk::DeviceCreateInfo::default().push_next(&mut features);
+        let kit = modern_with(&[ext::mesh_shader::NAME], info)?;
+        let (meshes, target) =
+            (ext::mesh_shader::Device::new(&kit.instance, &kit.device), kit.target(SIDE, 1)?);
+        let pipeline = kit.graphics(
+            &target,
+            (vk::ShaderStageFlags::MESH_EXT, include_bytes!("cover.mesh.spv")),
+            1,
+        )?;
+        kit.once(|on| {
+            kit.render(on, &target, INLINE, || {
+                kit.device.cmd_bind_pipeline(on, vk::PipelineBindPoint::GRAPHICS, pipeline);
+                kit.labelled(on, c"mesh", || meshes.cmd_draw_mesh_tasks(on, 3, 1, 1));
+            })
+        })
+    });
+    let row = profile.draw("mesh");
+    assert_eq!(row.counts("samples_passed"), [Some(3 * PIXELS)]);
+    assert!(row.counts("fragment_invocations")[0] >= Some(3 * PIXELS));
+    assert_eq!(row.counts("input_vertices"), [None]);
+    assert!(row.reason("input_vertices").contains("mesh"));
+}
+
+#[test]
 fn every_form_of_dispatch_counts_what_its_shaders_count() {
     let profile = profile(|| unsafe {
         let kit = modern(&[])?;
@@ -103,7 +136,13 @@ fn every_form_of_dispatch_counts_what_its_shaders_count() {
 
 #[test]
 fn work_is_placed_on_the_hosts_clock_between_its_submission_and_its_end() {
-    let (profile, output) = Setup::default().attempt(|| unsafe {
+    for bits in [64, 36] {
+        assert_placed(TestLayer::plain().with("TIMESTAMP_BITS", bits));
+    }
+}
+
+fn assert_placed(below: TestLayer) {
+    let (profile, output) = Setup { below, ..Setup::default() }.attempt(|| unsafe {
         let kit = plain()?;
         let commands = kit.dispatcher(PLAIN, c"work", 200)?;
         for _ in 0..5 {
@@ -142,7 +181,7 @@ fn two_draws() -> ash::prelude::VkResult<()> {
 
 #[test]
 fn only_the_counters_asked_for_are_collected_under_the_names_asked_for() {
-    let counters = ["iavertices", "any_samples_passed", "input_vertexes"].map(String::from).into();
+    let counters = ["iavertices", "any_samples_passed", "Waves"].map(String::from).into();
     let profile =
         Setup { settings: Settings { counters, ..Settings::default() }, ..Setup::default() }
             .profile(two_draws);
@@ -150,7 +189,7 @@ fn only_the_counters_asked_for_are_collected_under_the_names_asked_for() {
     assert_eq!(row.counts("iavertices"), [Some(6), Some(12)]);
     assert_eq!(row.calls[0].counts.len(), 1);
     assert_eq!(row.estimates["any_samples_passed"], Value::exact(1.0));
-    assert!(profile.lacks["input_vertexes"].contains("input_vertices"));
+    assert_eq!(profile.lacks["Waves"], "this driver has no hardware counters");
 }
 
 #[test]

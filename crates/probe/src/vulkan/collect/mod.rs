@@ -2,6 +2,7 @@
 
 mod clock;
 mod counters;
+mod declare;
 mod output;
 mod overlap;
 mod results;
@@ -9,32 +10,38 @@ mod rows;
 mod timeline;
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
 use gputally_spool::{Device, Notice, Record, Span};
 use parking_lot::Mutex;
 
+pub use counters::means_of;
 pub use output::Output;
 
 use super::device::Meter;
+use super::exact::{Hardware, Joiner, Rotation};
 use super::record::Kind;
 use super::setup::Abilities;
 use super::submit::{Pending, Queue, Submission};
 use clock::{Clock, Scale};
-use counters::Counters;
+use declare::{Declared, declare};
 use rows::Rows;
 use timeline::Timeline;
 
 /// How long the program's exit, or the end of a device, waits for work that it left running.
 const PATIENCE: Duration = Duration::from_secs(1);
+const MOMENT: Duration = Duration::from_millis(1);
 /// One round takes no more than the spool can hold, since the spool is written between rounds.
 const EVENTS_IN_A_ROUND: usize = 50_000;
 /// The completed submissions that are remembered, to tell whether queues overlapped.
 const KEPT_SPANS: usize = 512;
 
 pub struct Collector {
+    pub rotation: Option<Rotation>,
     wanted: [bool; Kind::ALL.len()],
+    refused: AtomicBool,
     /// `None` once the device is closed.
     state: Mutex<Option<State>>,
 }
@@ -50,14 +57,27 @@ struct State {
 
 impl Collector {
     /// Declares the device and its metrics.
-    pub fn new(output: &'static Output, device: Device, abilities: &Abilities) -> Self {
+    pub fn new(
+        output: &'static Output,
+        device: Device,
+        abilities: &Abilities,
+        hardware: Result<Hardware, String>,
+    ) -> Self {
         output.spool.send(Record::Device(Box::new(device.clone())));
-        let counters = Counters::declare(output, &device, abilities);
+        let Declared { counters, exact } = declare(output, &device, abilities, hardware);
+        let (rotation, joiner) = exact.unzip();
+        let wanted = Kind::ALL.map(|kind| match kind {
+            Kind::Samples => abilities.occlusion.is_ok() && counters.needs(kind),
+            // Passes are compared by the statistics of their calls.
+            _ => abilities.statistics.is_ok() && (counters.needs(kind) || rotation.is_some()),
+        });
         Self {
-            wanted: Kind::ALL.map(|kind| counters.needs(kind)),
+            rotation,
+            wanted,
+            refused: AtomicBool::new(false),
             state: Mutex::new(Some(State {
                 clock: Clock::new(abilities.tick_ns),
-                rows: Rows::new(output, device.id, counters),
+                rows: Rows::new(output, device.id, counters, joiner),
                 timelines: Vec::new(),
                 busy: VecDeque::new(),
             })),
@@ -69,17 +89,35 @@ impl Collector {
         self.wanted[kind as usize]
     }
 
+    /// True the first time that it is asked, so that a refusal is told once.
+    pub fn first_refusal(&self) -> bool {
+        !self.refused.swap(true, Ordering::Relaxed)
+    }
+
     /// Reports what has completed, without waiting for the GPU.
     pub fn collect(&self, meter: &Meter) {
-        if let Some(state) = &mut *self.state.lock() {
-            state.round(meter, None);
-            state.rows.summarise(false);
+        self.collect_until(meter, None);
+    }
+
+    /// The same, with a moment for the layer's fence to follow the program's.
+    pub fn collect_briefly(&self, meter: &Meter) {
+        self.collect_until(meter, Some(Instant::now() + MOMENT));
+    }
+
+    fn collect_until(&self, meter: &Meter, deadline: Option<Instant>) {
+        let Some(state) = &mut *self.state.lock() else { return };
+        state.round(meter, deadline);
+        state.rows.summarise(false);
+        let hungry = state.rows.joiner.as_mut().and_then(Joiner::is_hungry);
+        if let Some((rotation, hungry)) = self.rotation.as_ref().zip(hungry) {
+            rotation.set_hungry(hungry);
         }
     }
 
     /// Reports what completes soon, and stops. Returns whether nothing is left running.
     pub fn close(&self, meter: &Meter) -> bool {
-        let Some(mut state) = self.state.lock().take() else { return false };
+        let state = self.state.try_lock_for(5 * PATIENCE).and_then(|mut state| state.take());
+        let Some(mut state) = state else { return false };
         let deadline = Instant::now() + PATIENCE;
         while state.round(meter, Some(deadline)) {}
         state.rows.summarise(true);

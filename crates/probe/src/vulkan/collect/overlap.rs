@@ -56,7 +56,14 @@ mod tests {
     const NONE: Result<u32, Missing> = Err(Missing::NotApplicable);
 
     fn call(form: Form) -> Event {
-        Event::Call(Call { form, views: 1, time: NONE, statistics: NONE, samples: NONE })
+        Event::Call(Call {
+            form,
+            views: 1,
+            time: NONE,
+            statistics: NONE,
+            samples: NONE,
+            gauged: NONE,
+        })
     }
 
     fn barrier(source: Stage, destination: Stage) -> Event {

@@ -4,7 +4,7 @@ use gputally_core::Query;
 use gputally_spool::Span;
 
 use super::clock::{Scale, between};
-use crate::vulkan::record::{Call, Event, Kind, Lease, Missing, Slot};
+use crate::vulkan::record::{Call, Event, Form, Kind, Missing, Slot};
 use crate::vulkan::submit::{Execution, Segment, Submission};
 
 /// Everything that the layer's own queries count.
@@ -31,17 +31,24 @@ pub fn columns(kind: Kind) -> std::ops::Range<usize> {
     first..first + kind.queries().len()
 }
 
+/// How much a call did: its vertices, fragments and threads.
+pub fn size(counts: &Counts) -> f64 {
+    let sized = [Query::InputVertices, Query::FragmentInvocations, Query::ComputeInvocations];
+    let counts = queries().zip(counts).filter(|(query, _)| sized.contains(query));
+    counts.filter_map(|(_, count)| count.ok()).map(|count| count as f64).sum()
+}
+
 /// What one execution of a command buffer measured.
 #[derive(Clone, Copy)]
 pub struct Results<'a> {
-    lease: &'a Lease,
+    pub execution: &'a Execution,
     words: Result<&'a [u64], Missing>,
 }
 
 impl<'a> Results<'a> {
     fn new(segment: &'a Segment, execution: &'a Execution) -> Self {
         // SAFETY: a queue hands over only submissions that have completed.
-        Self { lease: &execution.recording.lease, words: unsafe { segment.results(execution) } }
+        Self { execution, words: unsafe { segment.results(execution) } }
     }
 
     /// A timestamp. Of several views, the first is the one that is sure to hold it.
@@ -55,6 +62,9 @@ impl<'a> Results<'a> {
         let span = call.time.and_then(|first| self.span(first, views, scale));
         let mut counts = [Err(Missing::NotApplicable); COLUMNS];
         counts[TIME] = span.map(|span| span.duration_ns);
+        if call.form == Form::MeshDraw {
+            counts[columns(Kind::DrawStatistics)].fill(Err(Missing::Mesh));
+        }
         let statistics = call.form.statistics().map(|kind| (kind, call.statistics));
         for (kind, slot) in statistics.into_iter().chain([(Kind::Samples, call.samples)]) {
             let counts = &mut counts[columns(kind)];
@@ -79,7 +89,9 @@ impl<'a> Results<'a> {
     }
 
     fn slot(&self, kind: Kind, index: u32) -> Result<&'a [u64], Missing> {
-        match self.words?[self.lease.position(kind, index)..][..kind.words()].split_last() {
+        match self.words?[self.execution.recording.lease.position(kind, index)..][..kind.words()]
+            .split_last()
+        {
             Some((1.., values)) => Ok(values),
             _ => Err(Missing::NoResult),
         }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use gputally_core::Value;
+use gputally_core::{Raw, Value};
 use gputally_spool::{
     DeviceId, Estimate, Launch, Mode, Notice, Record, Resources, Scope, ScopeId, Span, Totals,
     Unavailable, Work, WorkId, WorkKind,
@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 
 use super::Output;
 use super::counters::{Counters, Means};
-use super::results::{COLUMNS, Counts, TIME};
+use super::results::{self, COLUMNS, Counts, TIME};
+use crate::vulkan::exact::Joiner;
 use crate::vulkan::record::Missing;
 
 /// Labels that hold a frame's number would otherwise fill memory.
@@ -38,12 +39,16 @@ pub struct Measured {
 /// A row is named by its labels and then its leaf.
 type Key = (Option<ScopeId>, Option<String>, WorkKind);
 
+/// Each scope's parent and text.
+type Paths = FxHashMap<ScopeId, (Option<ScopeId>, Box<str>)>;
+
 pub struct Rows {
     output: &'static Output,
     device: DeviceId,
     counters: Counters,
+    pub joiner: Option<Joiner>,
     scopes: FxHashMap<(Option<ScopeId>, Box<str>), ScopeId>,
-    paths: FxHashMap<ScopeId, (Option<ScopeId>, Box<str>)>,
+    paths: Paths,
     ids: FxHashMap<Key, RowId>,
     rows: Vec<Row>,
     /// The rows that have run since the last summary.
@@ -65,13 +70,19 @@ struct Row {
 }
 
 impl Rows {
-    pub fn new(output: &'static Output, device: DeviceId, counters: Counters) -> Self {
+    pub fn new(
+        output: &'static Output,
+        device: DeviceId,
+        counters: Counters,
+        joiner: Option<Joiner>,
+    ) -> Self {
         let (scopes, paths, ids, rows, changed) = Default::default();
         let (summarised, overflowed, time_explained) = (Instant::now(), false, false);
         Self {
             output,
             device,
             counters,
+            joiner,
             scopes,
             paths,
             ids,
@@ -120,6 +131,13 @@ impl Rows {
         id
     }
 
+    /// Takes a call's hardware counters, or why it has none.
+    pub fn join(&mut self, id: RowId, counts: &Counts, gauged: Result<(usize, &[Raw]), Missing>) {
+        if let Some(joiner) = &mut self.joiner {
+            joiner.add(self.rows[id.0].work, results::size(counts), gauged);
+        }
+    }
+
     pub fn report(&mut self, id: RowId, measured: Measured) {
         let Measured { queue, scope, span, overlapped, counts, pixels } = measured;
         let row = &mut self.rows[id.0];
@@ -159,14 +177,22 @@ impl Rows {
                 let totals = Totals { work, traced, time_ns, time_squared, estimated_calls: calls };
                 self.send(Record::Totals(totals));
             }
-            self.output.spool.send_all(self.counters.estimates(work, means).map(Record::Estimate));
+            let joined = self.joiner.iter().flat_map(|joiner| joiner.estimates(work));
+            self.counters
+                .estimates(work, means)
+                .chain(joined)
+                .for_each(|it| self.send(Record::Estimate(it)));
         }
     }
 
     fn add_row(&mut self, key: Key, resources: Resources) -> RowId {
         let id = RowId(self.rows.len());
+        let work = self.declare(&key, resources);
+        if let Some(joiner) = self.joiner.as_mut().filter(|_| key.2 != WorkKind::Region) {
+            joiner.add_row(work, &name_parts(&self.paths, &key));
+        }
         self.rows.push(Row {
-            work: self.declare(&key, resources),
+            work,
             resources: Some(resources),
             calls: 0,
             means: Means::default(),
@@ -178,14 +204,9 @@ impl Rows {
         id
     }
 
-    fn declare(&self, (scope, leaf, kind): &Key, resources: Resources) -> WorkId {
-        let path = |scope: Option<ScopeId>| self.paths.get(&scope?);
-        let labels = std::iter::successors(path(*scope), |(parent, _)| path(*parent));
-        let mut parts: Vec<&str> =
-            leaf.as_deref().into_iter().chain(labels.map(|it| &*it.1)).collect();
-        parts.reverse();
-        let (id, device, kind, name) =
-            (self.output.new_work(), self.device, *kind, parts.join("/"));
+    fn declare(&self, key: &Key, resources: Resources) -> WorkId {
+        let name = name_parts(&self.paths, key).join("/");
+        let (id, device, kind) = (self.output.new_work(), self.device, key.2);
         let work = Work { id, device, kind, name, symbol: None, shape: None, resources };
         self.send(Record::Work(Box::new(work)));
         id
@@ -230,4 +251,12 @@ impl Rows {
     fn send(&self, record: Record) {
         self.output.spool.send(record);
     }
+}
+
+fn name_parts<'a>(paths: &'a Paths, (scope, leaf, _): &'a Key) -> Vec<&'a str> {
+    let path = |scope: Option<ScopeId>| paths.get(&scope?);
+    let labels = std::iter::successors(path(*scope), |(parent, _)| path(*parent));
+    let mut parts: Vec<_> = leaf.as_deref().into_iter().chain(labels.map(|it| &*it.1)).collect();
+    parts.reverse();
+    parts
 }

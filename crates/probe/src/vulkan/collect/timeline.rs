@@ -168,6 +168,11 @@ impl Timeline {
             let resources = shaders.as_ref().map(|it| it.resources).unwrap_or_default();
             rows.row(scope, leaf, call.form.work_kind(), resources)
         });
+        // Where even the timestamps were not written, the hardware's values are not to be believed.
+        let written = |sample| {
+            if span == Err(Missing::NoResult) { Err(Missing::NoResult) } else { Ok(sample) }
+        };
+        rows.join(row, &counts, results.execution.gauged(call.gauged).and_then(written));
         rows.report(row, Measured { queue, scope, span, overlapped, counts, pixels: None });
     }
 
@@ -265,7 +270,7 @@ impl Totals {
                     self.sums[column] = self.sums[column].wrapping_add(*count);
                     self.counted[column] += 1;
                 }
-                Err(Missing::NotApplicable) => {}
+                Err(Missing::NotApplicable | Missing::Mesh) => {}
                 Err(_) => self.missed[column] += 1,
             }
         }

@@ -123,3 +123,38 @@ fn instructions(words: &[u32]) -> impl Iterator<Item = (u32, &[u32])> {
         Some((first & 0xffff, operands))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn module(instructions: &[(u32, &[u32])]) -> Vec<u32> {
+        let mut words = vec![MAGIC, 0, 0, 0, 0];
+        for (opcode, operands) in instructions {
+            words.push((operands.len() as u32 + 1) << 16 | opcode);
+            words.extend(*operands);
+        }
+        words
+    }
+
+    #[test]
+    fn each_entry_point_has_its_own_size_from_literals_or_constants() {
+        let words = module(&[
+            (OP_ENTRY_POINT, &[MODEL_COMPUTE, 1, b'a'.into()]),
+            (OP_ENTRY_POINT, &[MODEL_COMPUTE, 2, b'b'.into()]),
+            (OP_EXECUTION_MODE, &[1, MODE_LOCAL_SIZE, 8, 4, 2]),
+            (OP_EXECUTION_MODE_ID, &[2, MODE_LOCAL_SIZE_ID, 10, 11, 11]),
+            (OP_DECORATE, &[10, DECORATION_SPEC_ID, 7]),
+            (OP_SPEC_CONSTANT, &[0, 10, 16]),
+            (OP_CONSTANT, &[0, 11, 3]),
+        ]);
+        let sizes = Workgroups::read(&words);
+        assert_eq!(sizes.threads(b"a", |_| None), Some(64));
+        assert_eq!(sizes.threads(b"b", |_| None), Some(16 * 9));
+        assert_eq!(sizes.threads(b"b", |id| (id == 7).then_some(5)), Some(5 * 9));
+        // A module that is cut short has no size, and never a wrong one.
+        for end in 0..words.len() {
+            assert_eq!(Workgroups::read(&words[..end]).threads(b"b", |_| None), None);
+        }
+    }
+}

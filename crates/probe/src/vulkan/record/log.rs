@@ -7,6 +7,7 @@ use ash::vk::{self, PipelineStageFlags2 as Stage};
 use gputally_spool::WorkKind;
 
 use super::{Kind, Lease};
+use crate::vulkan::exact::Gauge;
 use crate::vulkan::objects::Shaders;
 use crate::vulkan::setup::Family;
 
@@ -17,6 +18,7 @@ const MAX_LABEL_BYTES: usize = 256;
 pub struct Recording {
     pub events: Vec<Event>,
     pub lease: Lease,
+    pub gauge: Option<Gauge>,
     pub family: Family,
     pub protected: bool,
     /// Those of `events`, in order.
@@ -70,6 +72,8 @@ pub struct Call {
     pub time: Slot,
     pub statistics: Slot,
     pub samples: Slot,
+    /// Its place in the gauge.
+    pub gauged: Slot,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,14 +143,20 @@ pub enum Missing {
     NoPlace,
     NoRoom,
     NoResult,
+    Mesh,
     Incomplete,
+    /// No work needed a pass of hardware counters when it was recorded.
+    Resting,
+    Ungauged,
+    Refused,
+    Gauged,
 }
 
 impl Missing {
     /// What follows `unavailable: `.
     pub fn reason(self) -> Option<&'static str> {
         Some(match self {
-            Self::NotApplicable => return None,
+            Self::NotApplicable | Self::Resting => return None,
             Self::NoTimestamps => "its queue has no timestamps",
             Self::TransferQueue => "its queue cannot reset queries",
             Self::Protected => "a protected command buffer can hold no queries",
@@ -158,11 +168,18 @@ impl Missing {
             Self::RepeatedInPass => {
                 "its command buffer may run twice within one render pass (SIMULTANEOUS_USE)"
             }
-            Self::Overwritten => "its secondary command buffer ran again in the same submission",
+            Self::Overwritten => "its command buffer ran again before the result could be read",
             Self::NoPlace => "Vulkan allows no timestamp where it begins or ends",
             Self::NoRoom => "more work was recorded or pending at once than the layer has room for",
             Self::NoResult => "the driver gave no result",
+            Self::Mesh => "Vulkan does not count it in a mesh draw",
             Self::Incomplete => "some of the work in it could not be counted",
+            Self::Ungauged => {
+                "hardware counters are read only in primary command buffers of the first queue \
+                 family, outside suspended render passes, with at most 4 views"
+            }
+            Self::Refused => "the driver refused to count it",
+            Self::Gauged => "a pass of hardware counters had a query of that type active",
         })
     }
 }

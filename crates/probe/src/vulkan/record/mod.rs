@@ -3,7 +3,9 @@
 mod log;
 mod recorder;
 mod slots;
+mod usage;
 
 pub use log::{BindPoint, Call, Event, Form, Missing, Recording, Slot, Stages, Target, label_text};
-pub use recorder::{Contents, Pass, Recorder, Usage};
+pub use recorder::Recorder;
 pub use slots::{Kind, Lease, Slots, TIMESTAMP_STAGE};
+pub use usage::{Contents, Pass, Usage};

@@ -9,42 +9,13 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::slots::{TIMESTAMP_STAGE, Taken};
-use super::{BindPoint, Call, Event, Form, Kind, Lease, Missing, Recording, Slot, Stages, Target};
+use super::{
+    BindPoint, Call, Contents, Event, Form, Kind, Lease, Missing, Pass, Recording, Slot, Stages,
+    Target, Usage,
+};
 use crate::vulkan::device::Meter;
+use crate::vulkan::exact::Gauging;
 use crate::vulkan::objects::Shaders;
-use crate::vulkan::setup::Family;
-
-/// How a command buffer may be used.
-#[derive(Default)]
-pub struct Usage {
-    pub family: Family,
-    pub protected: bool,
-    pub secondary: bool,
-    pub simultaneous: bool,
-    /// The view mask of the subpass that a secondary buffer continues, if it continues one.
-    pub continues: Option<u32>,
-    /// Whether the primary buffer may have the program's occlusion query active.
-    pub inherits_samples: bool,
-    /// Likewise for pipeline statistics.
-    pub inherits_statistics: bool,
-}
-
-/// Where a subpass has its commands.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Contents {
-    Inline,
-    Secondary,
-}
-
-/// A render pass instance that is about to begin.
-pub struct Pass {
-    pub name: Option<Arc<str>>,
-    pub extent: vk::Extent2D,
-    /// One for each subpass.
-    pub view_masks: Arc<[u32]>,
-    pub resuming: bool,
-    pub suspending: bool,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
@@ -63,6 +34,7 @@ pub struct Open {
     time: Option<Taken>,
     counts: [Option<Taken>; 2],
     views: u32,
+    gauged: bool,
 }
 
 /// Every method needs the command buffer to be recording, on the calling thread.
@@ -71,6 +43,7 @@ pub struct Recorder {
     commands: vk::CommandBuffer,
     usage: Usage,
     recording: Recording,
+    gauging: Gauging,
     place: Place,
     pass: Option<(Pass, usize)>,
     /// Why the buffer can hold no more queries.
@@ -85,20 +58,13 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(meter: Arc<Meter>, commands: vk::CommandBuffer, usage: Usage) -> Self {
-        let bars = [
-            (!meter.spool.is_on(), Missing::NotApplicable),
-            (usage.protected, Missing::Protected),
-            (meter.abilities.group, Missing::DeviceGroup),
-            (!usage.family.has_queries(), Missing::TransferQueue),
-            // Two queues would race for the same slots, and ordering them could deadlock.
-            (usage.simultaneous && usage.family.queues > 1, Missing::SeveralQueues),
-            (usage.simultaneous && usage.continues.is_some(), Missing::RepeatedInPass),
-        ];
         let start = if meter.abilities.dynamic_rendering { Place::Gap } else { Place::Outside };
+        let barred = usage.bar(&meter);
         Self {
             recording: Recording {
                 events: Vec::new(),
                 lease: Lease::new(meter.slots.clone()),
+                gauge: None,
                 family: usage.family,
                 protected: usage.protected,
                 secondaries: Vec::new(),
@@ -107,7 +73,8 @@ impl Recorder {
                 suspends: false,
             },
             place: usage.continues.map_or(start, |mask| subpass(mask, Contents::Inline)),
-            barred: bars.into_iter().find_map(|(applies, why)| applies.then_some(why)),
+            barred,
+            gauging: Gauging::new(&meter, &usage, barred.is_none()),
             pass: None,
             deferred: Vec::new(),
             programs_queries: Vec::new(),
@@ -119,7 +86,7 @@ impl Recorder {
     }
 
     pub fn finish(self) -> Recording {
-        self.recording
+        Recording { gauge: self.gauging.finish(), ..self.recording }
     }
 
     pub fn meter(&self) -> &Meter {
@@ -130,6 +97,11 @@ impl Recorder {
         self.act();
         self.isolate();
         let views = self.views();
+        if self.place == Place::Outside {
+            self.gauging.start(&self.meter, self.commands);
+        }
+        // The hardware's span is the outer one: drivers drain the GPU for it, which is no part of the time.
+        let gauged = self.gauging.begin_span(&self.meter, views, !self.programs_queries.is_empty());
         let time = self.take_time(2 * views);
         let statistics = match form.statistics() {
             Some(kind) => self.take_count(kind, vk::QueryType::PIPELINE_STATISTICS),
@@ -155,8 +127,14 @@ impl Recorder {
             time: time.map(|taken| taken.index),
             statistics: statistics.map(|taken| taken.index),
             samples: samples.map(|taken| taken.index),
+            gauged,
         }));
-        Open { time: time.ok(), counts: [samples.ok(), statistics.ok()], views }
+        Open {
+            time: time.ok(),
+            counts: [samples.ok(), statistics.ok()],
+            views,
+            gauged: gauged.is_ok(),
+        }
     }
 
     pub fn end_call(&mut self, open: Open) {
@@ -166,6 +144,9 @@ impl Recorder {
         }
         if let Some(time) = open.time {
             self.write_timestamp(time.pool, time.first + open.views);
+        }
+        if open.gauged {
+            self.gauging.end_span();
         }
         self.isolate();
     }
@@ -193,6 +174,7 @@ impl Recorder {
         if point == BindPoint::Graphics {
             self.shader_objects.clear();
         }
+        self.gauging.note(shaders.as_ref().map(Arc::as_ptr));
         self.recording.events.push(Event::Bind(point, shaders));
     }
 
@@ -217,6 +199,7 @@ impl Recorder {
     }
 
     pub fn begin_label(&mut self, text: Box<str>) {
+        self.gauging.note(&text);
         let time = self.mark_label();
         self.recording.events.push(Event::BeginLabel(text, time));
     }
@@ -233,6 +216,11 @@ impl Recorder {
         } else {
             self.act();
             self.isolate();
+            self.gauging.note((pass.extent.width, pass.extent.height));
+            if pass.suspending {
+                self.gauging.end();
+            }
+            self.gauging.start(&self.meter, self.commands);
             let time = self.mark();
             let views = pass.view_masks.iter().map(|mask| mask.count_ones()).max().unwrap_or(0);
             let target =
@@ -276,6 +264,9 @@ impl Recorder {
             } else {
                 self.act();
             }
+            if secondary.suspends {
+                self.gauging.end();
+            }
             self.set_suspended(secondary.suspends);
         }
         self.recording.events.push(Event::Execute);
@@ -292,6 +283,7 @@ impl Recorder {
     }
 
     fn resume(&mut self) {
+        self.gauging.end();
         // Nothing could reset the queries between two executions within one render pass.
         if *self.recording.resumes.get_or_insert(true) && self.usage.simultaneous {
             self.barred.get_or_insert(Missing::RepeatedInPass);
@@ -345,6 +337,9 @@ impl Recorder {
     fn take_count(&mut self, kind: Kind, query_type: vk::QueryType) -> Result<Taken, Missing> {
         if !self.meter.collector.wants(kind) {
             return Err(Missing::NotApplicable);
+        }
+        if self.gauging.has_queries() {
+            return Err(Missing::Gauged);
         }
         let inherited = match kind {
             Kind::Samples => self.usage.inherits_samples,

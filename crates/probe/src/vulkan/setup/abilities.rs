@@ -51,6 +51,11 @@ pub fn extension_of(command: &CStr) -> Option<&'static CStr> {
         name if name.starts_with(b"vkGetPipelineExecutable") => {
             Some(khr::pipeline_executable_properties::NAME)
         }
+        b"vkResetQueryPoolEXT" => Some(ext::host_query_reset::NAME),
+        name if name.ends_with(b"ProfilingLockKHR") => Some(khr::performance_query::NAME),
+        name if name.ends_with(b"AMD") && name.windows(3).any(|part| part == b"Gpa") => {
+            Some(c"VK_AMD_gpa_interface")
+        }
         _ => None,
     }
 }

@@ -4,12 +4,14 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk;
+use gputally_vulkan::Handles;
 
-use super::Instance;
 use super::describe::describe;
-use super::request::Request;
+use super::request::{REFUSED, Request};
+use super::{Instance, hardware};
 use crate::vulkan::collect::{Collector, Output};
 use crate::vulkan::device::{DEVICES, Device, Meter};
+use crate::vulkan::exact::Rotation;
 use crate::vulkan::hooks;
 use crate::vulkan::loader::{self, Place, SetLoaderData};
 
@@ -44,11 +46,15 @@ unsafe fn create(
         // The place moves first, because the request may copy the structure that holds it.
         place.advance();
         let mut request = Request::unchanged(&instance, physical, info);
-        let extended = output.is_some_and(|(output, _)| {
-            output.spool.guard(|| request.extend()).is_some()
-                && create(physical, &request.info(), allocator, device) == vk::Result::SUCCESS
-        });
-        if !extended {
+        let mut extend = |output: &Output| {
+            request.extend();
+            hardware::request(&mut request, &instance, physical, output.settings)
+        };
+        let extended =
+            output.and_then(|(output, _)| output.spool.guard(|| extend(output))).filter(|_| {
+                create(physical, &request.info(), allocator, device) == vk::Result::SUCCESS
+            });
+        if extended.is_none() {
             place.advance();
             request = Request::unchanged(&instance, physical, info);
             let result = create(physical, info, allocator, device);
@@ -59,7 +65,15 @@ unsafe fn create(
 
         let handle = *device;
         let next = |name: &CStr| get_proc_addr(handle, name.as_ptr());
-        let created = Created { instance: &instance, physical, handle, request: &request };
+        let hardware = extended.unwrap_or(Err(REFUSED));
+        let created = Created {
+            instance: &instance,
+            physical,
+            handle,
+            get_proc_addr,
+            request: &request,
+            hardware,
+        };
         let meter = output.and_then(|(output, set_loader_data)| {
             output.spool.guard(|| Arc::new(created.meter(next, output, set_loader_data)))
         });
@@ -79,7 +93,10 @@ struct Created<'a> {
     instance: &'a Instance,
     physical: vk::PhysicalDevice,
     handle: vk::Device,
+    get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
     request: &'a Request<'a>,
+    /// Why it has no hardware counters, if it has none.
+    hardware: Result<(), &'static str>,
 }
 
 impl Created<'_> {
@@ -97,9 +114,19 @@ impl Created<'_> {
                 describe(self.instance, self.physical, output.new_device()),
             )
         };
+        let handles = Handles {
+            get_instance_proc_addr: Some(self.instance.get_proc_addr),
+            get_device_proc_addr: Some(self.get_proc_addr),
+            instance: self.instance.vk.handle(),
+            physical_device: self.physical,
+            device: self.handle,
+        };
+        // SAFETY: as above.
+        let open = |()| unsafe { hardware::open(&handles, &abilities) };
+        let hardware = self.hardware.map_err(String::from).and_then(open);
         output.spool.exit_before_drivers();
         Meter {
-            collector: Collector::new(output, description, &abilities),
+            collector: Collector::new(output, description, &abilities, hardware),
             vk,
             set_loader_data,
             abilities,
@@ -121,12 +148,14 @@ pub unsafe extern "system" fn destroy_device(
         let Some(device) = DEVICES.remove(handle) else { return };
         device.meter(|meter| {
             meter.objects.forget_command_pools();
-            // Work that the program left running may still use the layer's objects.
-            if meter.collector.close(meter) {
-                meter.queues.destroy(&meter.vk);
-                meter.readback.destroy(&meter.vk);
-                meter.slots.destroy(&meter.vk);
+            if !meter.collector.close(meter) {
+                // Work that the program left running may still use the layer's objects.
+                return std::mem::forget(meter.clone());
             }
+            meter.collector.rotation.iter().for_each(Rotation::stop);
+            meter.queues.destroy(&meter.vk);
+            meter.readback.destroy(&meter.vk);
+            meter.slots.destroy(&meter.vk);
         });
         if let Some(destroy) = (device.get_proc_addr)(handle, c"vkDestroyDevice".as_ptr()) {
             let destroy: vk::PFN_vkDestroyDevice = std::mem::transmute(destroy);

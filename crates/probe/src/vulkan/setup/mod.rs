@@ -3,6 +3,7 @@
 mod abilities;
 mod describe;
 mod device;
+mod hardware;
 mod instance;
 mod request;
 

@@ -2,7 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
-use ash::{ext, khr, vk};
+use ash::vk::{self, TaggedStructure};
+use ash::{ext, khr};
 
 use super::{Abilities, Family, Instance};
 use crate::vulkan::chain::{self, Patched};
@@ -10,7 +11,7 @@ use crate::vulkan::{loader, platform};
 
 type ExecutableFeatures = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'static>;
 
-const REFUSED: &str = "the driver refused a device with the layer's features added";
+pub const REFUSED: &str = "the driver refused a device with the layer's features added";
 
 /// Every method needs the program's structures, and the physical device, to be live.
 pub struct Request<'a> {
@@ -19,8 +20,8 @@ pub struct Request<'a> {
     info: vk::DeviceCreateInfo<'a>,
     extensions: Vec<*const c_char>,
     features: Option<vk::PhysicalDeviceFeatures>,
-    patched: Option<Patched>,
-    executable_features: Option<ExecutableFeatures>,
+    /// What the chain in `info` now begins with.
+    patches: Vec<Patched>,
     /// The extensions that the program did not ask for.
     pub added: Vec<&'static CStr>,
     statistics: Result<(), &'static str>,
@@ -48,8 +49,7 @@ impl<'a> Request<'a> {
             info: *info,
             extensions,
             features,
-            patched: None,
-            executable_features: None,
+            patches: Vec::new(),
             added: Vec::new(),
             statistics: Err(REFUSED),
             occlusion: Err(REFUSED),
@@ -82,13 +82,6 @@ impl<'a> Request<'a> {
         info.enabled_extension_count = self.extensions.len() as u32;
         if let Some(features) = &self.features {
             info.p_enabled_features = features;
-        }
-        if let Some(patched) = &mut self.patched {
-            info.p_next = patched.head();
-        }
-        if let Some(features) = &mut self.executable_features {
-            features.p_next = info.p_next.cast_mut();
-            info.p_next = std::ptr::from_mut(features).cast();
         }
         info
     }
@@ -163,16 +156,11 @@ impl<'a> Request<'a> {
             features.pipeline_statistics_query |= offered.pipeline_statistics_query;
             features.occlusion_query_precise |= offered.occlusion_query_precise;
         };
-        let chain = self.info.p_next;
         // SAFETY: the type's contract.
-        let enabled = match unsafe { chain::find::<vk::PhysicalDeviceFeatures2>(chain) } {
-            Some(_) => {
-                let change = |all: &mut vk::PhysicalDeviceFeatures2| enable(&mut all.features);
-                // SAFETY: the type's contract.
-                self.patched = unsafe { Patched::new(chain, change) };
-                self.patched.is_some()
-            }
-            None => {
+        let enabled = unsafe {
+            if chain::find::<vk::PhysicalDeviceFeatures2>(self.info.p_next).is_some() {
+                self.change(|all: &mut vk::PhysicalDeviceFeatures2| enable(&mut all.features))
+            } else {
                 enable(self.features.get_or_insert_default());
                 true
             }
@@ -223,23 +211,44 @@ impl<'a> Request<'a> {
 
     unsafe fn add_executables(&mut self, offered: impl Fn(&CStr) -> bool) {
         let extension = khr::pipeline_executable_properties::NAME;
+        // A driver that has the extension must have the feature.
+        let features = ExecutableFeatures::default().pipeline_executable_info(true);
         // SAFETY: the type's contract.
-        let own = unsafe { chain::find::<ExecutableFeatures>(self.info.p_next) };
-        if !offered(extension) || own.is_some_and(|own| own.pipeline_executable_info == vk::FALSE) {
-            return;
-        }
-        self.add_extension(extension);
-        self.executables = true;
-        if own.is_none() {
-            // A driver that has the extension must have the feature.
-            self.executable_features =
-                Some(ExecutableFeatures::default().pipeline_executable_info(true));
+        if offered(extension) && unsafe { self.set(features) } {
+            self.add_extension(extension);
+            self.executables = true;
         }
     }
 
-    fn add_extension(&mut self, name: &'static CStr) {
+    /// Changes the chain's `T`. False if it has none, or that cannot be copied.
+    pub unsafe fn change<T: TaggedStructure + Copy>(
+        &mut self,
+        change: impl FnOnce(&mut T),
+    ) -> bool {
+        // SAFETY: the type's contract.
+        unsafe { Patched::new(self.info.p_next, change) }.map(|patch| self.apply(patch)).is_some()
+    }
+
+    /// Puts a structure in the chain, in place of any of its type.
+    pub unsafe fn set<T: TaggedStructure + Copy>(&mut self, structure: T) -> bool {
+        // SAFETY: the type's contract.
+        unsafe { Patched::with(self.info.p_next, structure) }
+            .map(|patch| self.apply(patch))
+            .is_some()
+    }
+
+    fn apply(&mut self, mut patch: Patched) {
+        self.info.p_next = patch.head();
+        self.patches.push(patch);
+    }
+
+    pub fn has_extension(&self, name: &CStr) -> bool {
         // SAFETY: each is one of the program's names or one of ours.
-        if !self.extensions.iter().any(|&listed| unsafe { chain::text(listed) } == name) {
+        self.extensions.iter().any(|&listed| unsafe { chain::text(listed) } == name)
+    }
+
+    pub fn add_extension(&mut self, name: &'static CStr) {
+        if !self.has_extension(name) {
             self.extensions.push(name.as_ptr());
             self.added.push(name);
         }

@@ -98,6 +98,10 @@ unsafe fn wrap<B: Batch>(
         return Ok(None);
     };
 
+    let mut gauges = recordings.iter().flatten().flatten().filter_map(|one| one.gauge.as_ref());
+    if gauges.any(|gauge| gauge.is_unread()) {
+        meter.collector.collect_briefly(meter);
+    }
     let family = first.family;
     let mut carrier = queue.carrier(meter)?;
     let mut rewritten = Rewritten::default();

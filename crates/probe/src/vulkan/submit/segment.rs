@@ -1,14 +1,16 @@
 //! A run of a batch's command buffers whose queries are reset together and copied together.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ash::vk;
+use gputally_core::Raw;
 use rustc_hash::FxHashSet;
 
 use super::readback::Space;
 use crate::vulkan::device::Meter;
-use crate::vulkan::record::{Kind, Lease, Missing, Recording, TIMESTAMP_STAGE};
+use crate::vulkan::exact::{Gauge, Ticket};
+use crate::vulkan::record::{Kind, Lease, Missing, Recording, Slot, TIMESTAMP_STAGE};
 
 /// Cuts a batch wherever a buffer with queries comes again. No render pass is suspended there,
 /// since a buffer that may both repeat and resume one has no queries.
@@ -17,7 +19,9 @@ pub fn split(recordings: &[Option<Arc<Recording>>]) -> Vec<Range<usize>> {
     let mut start = 0;
     let mut seen = FxHashSet::default();
     for (index, recording) in recordings.iter().enumerate() {
-        let Some(recording) = recording.as_ref().filter(|one| one.lease.words() > 0) else {
+        let Some(recording) =
+            recording.as_ref().filter(|one| one.lease.words() > 0 || one.gauge.is_some())
+        else {
             continue;
         };
         if !seen.insert(Arc::as_ptr(recording)) {
@@ -35,6 +39,25 @@ pub struct Execution {
     pub recording: Arc<Recording>,
     /// The first word of its results in the segment's.
     offset: Result<usize, Missing>,
+    /// Which of its gauge's executions it is.
+    ticket: Ticket,
+    readings: OnceLock<Result<Vec<Raw>, Missing>>,
+}
+
+impl Execution {
+    fn new(recording: &Arc<Recording>) -> Self {
+        let ticket = recording.gauge.as_ref().map(Gauge::submit).unwrap_or_default();
+        Self { recording: recording.clone(), offset: Ok(0), ticket, readings: OnceLock::new() }
+    }
+
+    /// The pass and the hardware's values of one of its calls. It must have completed.
+    pub fn gauged(&self, span: Slot) -> Result<(usize, &[Raw]), Missing> {
+        let span = span? as usize;
+        let gauge = self.recording.gauge.as_ref().ok_or(Missing::NoResult)?;
+        let values =
+            self.readings.get_or_init(|| gauge.read(self.ticket)).as_ref().map_err(|why| *why)?;
+        Ok((gauge.pass, values.chunks_exact(gauge.width).nth(span).ok_or(Missing::NoResult)?))
+    }
 }
 
 pub struct Segment {
@@ -51,7 +74,7 @@ impl Segment {
         let mut executions = Vec::new();
         let mut unvisited: Vec<_> = primaries.iter().flatten().rev().collect();
         while let Some(recording) = unvisited.pop() {
-            executions.push(Execution { recording: recording.clone(), offset: Ok(0) });
+            executions.push(Execution::new(recording));
             unvisited.extend(recording.secondaries.iter().rev());
         }
 
@@ -60,7 +83,7 @@ impl Segment {
         let mut words = stamps.as_ref().map_or(0, |(lease, ..)| lease.words());
         // Only the last execution of a repeated secondary leaves its results.
         let mut seen = FxHashSet::default();
-        for Execution { recording, offset } in executions.iter_mut().rev() {
+        for Execution { recording, offset, .. } in executions.iter_mut().rev() {
             if recording.resets_itself && !seen.insert(Arc::as_ptr(recording)) {
                 *offset = Err(Missing::Overwritten);
             } else {
@@ -73,7 +96,11 @@ impl Segment {
     }
 
     pub fn has_queries(&self) -> bool {
-        self.words > 0
+        self.words > 0 || self.gauges().next().is_some()
+    }
+
+    fn gauges(&self) -> impl Iterator<Item = (&Gauge, Ticket)> {
+        self.executions.iter().filter_map(|one| Some((one.recording.gauge.as_ref()?, one.ticket)))
     }
 
     /// Records what goes before the segment.
@@ -86,6 +113,7 @@ impl Segment {
             // this follows the copy of any earlier execution.
             unsafe { meter.vk.cmd_reset_query_pool(commands, pool, run.start, run.len() as u32) };
         }
+        self.gauges().for_each(|(gauge, ticket)| gauge.reset(ticket, commands));
         self.stamp(meter, commands, 0);
     }
 

@@ -27,10 +27,21 @@ impl Kit {
     /// A pipeline whose instance N covers tile N of a grid with this many to a side. A target with
     /// a null render pass stands for dynamic rendering.
     pub unsafe fn tiles(&self, target: &Target, tiles: u32) -> VkResult<vk::Pipeline> {
+        // SAFETY: the caller's contract.
+        unsafe { self.graphics(target, (vk::ShaderStageFlags::VERTEX, VERTEX), tiles) }
+    }
+
+    /// The same with another shader in place of the vertex shader.
+    pub unsafe fn graphics(
+        &self,
+        target: &Target,
+        (stage, spirv): (vk::ShaderStageFlags, &[u8]),
+        tiles: u32,
+    ) -> VkResult<vk::Pipeline> {
         let tiles = tiles.to_ne_bytes();
         let constants = vk::SpecializationInfo::default().map_entries(&FIRST_CONSTANT).data(&tiles);
         let stages = [
-            self.stage(vk::ShaderStageFlags::VERTEX, VERTEX)?.specialization_info(&constants),
+            self.stage(stage, spirv)?.specialization_info(&constants),
             self.stage(vk::ShaderStageFlags::FRAGMENT, FRAGMENT)?,
         ];
         let input = vk::PipelineVertexInputStateCreateInfo::default();

@@ -1,0 +1,87 @@
+//! What the Vulkan layer adds to recording a draw, on the first device. Start it under
+//! `gputally run`.
+//!
+//! The layer's own share is `layered` less `queries_by_hand`, which has the driver record the same
+//! six query commands. Each sample is a thousand draws, so its microseconds are a draw's nanoseconds.
+
+#![allow(clippy::undocumented_unsafe_blocks, dead_code, reason = "it borrows the tests' programs")]
+
+#[path = "../../cli/src/commands/demo/kit/mod.rs"]
+mod kit;
+#[path = "../tests/vulkan/program.rs"]
+mod program;
+
+use ash::vk;
+use divan::Bencher;
+
+use kit::Kit;
+use program::{INLINE, PRIMARY, SIDE};
+
+const DRAWS: u32 = 1000;
+const SWITCH: &str = "GPUTALLY_VULKAN";
+
+fn main() {
+    assert!(std::env::var_os(SWITCH).is_some(), "start this under `gputally run`");
+    divan::Divan::default().run_benches();
+}
+
+fn open(layered: bool) -> Kit {
+    unsafe { std::env::set_var(SWITCH, if layered { "1" } else { "0" }) };
+    program::modern(&[]).unwrap()
+}
+
+fn record(bencher: Bencher, kit: &Kit, draw: impl Fn(vk::CommandBuffer, u32)) {
+    let (device, commands) = (&kit.device, kit.commands(PRIMARY).unwrap());
+    let target = unsafe { kit.target(SIDE, 1) }.unwrap();
+    let pipeline = unsafe { kit.tiles(&target, 1) }.unwrap();
+    let pass = vk::RenderPassBeginInfo::default()
+        .render_pass(target.pass)
+        .framebuffer(target.framebuffer)
+        .render_area(target.area);
+    let begin = || unsafe {
+        device.reset_command_buffer(commands, Default::default()).unwrap();
+        device.begin_command_buffer(commands, &Default::default()).unwrap();
+        device.cmd_begin_render_pass(commands, &pass, INLINE);
+        device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::GRAPHICS, pipeline);
+    };
+    bencher.with_inputs(begin).bench_local_values(|()| (0..DRAWS).for_each(|n| draw(commands, n)));
+}
+
+#[divan::bench(sample_size = 1, sample_count = 1000)]
+fn native(bencher: Bencher) {
+    let kit = open(false);
+    record(bencher, &kit, |on, _| unsafe { kit.device.cmd_draw(on, 6, 1, 0, 0) });
+}
+
+#[divan::bench(sample_size = 1, sample_count = 1000)]
+fn layered(bencher: Bencher) {
+    let kit = open(true);
+    record(bencher, &kit, |on, _| unsafe { kit.device.cmd_draw(on, 6, 1, 0, 0) });
+}
+
+#[divan::bench(sample_size = 1, sample_count = 1000)]
+fn queries_by_hand(bencher: Bencher) {
+    let kit = open(false);
+    let device = &kit.device;
+    let types =
+        [vk::QueryType::TIMESTAMP, vk::QueryType::PIPELINE_STATISTICS, vk::QueryType::OCCLUSION];
+    let [times, statistics, samples] = types.map(|query_type| unsafe {
+        let info = vk::QueryPoolCreateInfo::default()
+            .query_type(query_type)
+            .query_count(2 * DRAWS)
+            .pipeline_statistics(vk::QueryPipelineStatisticFlags::INPUT_ASSEMBLY_VERTICES);
+        let pool = device.create_query_pool(&info, None).unwrap();
+        kit.defer(move |device| device.destroy_query_pool(pool, None));
+        pool
+    });
+    let last = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+    record(bencher, &kit, |on, n| unsafe {
+        device.cmd_write_timestamp(on, last, times, 2 * n);
+        device.cmd_begin_query(on, statistics, n, Default::default());
+        device.cmd_begin_query(on, samples, n, vk::QueryControlFlags::PRECISE);
+        device.cmd_draw(on, 6, 1, 0, 0);
+        device.cmd_end_query(on, samples, n);
+        device.cmd_end_query(on, statistics, n);
+        device.cmd_write_timestamp(on, last, times, 2 * n + 1);
+    });
+}

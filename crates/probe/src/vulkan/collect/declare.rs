@@ -1,0 +1,226 @@
+//! Finds the counters that a run asks for on one device, and says why it lacks those that it lacks.
+
+use std::sync::Arc;
+
+use gputally_core::{Catalog, Counter, Error, Event, Plan, PlanOptions, Query, Source, Unit};
+use gputally_spool::{Device, Metric, MetricId, Mode, Notice, Record, Unavailable};
+
+use super::Output;
+use super::counters::{Counters, Formula};
+use super::results::{self, TIME};
+use crate::vulkan::exact::{Hardware, Joiner, Rotation};
+use crate::vulkan::record::Kind;
+use crate::vulkan::setup::Abilities;
+
+/// Its hardware counters come from the launcher's sampler, which answers for their names.
+const NVIDIA: u32 = 0x10de;
+
+const PIXELS: &str = "render_area_pixels";
+/// The portable hardware counters, with RADV's names for them.
+const PORTABLE_HARDWARE: [(&str, &str); 3] = [
+    ("dram_read_bytes", "VRAM read size"),
+    ("dram_write_bytes", "VRAM write size"),
+    ("instructions", "Instructions"),
+];
+/// Of a driver that lists counters of its own, `--exact` takes this many unless it is told which.
+const DEFAULT_OF_DRIVER: usize = 32;
+
+pub struct Declared {
+    pub counters: Counters,
+    pub exact: Option<(Rotation, Joiner)>,
+}
+
+/// `hardware` is the device's hardware counters, or why the run has none.
+pub fn declare(
+    output: &'static Output,
+    device: &Device,
+    abilities: &Abilities,
+    hardware: Result<Hardware, String>,
+) -> Declared {
+    let catalog =
+        hardware.as_ref().map_or_else(|_| query_catalog(abilities), |it| it.catalog.clone());
+    let mut declarer =
+        Declarer { output, device, catalog, counters: Counters::default(), rotated: Vec::new() };
+    let users = declarer.define_users();
+    let mut names = output.settings.counters.clone();
+    if names.is_empty() && output.settings.mode != Mode::Light {
+        names = declarer.defaults().into_iter().chain(users).collect();
+        declarer.add_pixels();
+    }
+    let no_hardware = hardware.as_ref().err().map(String::as_str);
+    for name in names.iter().filter(|name| !name.eq_ignore_ascii_case("time_ns")) {
+        declarer.add(name).unwrap_or_else(|error| declarer.explain(name, &error, no_hardware));
+    }
+    for (name, _) in PORTABLE_HARDWARE {
+        _ = declarer.find(name).inspect_err(|error| declarer.explain(name, error, no_hardware));
+    }
+    let exact = hardware.ok().and_then(|hardware| declarer.rotate(hardware));
+    Declared { counters: declarer.counters, exact }
+}
+
+struct Declarer<'a> {
+    output: &'static Output,
+    device: &'a Device,
+    catalog: Catalog,
+    counters: Counters,
+    /// The counters that need the hardware, with the names that were asked for.
+    rotated: Vec<(String, Arc<Counter>)>,
+}
+
+impl Declarer<'_> {
+    /// Adds the counters of the user's catalogs, and returns their names.
+    fn define_users(&mut self) -> Vec<String> {
+        let built_in = self.catalog.counters().len();
+        for path in &self.output.settings.catalogs {
+            let file = path.display().to_string();
+            let text = std::fs::read_to_string(path).map_err(|error| format!("{file}: {error}"));
+            let define =
+                |text: String| self.catalog.define(&file, &text).map_err(|error| error.to_string());
+            if let Err(cause) = text.and_then(define) {
+                let cause = format!("Vulkan work has none of a catalog's counters: {cause}");
+                self.output.spool.notice(Notice::without_fix(cause));
+            }
+        }
+        self.catalog.counters()[built_in..].iter().map(|counter| counter.name().into()).collect()
+    }
+
+    /// The layer's own counts, the portable hardware counters, and those that a driver lists.
+    fn defaults(&self) -> Vec<String> {
+        let mut every_query = Catalog::new();
+        every_query.add_queries(|_| Ok(()));
+        let own = every_query.counters().iter().filter(|counter| column_of(counter).is_some());
+        let portable = PORTABLE_HARDWARE
+            .map(|(name, _)| name)
+            .into_iter()
+            .filter(|name| self.find(name).is_ok());
+        let listed = self.catalog.counters().iter().filter(|counter| {
+            matches!(counter.inputs()[..], [Event::Driver(_)])
+                && counter.source() == Source::Hardware
+                && !PORTABLE_HARDWARE.iter().any(|(_, alias)| *alias == counter.name())
+        });
+        let others = own.chain(listed.take(DEFAULT_OF_DRIVER)).map(|counter| counter.name());
+        others.chain(portable).map(String::from).collect()
+    }
+
+    fn find(&self, name: &str) -> Result<Arc<Counter>, Error> {
+        let portable = PORTABLE_HARDWARE.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
+        let aliased = portable.and_then(|(_, alias)| self.catalog.find(alias).ok());
+        aliased.map_or_else(|| self.catalog.find(name), Ok)
+    }
+
+    fn add(&mut self, name: &str) -> Result<(), Error> {
+        let counter = self.find(name)?;
+        if let Some(column) = column_of(&counter)
+            .filter(|&column| column != TIME && self.counters.direct[column].is_none())
+        {
+            self.counters.direct[column] = Some(self.metric(name, &counter));
+            let computes = results::columns(Kind::DispatchStatistics).contains(&column);
+            self.lacks(
+                name,
+                if computes { "only dispatches have it" } else { "only draws have it" },
+            );
+            return Ok(());
+        }
+        let plan = Plan::new(&self.catalog, vec![counter.clone()], &PlanOptions::default())?;
+        let column =
+            |event: &Event| results::queries().position(|query| *event == Event::Query(query));
+        match plan.passes().iter().flat_map(|pass| pass.events()).map(column).collect() {
+            Some(columns) => {
+                let metric = self.metric(name, &counter);
+                self.counters.formulas.push(Formula { metric, plan, columns });
+            }
+            None => self.rotated.push((name.into(), counter)),
+        }
+        Ok(())
+    }
+
+    fn add_pixels(&mut self) {
+        self.lacks(PIXELS, "only render passes have it");
+        let description = "Pixels in a render pass's area, over all views.";
+        self.counters.pixels = Some(self.send(PIXELS, "count".into(), description, true));
+    }
+
+    fn rotate(&self, hardware: Hardware) -> Option<(Rotation, Joiner)> {
+        let settings = self.output.settings;
+        let mut distinct: Vec<Arc<Counter>> = Vec::new();
+        let mut place = |counter: &Arc<Counter>| {
+            distinct.iter().position(|other| other.name() == counter.name()).unwrap_or_else(|| {
+                distinct.push(counter.clone());
+                distinct.len() - 1
+            })
+        };
+        let metrics: Vec<_> =
+            self.rotated.iter().map(|(name, it)| (self.metric(name, it), place(it))).collect();
+        if metrics.is_empty() {
+            return None;
+        }
+        let started = hardware.start(&self.catalog, distinct, settings.skip > 0);
+        let reason = started
+            .as_ref()
+            .err()
+            .map_or("only draws and dispatches have it".into(), Error::to_string);
+        self.rotated.iter().for_each(|(name, _)| self.lacks(name, &reason));
+        let notice = |error: &Error| {
+            Notice::without_fix(format!("Vulkan work has no hardware counters: {error}"))
+        };
+        let rotation = started.inspect_err(|error| self.output.spool.notice(notice(error))).ok()?;
+        let joiner = Joiner::new(rotation.plan.clone(), metrics.into_iter(), settings);
+        Some((rotation, joiner))
+    }
+
+    /// The launcher has refused names that no device knows, so an unknown one is some hardware's.
+    fn explain(&self, name: &str, error: &Error, no_hardware: Option<&str>) {
+        match (error, no_hardware) {
+            (Error::CounterUnavailable { reason, .. }, _) => self.lacks(name, reason),
+            _ if self.device.vendor_id == NVIDIA => {}
+            (Error::UnknownCounter { .. }, Some(reason)) => self.lacks(name, reason),
+            (Error::UnknownCounter { .. }, None) => {
+                self.lacks(name, "this driver has no such counter")
+            }
+            _ => self.lacks(name, &error.to_string()),
+        }
+    }
+
+    fn metric(&self, name: &str, counter: &Counter) -> MetricId {
+        let (unit, additive) = match counter.unit() {
+            Unit::Items => ("count".into(), true),
+            Unit::Nanoseconds => ("ns".into(), true),
+            unit @ (Unit::Cycles | Unit::Milliseconds | Unit::Bytes | Unit::Kilobytes) => {
+                (unit.to_string(), true)
+            }
+            unit => (unit.to_string(), false),
+        };
+        self.send(name, unit, counter.description(), additive)
+    }
+
+    fn send(&self, name: &str, unit: String, description: &str, additive: bool) -> MetricId {
+        let id = self.output.new_metric();
+        let metric =
+            Metric { id, name: name.into(), unit, description: description.into(), additive };
+        self.output.spool.send(Record::Metric(Box::new(metric)));
+        id
+    }
+
+    fn lacks(&self, name: &str, reason: &str) {
+        let lack =
+            Unavailable { device: self.device.id, metric: name.into(), reason: reason.into() };
+        self.output.spool.send(Record::Unavailable(lack));
+    }
+}
+
+/// The column of a counter that is one of the layer's queries and no more.
+fn column_of(counter: &Counter) -> Option<usize> {
+    results::queries().position(|query| query.to_string() == counter.formula())
+}
+
+fn query_catalog(abilities: &Abilities) -> Catalog {
+    let availability = |query| match query {
+        Query::TimeNs => Ok(()),
+        Query::SamplesPassed => abilities.occlusion,
+        _ if results::queries().any(|own| own == query) => abilities.statistics,
+        _ => Err("only the library's sessions count it"),
+    };
+    let mut catalog = Catalog::new();
+    catalog.add_queries(|query| availability(query).map_err(String::from));
+    catalog
+}

@@ -1,0 +1,57 @@
+//! What the program says about a command buffer and its render passes.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::Missing;
+use crate::vulkan::device::Meter;
+use crate::vulkan::setup::Family;
+
+/// How a command buffer may be used.
+#[derive(Default)]
+pub struct Usage {
+    pub family: Family,
+    pub protected: bool,
+    pub secondary: bool,
+    pub simultaneous: bool,
+    /// The view mask of the subpass that a secondary buffer continues, if it continues one.
+    pub continues: Option<u32>,
+    /// Whether the primary buffer may have the program's occlusion query active.
+    pub inherits_samples: bool,
+    /// Likewise for pipeline statistics.
+    pub inherits_statistics: bool,
+}
+
+impl Usage {
+    /// Why a buffer that is used so can hold no queries, if it cannot.
+    pub fn bar(&self, meter: &Meter) -> Option<Missing> {
+        let bars = [
+            (!meter.spool.is_on(), Missing::NotApplicable),
+            (self.protected, Missing::Protected),
+            (meter.abilities.group, Missing::DeviceGroup),
+            (!self.family.has_queries(), Missing::TransferQueue),
+            // Two queues would race for the same slots, and ordering them could deadlock.
+            (self.simultaneous && self.family.queues > 1, Missing::SeveralQueues),
+            (self.simultaneous && self.continues.is_some(), Missing::RepeatedInPass),
+        ];
+        bars.into_iter().find_map(|(applies, why)| applies.then_some(why))
+    }
+}
+
+/// Where a subpass has its commands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Inline,
+    Secondary,
+}
+
+/// A render pass instance that is about to begin.
+pub struct Pass {
+    pub name: Option<Arc<str>>,
+    pub extent: vk::Extent2D,
+    /// One for each subpass.
+    pub view_masks: Arc<[u32]>,
+    pub resuming: bool,
+    pub suspending: bool,
+}
