@@ -85,6 +85,10 @@ impl Performance {
             }
         }
         catalog.set_driver(Arc::clone(self) as _);
+        if self.driver.support.properties.vendor_id == gputally_amd::VENDOR_ID {
+            // A driver that names its counters otherwise goes without these.
+            catalog.define("radv.counters", include_str!("radv.counters")).ok();
+        }
         catalog
     }
 

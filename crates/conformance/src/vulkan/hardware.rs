@@ -12,9 +12,7 @@ use crate::{Check, Expected, Report, Rig, Workload};
 
 /// Far more than any GPU's second-level cache.
 const COPY_BYTES: u64 = 512 << 20;
-/// What reads or writes a copy's bytes once: the portable names, and RADV's.
-const TRAFFIC: [&str; 4] =
-    ["dram_read_bytes", "dram_write_bytes", "VRAM read size", "VRAM write size"];
+const TRAFFIC: [&str; 2] = ["dram_read_bytes", "dram_write_bytes"];
 const SAMPLE: SampleId = SampleId(0);
 
 impl VulkanRig {

@@ -75,6 +75,19 @@ fn a_copy_has_its_queries_and_says_why_it_lacks_the_drivers_counters() {
 }
 
 #[test]
+fn a_driver_with_one_pool_refuses_the_sample_past_it() {
+    under(TestLayer::performance_query, |rig| {
+        let session = rig.context().session(&rig.context().plan(["Waves"]).unwrap()).unwrap();
+        let commands = rig.begin(ListKind::Primary).unwrap();
+        let mut list = session.passes().next().unwrap().command_list(commands).unwrap();
+        (0..8192).for_each(|id| list.sample(SampleId(id), || {}).unwrap());
+        let refusal = list.sample(SampleId(8192), || {}).unwrap_err().to_string();
+        assert!(refusal.contains("8192 samples"), "{refusal}");
+        list.end().unwrap();
+    });
+}
+
+#[test]
 #[ignore = "needs Mesa's AMD shim: run scripts/test --all"]
 fn radvs_17_counters_are_listed_planned_and_recorded() {
     validated(radv_environment, || {
@@ -83,6 +96,7 @@ fn radvs_17_counters_are_listed_planned_and_recorded() {
         let catalog = rig.context().catalog().unwrap();
         let counters: Vec<_> = catalog.with_source(Source::Hardware).collect();
         assert_eq!(counters.len(), 17);
+        assert_eq!(catalog.inputs(&catalog.find("dram_read_bytes").unwrap()), ["VRAM read size"]);
         assert_eq!(catalog.find("L2 cache hit ratio").unwrap().unit(), Unit::Percent);
 
         let plan =
