@@ -60,6 +60,20 @@ pub mod opencl {
     pub use gputally_opencl::{Context, DeviceInfo, OpenCl};
 }
 
+/// Counter sessions for Direct3D 11.
+#[cfg(all(windows, feature = "d3d"))]
+pub mod d3d11 {
+    pub use gputally_d3d::DeviceInfo;
+    pub use gputally_d3d::d3d11::{Context, D3d11};
+}
+
+/// Counter sessions for Direct3D 12.
+#[cfg(all(windows, feature = "d3d"))]
+pub mod d3d12 {
+    pub use gputally_d3d::DeviceInfo;
+    pub use gputally_d3d::d3d12::{Context, D3d12};
+}
+
 /// Counter sessions for CUDA.
 #[cfg(feature = "cuda")]
 pub use gputally_cuda as cuda;
