@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use gputally_conformance::opengl::OpenGlRig;
 use gputally_conformance::vulkan::VulkanRig;
 use gputally_conformance::{Check, Outcome, Report};
 use gputally_report::text::counted;
@@ -48,7 +49,7 @@ struct Scenario {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let mut chosen = devices::matching(args.device.as_deref(), &[Api::Vulkan])?;
+    let mut chosen = devices::matching(args.device.as_deref(), &[Api::Vulkan, Api::OpenGl])?;
     if args.device.is_none() && chosen.iter().any(Opened::is_gpu) {
         chosen.retain(Opened::is_gpu);
     }
@@ -74,6 +75,9 @@ fn run(origin: &Origin) -> anyhow::Result<Report> {
     match origin {
         Origin::Vulkan(adapter) => {
             Ok(VulkanRig::new(adapter.open()?, &Default::default())?.run_all())
+        }
+        Origin::OpenGl(index, flavour) => {
+            Ok(gputally_conformance::run(&OpenGlRig::new(*index, *flavour)?))
         }
         Origin::Other => anyhow::bail!("this API has no workloads"),
     }

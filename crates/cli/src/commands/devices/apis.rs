@@ -2,6 +2,7 @@
 
 use gputally_core::backend::{Backend, Collector, StreamSource};
 use gputally_core::{Catalog, Device, Error, Plan, Result, SampleType, Settings};
+use gputally_opengl::Flavour;
 use gputally_vulkan::{Adapter, Options, System};
 
 const OPENCL_LACKS: &str = "OpenCL has none: count a GPU through CUDA or Vulkan";
@@ -33,6 +34,7 @@ pub struct Opened {
 /// What opens a device again, to do work on it.
 pub enum Origin {
     Vulkan(Adapter),
+    OpenGl(usize, Flavour),
     Other,
 }
 
@@ -143,7 +145,10 @@ fn opengl(listed: gputally_opengl::Listed) -> Opened {
             Some(reason) if !has_monitors => Err(reason),
             _ => Ok("GL_AMD_performance_monitor"),
         },
-        origin: Origin::Other,
+        origin: Origin::OpenGl(
+            listed.index,
+            if info.embedded { Flavour::Embedded } else { Flavour::Desktop },
+        ),
     }
 }
 
