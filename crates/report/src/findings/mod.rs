@@ -71,7 +71,7 @@ pub fn find(report: &Report) -> Result<Vec<Finding>, Error> {
     Ok(findings)
 }
 
-/// The launch shapes of one name that break one rule make one finding.
+/// The rows of one short name that break one rule make one finding.
 fn about_rows(summary: &Summary) -> Vec<Finding> {
     let total_ns = summary.total_time_ns();
     let mut groups: FxHashMap<_, Vec<_>> = FxHashMap::default();
@@ -79,7 +79,7 @@ fn about_rows(summary: &Summary) -> Vec<Finding> {
         let Some(subject) = Subject::new(summary, row) else { continue };
         for verdict in verdicts(&subject) {
             let part = Part { place, row, quality: subject.quality(), verdict };
-            groups.entry((part.verdict.rule, &row.name)).or_default().push(part);
+            groups.entry((part.verdict.rule, names::of(row))).or_default().push(part);
         }
     }
     let matters = |parts: &Vec<Part>| {
@@ -136,8 +136,7 @@ fn join(mut parts: Vec<Part>, summary: &Summary, total_ns: f64) -> Finding {
 
     let mut evidence = verdict.evidence;
     if rows.len() > 1 {
-        let others =
-            counted(rows.len() as u64 - 1, "other launch shape is", "other launch shapes are");
+        let others = counted(rows.len() as u64 - 1, "other row is", "other rows are");
         evidence += &format!(" {others} alike.");
     }
     if quality == Quality::Shared {

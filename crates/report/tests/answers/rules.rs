@@ -1,4 +1,4 @@
-//! Each rule against figures worked out by hand, for a GPU with 132 SMs at 1.98 GHz and 4 TB/s.
+//! Each rule against figures from arithmetic, for a GPU with 132 SMs at 1.98 GHz and 4 TB/s.
 
 use gputally_profile::{Quality, Value};
 use gputally_report::Report;

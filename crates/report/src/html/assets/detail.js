@@ -103,9 +103,10 @@ function occupancyCharts(row) {
 
 function hotTable(spots, heading) {
   if (!spots.length) return null;
+  const withoutFolder = (place) => (heading === "Line" ? place : place.replace(/  .*[/\\]/, "  "));
   const stall = ([state, share]) => `${state.replaceAll("_", " ")} ${percent(share)}`;
   const line = (spot) => [
-    el("td", { class: "wrap" }, el("code", {}, spot.place)),
+    el("td", { class: "wrap", title: spot.place }, el("code", {}, withoutFolder(spot.place))),
     [percent(spot.percent), meter(spot.percent)],
     whole(spot.samples),
     el("td", { class: "wrap muted" }, spot.stalls.map(stall).join(", ")),

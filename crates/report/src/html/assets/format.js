@@ -15,7 +15,8 @@ function scaled(value, units) {
 const time = (ns) => scaled(ns, [" ns", " µs", " ms", " s"]);
 const bytes = (value) => scaled(value, [" B", " kB", " MB", " GB", " TB", " PB"]);
 const whole = (value) => Math.round(value).toLocaleString("en-US");
-const percent = (value) => `${value.toFixed(value > 0 && value < 9.95 ? 1 : 0)}%`;
+const percent = (value) =>
+  value > 0 && value < 0.05 ? "<0.1%" : `${value.toFixed(value > 0 && value < 9.95 ? 1 : 0)}%`;
 const plural = (number, noun, nouns = `${noun}s`) => `${whole(number)} ${number === 1 ? noun : nouns}`;
 const count = (value) =>
   Number.isInteger(value) && value < 1e5 ? whole(value) : scaled(value, ["", " k", " M", " G", " T"]);

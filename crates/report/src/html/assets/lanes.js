@@ -112,7 +112,7 @@ function counterLane(track) {
   const highest = points.reduce((most, point) => Math.max(most, point.value), 0);
   const top = metric.unit === "percent" ? 100 : Math.max(track.peak ?? 0, highest);
 
-  // A column shows the mean of what it covers, and stays blank where nothing was sampled.
+  // A column shows the mean of what it covers, and is hatched where nothing was sampled.
   function draw(pen, view, theme) {
     const [sums, weights] = [new Float64Array(view.width + 1), new Float64Array(view.width + 1)];
     for (const point of points) {
@@ -123,9 +123,9 @@ function counterLane(track) {
         weights[x] += weight;
       }
     }
-    pen.fillStyle = theme.counter;
     weights.forEach((weight, x) => {
-      const height = weight && 1 + (HEIGHT - 1) * Math.min(1, sums[x] / weight / (top || 1));
+      const height = weight ? 1 + (HEIGHT - 1) * Math.min(1, sums[x] / weight / (top || 1)) : HEIGHT;
+      pen.fillStyle = weight ? theme.counter : theme.hatching;
       pen.fillRect(x, HEIGHT - height, 1, height);
     });
   }

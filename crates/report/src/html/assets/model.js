@@ -50,8 +50,13 @@ function dimensions(sizes) {
 }
 
 const work = rows.filter((row) => row.kind !== "region");
-const topNames = profile.names
-  .filter((name) => name.time > 0)
+
+// Instances of one template may share a short name, and then they share its colour.
+const families = [...Map.groupBy(profile.names.filter((name) => name.time > 0), (name) => name.short)];
+const topNames = families
+  .map(([short, names]) => ({ short, names, rows: names[0].rows, time: sum(names, (name) => name.time) }))
   .sort((a, b) => b.time - a.time)
   .slice(0, PALETTE.length);
-topNames.forEach((name, rank) => (name.colour = PALETTE[rank]));
+for (const [rank, family] of topNames.entries()) {
+  for (const name of [family, ...family.names]) name.colour = PALETTE[rank];
+}

@@ -92,13 +92,13 @@ function rooflinePoint({ row, x, y, radius }, rank) {
 // Names the largest points, each below its point or beside it, where no other label or large point is.
 function rooflineLabels(points) {
   const largest = points.slice(0, 10);
-  const taken = largest.map(({ x, y, radius }) => [x - radius, y - radius, 2 * radius, 2 * radius]);
+  const taken = points.slice(0, 40).map(({ x, y, radius }) => [x - radius, y - radius, 2 * radius, 2 * radius]);
   const overlap = (a, b) => a[0] < b[0] + b[2] && b[0] < a[0] + a[2] && a[1] < b[1] + b[3] && b[1] < a[1] + a[3];
   const isFree = (box) => box[0] > ROOFLINE.left && box[0] + box[2] < ROOFLINE.width && !taken.some((it) => overlap(box, it));
   return largest.map(({ row, x, y, radius }) => {
     const label = clip(row.name.short, 32);
     const width = 6.7 * label.length;
-    const corners = [[x + radius + 4, y - 7], [x - width / 2, y + radius + 2], [x - radius - 4 - width, y - 7]];
+    const corners = [[x + radius + 4, y - 7], [x - width / 2, y + radius + 2], [x - radius - 4 - width, y - 7], [x, y + radius + 2]];
     const box = corners.map((corner) => [...corner, width, 14]).find(isFree);
     if (!box) return null;
     taken.push(box);

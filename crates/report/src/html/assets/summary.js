@@ -15,7 +15,7 @@ function showSummary() {
 
 function circumstances() {
   const { run } = profile;
-  const device = (it) => `${it.count > 1 ? `${it.count} × ` : ""}${it.name}, driver ${it.driver}`;
+  const device = (it) => `${it.count > 1 ? `${it.count} × ` : ""}${it.name}, ${it.driver}`;
   const started = run.start_ms && `${new Date(run.start_ms).toISOString().slice(0, 16).replace("T", " ")} UTC`;
   const status = run.exit_status && `exit status ${run.exit_status}`;
   return [...profile.devices.map(device), `${run.mode} mode`, run.host, started, status].filter(Boolean);

@@ -54,7 +54,8 @@ function showTable() {
     const lines = found.slice(0, state.shown).map((row) => tableLine(row, columns));
     table.replaceChildren(el("thead", {}, el("tr", {}, headings)), el("tbody", { onkeydown: moveFocus }, lines));
     const share = shareOfTime(sum(found, (row) => (row.kind === "region" ? 0 : row.total.value)));
-    status.textContent = `${lines.length} of ${plural(found.length, "row")}, which take ${percent(share)} of GPU time`;
+    status.textContent = `${plural(found.length, "row")}, with ${percent(share)} of GPU time`;
+    more.textContent = `Show more (${whole(found.length - lines.length)} left)`;
     more.hidden = lines.length === found.length;
   }
 

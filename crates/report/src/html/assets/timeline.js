@@ -21,6 +21,7 @@ function showTimeline() {
     const chosen = view.chosen ? `. ${describeSlice(view.chosen.slice).replaceAll("\n", ", ")}` : "";
     status.textContent = `${time(Math.round(length))} from ${instant(view.start, length / 100)}${clip(chosen, 120)}`;
   });
+  const hatched = profile.timeline.tracks.length > 0 && "Counters were not sampled where their track is hatched. ";
   let stretch = -1;
   const nextStretch = () => view.show(...detailed[(stretch = (stretch + 1) % detailed.length)]);
   add(
@@ -35,7 +36,7 @@ function showTimeline() {
       status,
     ),
     el("div", { class: "card" }, canvas),
-    el("p", { class: "key" }, `Drag to move, Ctrl + wheel or double-click to zoom. Keys: ${keys}. `, remarks.join(" ")),
+    el("p", { class: "key" }, `Drag to move, Ctrl + wheel or double-click to zoom. Keys: ${keys}. `, hatched, remarks.join(" ")),
   );
   followPointer(canvas, lanes, view);
   followKeys(canvas, lanes, view);
@@ -80,7 +81,14 @@ function canvasTheme(canvas, pen) {
   pen.font = `11px ${style.getPropertyValue("--mono")}`;
   const named = ["text", "muted", "line", "good", "counter"].map((name) => [name, resolve(`var(--${name})`)]);
   const fonts = { mono: pen.font, plain: `12px ${style.fontFamily}`, letterWidth: pen.measureText("m").width };
-  return { ...Object.fromEntries(named), ...fonts, range: blend(25) };
+  return { ...Object.fromEntries(named), ...fonts, range: blend(25), hatching: hatching(pen, resolve("var(--line)")) };
+}
+
+function hatching(pen, colour) {
+  const cell = el("canvas", { width: 6, height: 6 }).getContext("2d");
+  cell.fillStyle = colour;
+  for (let at = 0; at < 6; at++) cell.fillRect(at, 5 - at, 1, 1);
+  return pen.createPattern(cell.canvas, "repeat");
 }
 
 function paintTimeline(canvas, lanes, view, detailed) {
