@@ -64,6 +64,16 @@ impl Pair {
 }
 
 impl Comparison {
+    /// Whether a pair's total of a metric moved only because its calls did.
+    pub fn follows_calls(&self, pair: &Pair, metric: usize) -> bool {
+        let calls = self.metrics.iter().rposition(|it| it.name == CALLS).filter(|&it| it != metric);
+        let calls = calls.and_then(|calls| pair.change(calls)).filter(Change::is_real);
+        calls.zip(pair.change(metric)).is_some_and(|(calls, total)| {
+            let before = total.before.times(calls.after.value / calls.before.value);
+            self.metrics[metric].additive && !Change { before, ..total }.is_real()
+        })
+    }
+
     /// An additive metric's sum on each side, over the names that have a number for it.
     pub fn total(&self, metric: usize) -> Option<Change> {
         let sum = |side: usize| {

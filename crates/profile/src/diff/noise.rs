@@ -24,6 +24,8 @@ const CPU_FEW_CALLS_MARGIN: (f64, f64) = (1.0, 5e6);
 const SAMPLED_SHARE: f64 = 0.05;
 /// Sampled traffic under a mebibyte for each call is mostly its neighbours'.
 const SAMPLED_BYTES: f64 = (1 << 19) as f64;
+/// So is a sampled percentage this near to 0.
+const SAMPLED_POINTS: f64 = 0.5;
 /// The noise of the calls that light mode scales up from its windows.
 const ESTIMATED_CALLS_SHARE: f64 = 0.10;
 const STANDARD_ERRORS: f64 = 3.0;
@@ -86,6 +88,7 @@ pub(super) fn counter(cell: &Cell, metric: &Metric) -> Option<Amount> {
         // Each launch that was counted was counted exactly.
         _ if cell.deviation.is_some() => amount,
         ("byte" | "bytes", _) => amount.widened(SAMPLED_SHARE, SAMPLED_BYTES),
+        ("percent" | "%", _) => amount.widened(SAMPLED_SHARE, SAMPLED_POINTS),
         _ => amount.widened(SAMPLED_SHARE, 0.0),
     })
 }

@@ -185,3 +185,14 @@ fn a_kernel_that_takes_more_registers_loses_occupancy() {
     assert!(!judge("registers>+32").unwrap().tripped());
     assert!(judge("vgprs>+0").is_err() && judge("occupancy>50%").is_err());
 }
+
+#[test]
+fn a_total_follows_the_calls_only_if_each_call_does_the_same() {
+    let follows = |after: &[u64]| {
+        let (before, after) = (dispatches("blur", &[70; 3]), dispatches("blur", after));
+        let comparison = Comparison::of_profiles(&before.0, &after.0).unwrap();
+        let metric = comparison.metrics.iter().position(|it| it.name == "compute_invocations");
+        comparison.follows_calls(&comparison.pairs[0], metric.unwrap())
+    };
+    assert_eq!([&[70; 7][..], &[71; 7], &[71; 3]].map(follows), [true, false, false]);
+}

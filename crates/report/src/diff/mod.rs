@@ -54,6 +54,7 @@ impl Outcome<'_> {
         let mut pairs = pairs.filter(|(pair, changed)| !pair.is_matched() || !changed.is_empty());
         let mut lines = Vec::new();
         for (pair, mut changed) in pairs.by_ref().take(self.top) {
+            changed.retain(|&metric| !self.comparison.follows_calls(pair, metric));
             // The time, or the occupancy, is always of interest.
             if changed.first() != Some(&0) && pair.amounts(0) != [None, None] || changed.is_empty()
             {

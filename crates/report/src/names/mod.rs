@@ -3,10 +3,12 @@
 
 mod signature;
 
+use std::borrow::Cow;
+
 use gputally_profile::Row;
 
 use self::signature::Signature;
-use crate::text::{fit, printable};
+use crate::text::{fit, printable, width};
 
 /// No short name is wider.
 const MAX_COLUMNS: usize = 120;
@@ -17,7 +19,7 @@ const BRIEF_ARGUMENTS: usize = 32;
 const LAUNCHERS: [&str; 4] = ["Kernel", "Kernel2", "device_kernel", "kernel_wrapper"];
 
 const NUMBER_TYPES: &str = "\
-    BFloat16 Half __half __half2 __nv_bfloat16 bfloat16_t half_t complex double float int long short";
+    BFloat16 Half __half __nv_bfloat16 bfloat16_t half_t complex double float int long short";
 
 /// Words that libraries use in most kernels' template arguments.
 const PLUMBING: &str = "\
@@ -40,7 +42,29 @@ pub fn of(row: &Row) -> String {
 /// A demangled name without what a reader can do without, and safe to print.
 pub fn short(name: &str) -> String {
     let short = Signature::parse(name).map(|signature| condense(&signature));
-    fit(&printable(short.as_deref().unwrap_or(name)), MAX_COLUMNS).into()
+    fit(&printable(&without_boilerplate(short.as_deref().unwrap_or(name))), MAX_COLUMNS).into()
+}
+
+/// A short name in at most this many columns. Template arguments that name no functor go first.
+pub fn fitted(short: &str, columns: usize) -> Cow<'_, str> {
+    let template = short.strip_suffix('>').and_then(|it| it.split_once('<'));
+    let is_dull = |arguments| !signature::identifiers(arguments).any(is_telling);
+    let function = template.filter(|&(_, it)| width(short) > columns && is_dull(it));
+    fit(function.map_or(short, |(function, _)| function), columns)
+}
+
+/// cuBLAS and cuDNN spell a kernel's whole configuration out, with the same words in each.
+fn without_boilerplate(name: &str) -> Cow<'_, str> {
+    if let Some((_, rest)) = name.strip_prefix("nvjet_sm").and_then(|it| it.split_once('_')) {
+        return format!("nvjet_{rest}").into();
+    }
+    if let Some(rest) = name.strip_prefix("cudnn_generated_fort_native_") {
+        return format!("cudnn_{}", rest.split("_knob_").next().unwrap_or(rest)).into();
+    }
+    match name.split_once("_tilesize").filter(|(head, _)| head.contains("_xmma_")) {
+        Some((head, rest)) => format!("{head}_{}", rest.split('_').next().unwrap_or(rest)).into(),
+        None => name.into(),
+    }
 }
 
 fn condense(signature: &Signature) -> String {
@@ -74,7 +98,8 @@ fn is_telling(word: &str) -> bool {
 }
 
 fn is_number_type(word: &str) -> bool {
-    is_among(NUMBER_TYPES, word) || word.starts_with("Float8_")
+    let scalar = word.strip_suffix(['2', '4']).unwrap_or(word);
+    is_among(NUMBER_TYPES, scalar) || word.starts_with("Float8_")
 }
 
 fn is_among(words: &str, word: &str) -> bool {

@@ -53,8 +53,8 @@ pub(super) fn identifiers(arguments: &str) -> impl Iterator<Item = &str> {
         loop {
             rest = &rest[rest.find(is_word)?..];
             let (word, after) = rest.split_at(rest.find(|it| !is_word(it)).unwrap_or(rest.len()));
-            let is_cast = arguments[..arguments.len() - rest.len()].ends_with("::")
-                && after.strip_prefix(')').is_some_and(|it| it.starts_with(char::is_numeric));
+            let is_cast =
+                after.strip_prefix(')').is_some_and(|it| it.starts_with(char::is_numeric));
             rest = after;
             if is_identifier(word) && !after.starts_with("::") && !is_cast {
                 return Some(word);

@@ -2,7 +2,7 @@
 
 use gputally_occupancy::{Occupancy, Resource};
 use gputally_profile::portable::{self, *};
-use gputally_profile::{Keyword, Quality, Resources, Row, Summary, Value, WorkKind};
+use gputally_profile::{Keyword, Metric, Quality, Resources, Row, Summary, Value, WorkKind};
 
 use super::grid::Column;
 use super::legend::{Legend, MISSING};
@@ -49,7 +49,8 @@ impl<'a> Columns<'a> {
             self.metric(name, &folded(name));
         }
         if all_metrics || run.counters.iter().any(|name| portable::is_set(name)) {
-            for metric in &self.summary.metrics {
+            let is_wanted = |metric: &&Metric| all_metrics || metric.name != COMPUTE_INVOCATIONS;
+            for metric in self.summary.metrics.iter().filter(is_wanted) {
                 self.metric(&metric.name, &folded(&metric.name));
             }
         }
@@ -141,7 +142,9 @@ impl<'a> Columns<'a> {
             let most = answer.map_or(MISSING.into(), |it| format!("{:.0}%", 100.0 * it.fraction()));
             let achieved = summary.cell(row, ACHIEVED_OCCUPANCY).map(|cell| &cell.value);
             let achieved = self.legend.mark(achieved, |percent| format!("{percent:.0}")) + "/";
-            format!("{}{most} {limiter:width$}", if is_measured { &achieved } else { "" })
+            let has_either = answer.is_some() || summary.number(row, ACHIEVED_OCCUPANCY).is_some();
+            let achieved = if is_measured && has_either { &achieved } else { "" };
+            format!("{achieved}{most} {limiter:width$}")
         });
         let heading = if is_measured { "Occupancy\ngot/max by" } else { "Occupancy\nmax by" };
         self.columns.push(Column::numbers(heading, cells));

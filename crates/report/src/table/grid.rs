@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::text::{fit, width};
+use crate::names;
+use crate::text::width;
 
 const GAP: usize = 2;
 /// The names are never cut shorter than this to make room for another column.
@@ -74,7 +75,7 @@ fn write_line<'a>(
 ) -> io::Result<()> {
     let mut line = String::new();
     for &(column, columns) in columns {
-        let text = fit(cell(column), columns);
+        let text = names::fitted(cell(column), columns);
         let padding = " ".repeat(columns.saturating_sub(width(&text)));
         line.extend(if column.is_text { [&*text, &padding] } else { [&*padding, &text] });
         line += &" ".repeat(GAP);

@@ -11,6 +11,8 @@ use crate::text::{fit, printable, wrap};
 pub(super) const MISSING: &str = "-";
 /// Reasons can differ from row to row; the JSON has them all.
 const MAX_REASONS: usize = 5;
+/// The metrics that are named beside one reason.
+const MAX_METRICS: usize = 5;
 
 /// What stands before a number to say how it is known.
 pub fn mark(quality: Quality) -> &'static str {
@@ -64,7 +66,12 @@ impl Legend {
         line += if only_exact { "" } else { "." };
         writeln!(out, "\n{}", wrap(&line, width, 0))?;
         for (reason, metrics) in &self.reasons {
-            let line = format!("Unavailable: {}: {}", metrics.join(", "), fit(reason, 1000));
+            let named = &metrics[..metrics.len().min(MAX_METRICS)];
+            let more = match metrics.len() - named.len() {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            let line = format!("Unavailable: {}{more}: {}", named.join(", "), fit(reason, 1000));
             writeln!(out, "{}", wrap(&printable(&line), width, 2))?;
         }
         Ok(())

@@ -1,4 +1,4 @@
-use gputally_report::names::short;
+use gputally_report::names::{fitted, short};
 use gputally_report::text;
 use proptest::prelude::*;
 
@@ -29,6 +29,24 @@ fn a_library_kernel_is_named_after_its_functor() {
     let cutlass = "void cutlass::Kernel2<cutlass_80_simt_sgemm_128x64_8x5_nn_align1>(\
         cutlass_80_simt_sgemm_128x64_8x5_nn_align1::Params)";
     assert_eq!(short(cutlass), "cutlass_80_simt_sgemm_128x64_8x5_nn_align1");
+}
+
+#[test]
+fn nvidias_libraries_lose_the_words_that_all_their_kernels_have() {
+    assert_eq!(short("nvjet_sm90_tst_192x128_64x5_NNT"), "nvjet_tst_192x128_64x5_NNT");
+    let attention = "cudnn_generated_fort_native_sdpa_sm90_flash_bprop_knob_26_64x64_kernel0_0";
+    assert_eq!(short(attention), "cudnn_sdpa_sm90_flash_bprop");
+    let gemm = "sm90_xmma_gemm_f16f16_tn_tilesize128x64x64_warpgroupsize1x1x1_execute_kernel__5x";
+    assert_eq!(short(gemm), "sm90_xmma_gemm_f16f16_tn_128x64x64");
+    let layout =
+        "void cudnn::nchwToNhwcKernel<__half, __half, float, (cudnnKernelDataType_t)0>(int)";
+    assert_eq!(short(layout), "nchwToNhwcKernel<__half, …>");
+}
+
+#[test]
+fn a_narrow_column_drops_number_types_but_keeps_a_functor() {
+    assert_eq!(fitted("layer_norm_kernel<float, false>", 21), "layer_norm_kernel");
+    assert_eq!(fitted("multi_tensor_apply<Adam>", 21), "multi_tensor_…y<Adam>");
 }
 
 #[test]
