@@ -13,7 +13,7 @@ const NVIDIA_LINKED: [&[u8]; 2] = [b".nv_fatbin", b".nv_fatb"];
 /// The input of NVIDIA's device linker, which stays in the file beside its output.
 const NVIDIA_UNLINKED: [&[u8]; 2] = [b"__nv_relfatbin", b"__nv_rel"];
 /// Where objects built with `-fgpu-rdc` keep their bitcode.
-const BITCODE_SECTIONS: [&[u8]; 2] = [bundle::MAGIC, b".llvm.offloading"];
+const BITCODE_SECTIONS: [&[u8]; 2] = [b"__CLANG_OFFLOAD_BUNDLE__hip", b".llvm.offloading"];
 const ELF_MACHINE: u64 = 18;
 const EM_CUDA: u16 = 190;
 const PTX_HEAD: usize = 4096;

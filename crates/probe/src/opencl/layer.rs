@@ -30,13 +30,38 @@ unsafe extern "system" fn clGetLayerInfo(
     }
 }
 
-/// A loader that is refused leaves the layer out. That is so outside a run, and for a second loader
-/// in one process.
-///
 /// # Safety
 /// As `cl_layer.h` says.
 #[unsafe(no_mangle)]
 unsafe extern "system" fn clInitLayer(
+    count: u32,
+    below: *const usize,
+    count_out: *mut u32,
+    table_out: *mut *const Table,
+) -> Status {
+    // SAFETY: the same contract.
+    unsafe { init(count, below, count_out, table_out) }
+}
+
+/// Newer builds of the Khronos loader call only this one. No property concerns this layer.
+///
+/// # Safety
+/// As `cl_layer.h` says.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn clInitLayerWithProperties(
+    count: u32,
+    below: *const usize,
+    count_out: *mut u32,
+    table_out: *mut *const Table,
+    _properties: *const u64,
+) -> Status {
+    // SAFETY: the same contract.
+    unsafe { init(count, below, count_out, table_out) }
+}
+
+/// A loader that is refused leaves the layer out. That is so outside a run, and for a second loader
+/// in one process. The exported names do not call each other, since another layer may have them too.
+unsafe fn init(
     count: u32,
     below: *const usize,
     count_out: *mut u32,

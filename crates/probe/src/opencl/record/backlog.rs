@@ -191,3 +191,45 @@ impl Timeline {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use gputally_spool::{MetricId, WorkId};
+
+    use super::*;
+
+    /// Which of these kernels are marked. Each is a queue, a start and an end; queue 0 is out of order.
+    fn marks(timeline: &mut Timeline, kernels: &[(u32, u64, u64)]) -> Vec<bool> {
+        let completed = |&(queue, start, end): &(u32, u64, u64)| Completed {
+            launch: Launch {
+                work: WorkId(0),
+                queue,
+                scope: None,
+                span: None,
+                overlapped: false,
+                counts: vec![(MetricId(0), 1)],
+            },
+            lane: Lane { device: DeviceId(0), queue, is_in_order: queue > 0 },
+            times: Times { queued: start, start, end },
+        };
+        let mut kernels: Vec<_> = kernels.iter().map(completed).collect();
+        timeline.mark_overlaps(&mut kernels);
+        kernels.iter().map(|it| it.launch.overlapped).collect()
+    }
+
+    #[test]
+    fn only_kernels_that_ran_beside_another_are_marked() {
+        let timeline = &mut Timeline::default();
+        assert_eq!(marks(timeline, &[(1, 0, 11), (1, 10, 20), (2, 20, 30)]), [false; 3]);
+        assert_eq!(
+            marks(timeline, &[(1, 40, 90), (2, 50, 60), (2, 70, 80), (2, 90, 99)]),
+            [true, true, true, false]
+        );
+        assert_eq!(marks(timeline, &[(0, 100, 120), (0, 110, 130)]), [true; 2]);
+        assert_eq!(
+            marks(timeline, &[(1, 125, 140)]),
+            [true],
+            "beside one that was recorded before"
+        );
+    }
+}
