@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times `gputally occupancy` on a large library, and on one calculation.
 
-    apt-get download librocsparse0 && dpkg-deb -x librocsparse0_*.deb rocsparse
-    benchmarks/occupancy.py target/release/gputally rocsparse/usr/lib/*/librocsparse.so.0.1
+apt-get download librocsparse0 && dpkg-deb -x librocsparse0_*.deb rocsparse
+benchmarks/occupancy.py target/release/gputally rocsparse/usr/lib/*/librocsparse.so.0.1
 """
 
 import argparse
