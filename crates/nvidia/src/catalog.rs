@@ -39,9 +39,13 @@ pub fn catalog(chip: &Arc<Chip>, peak_dram_bytes_per_s: Option<f64>) -> Catalog 
     for portable in &PORTABLE {
         let defined = definition(portable, chip).map(|text| catalog.define("portable", &text));
         if !matches!(defined, Some(Ok(()))) {
-            let how = if chip.collection() == Collection::Samples { "sample" } else { "count" };
-            catalog
-                .add_missing(portable.name, &format!("CUPTI cannot {how} it on {}", chip.name()));
+            let reason = match chip.collection() {
+                Collection::Samples => {
+                    format!("it cannot be sampled on {}; use --exact", chip.name())
+                }
+                Collection::Ranges => format!("CUPTI cannot count it on {}", chip.name()),
+            };
+            catalog.add_missing(portable.name, &reason);
         }
     }
     catalog.into_own(match chip.collection() {

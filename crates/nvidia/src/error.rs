@@ -57,6 +57,11 @@ impl Error {
         self.code == Some(HARDWARE_BUSY)
     }
 
+    /// Whether this user lacks the permission for counters.
+    pub(crate) fn is_forbidden(&self) -> bool {
+        matches!(self.code, Some(35 | 40))
+    }
+
     /// Whether the hardware's buffer filled before it was read.
     pub fn is_overflow(&self) -> bool {
         self.code == Some(OUT_OF_MEMORY)

@@ -75,7 +75,7 @@ pub(crate) const PORTABLE: [Portable; 9] = [
         unit: "percent",
         about: "The share of cycles in which an SM had work. If low, the grid is too small, or its \
                 blocks end unevenly.",
-        by_default: true,
+        by_default: false,
         for_ranges: &["sm__cycles_active{elapsed}"],
         for_samples: &["sm__cycles_active{elapsed}"],
     },
@@ -86,11 +86,8 @@ pub(crate) const PORTABLE: [Portable; 9] = [
                 few warps to hide latency with.",
         by_default: true,
         for_ranges: &["sm__warps_active.avg.pct_of_peak_sustained_active"],
-        for_samples: &[
-            "min(100, 100 * TPC.TriageCompute.tpc__warps_active_realtime{elapsed} \
-             / sm__cycles_active{elapsed})",
-            "min(100, 100 * sm__warps_active_realtime{elapsed} / sm__cycles_active{elapsed})",
-        ],
+        // The sampler's count of active warps wraps around on GH100.
+        for_samples: &[],
     },
     Portable {
         name: "fma_active_percent",

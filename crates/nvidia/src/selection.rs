@@ -47,7 +47,7 @@ impl Selection {
             }
             found
         };
-        
+
         let wanted = find(asked.iter().flat_map(|name| members(catalog, name)).collect());
         let defaults = find(default_counters().map(String::from).collect());
 
@@ -76,6 +76,16 @@ impl Selection {
             |(name, counter): (String, Arc<Counter>)| Ok((name, plan.position(counter.name())?));
         let columns = chosen.into_iter().map(column).collect::<Result<_>>()?;
         Ok(Self { plan, columns, metrics, missing })
+    }
+
+    /// Why each of NVIDIA's counters that is missing is so. An unknown name may be another API's.
+    pub fn reasons(&self) -> Vec<(String, String)> {
+        let reason = |(name, error): &(String, Error)| match error {
+            Error::UnknownCounter { .. } if !name.contains("__") => None,
+            Error::CounterUnavailable { reason, .. } => Some((name.clone(), reason.clone())),
+            other => Some((name.clone(), other.to_string())),
+        };
+        self.missing.iter().filter_map(reason).collect()
     }
 
     /// Those of the names that sampling can stand in for when they cannot be counted exactly.

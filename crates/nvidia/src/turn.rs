@@ -44,6 +44,18 @@ impl Turn {
         self.held
     }
 
+    /// Takes the turn only if nobody has it or waits for it.
+    pub fn take_if_unwanted(&mut self) -> bool {
+        if !self.held {
+            self.leave();
+            self.held = self.files.as_ref().is_none_or(|files| files.holder.try_lock().is_ok());
+            if self.is_wanted() {
+                self.leave();
+            }
+        }
+        self.held
+    }
+
     /// Waits for the turn, and says whether it came in time.
     pub fn wait(&mut self, patience: Duration) -> bool {
         let deadline = Instant::now() + patience;

@@ -99,9 +99,12 @@ struct OpenPass {
     pass: usize,
     opened_ns: u64,
     measured_ns: u64,
-    /// Each range's correlation id, and then its kind and time.
-    ranges: Vec<(u32, Option<(RowKey, usize, f64)>)>,
+    /// Each range's correlation id, and what the trace has shown of it.
+    ranges: Vec<(u32, Option<Found>)>,
 }
+
+/// A measured launch's row, kind and time.
+type Found = (RowKey, usize, f64);
 
 impl<C> Rotation<C> {
     /// For these metrics, which take so many passes.
@@ -116,8 +119,6 @@ impl<C> Rotation<C> {
         self.rows.values_mut().for_each(Row::forget_visits);
         self
     }
-
-    
 
     /// Keeps a row from being measured, for this reason.
     pub fn exclude(&mut self, row: RowKey, reason: &str) {
@@ -237,8 +238,6 @@ impl<C> Rotation<C> {
         })
         .collect()
     }
-
-    
 
     /// Whether another run of the program would fill in passes.
     pub fn wants_rerun(&self) -> bool {

@@ -4,10 +4,12 @@ mod aim;
 mod split;
 mod stream;
 mod tally;
+mod tracks;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use stream::Nature;
+pub use tracks::Tracks;
 
 use crate::kinds::{Kinds, MAX_ROWS, Tolerance};
 use crate::{Outcome, RowKey};

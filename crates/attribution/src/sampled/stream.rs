@@ -21,6 +21,27 @@ pub enum Nature {
 }
 
 impl Nature {
+    /// The nature of one of NVIDIA's metrics, which its name tells.
+    pub fn of_nvidia(metric: &str) -> Self {
+        let (base, suffix) = metric.rsplit_once('.').unwrap_or_default();
+        match suffix {
+            _ if base == "gpu__time_duration" => Self::Duration,
+            "sum" if base.ends_with("sm__inst_executed_realtime") => Self::Instructions,
+            "sum" | "avg" | "min" | "max" => Self::Count,
+            _ if suffix.ends_with("_elapsed") || suffix == "per_second" => Self::Rate,
+            _ => Self::Ratio,
+        }
+    }
+
+    /// A sample's value as something that adds up. A ratio of nothing to nothing counts for nothing.
+    pub(super) fn amount(self, value: f64, duration_ns: u64) -> f64 {
+        match self {
+            Self::Ratio if value.is_nan() => 0.0,
+            Self::Rate | Self::Ratio => value * duration_ns as f64,
+            _ => value,
+        }
+    }
+
     /// Whether a sum over time must be divided by that time to give a value.
     pub(super) fn is_mean(self) -> bool {
         matches!(self, Self::Rate | Self::Ratio)
@@ -47,10 +68,7 @@ impl Stream {
         for (&(start, end), values) in spans.iter().zip(values.chunks_exact(self.width())) {
             if start < end && self.spans.last().is_none_or(|(_, last)| *last <= start) {
                 self.spans.push((start, end));
-                let amount = |(nature, value): (&Nature, &f64)| match nature.is_mean() {
-                    true => value * (end - start) as f64,
-                    false => *value,
-                };
+                let amount = |(nature, value): (&Nature, &f64)| nature.amount(*value, end - start);
                 self.amounts.extend(self.natures.iter().zip(values).map(amount));
             }
         }

@@ -128,7 +128,8 @@ impl Trace {
         let before = DELIVERED.load(Relaxed);
         // SAFETY: as in cupti_activity.h.
         let asked = unsafe { call!(self.0, "cuptiActivityEnableAndDump", DEVICE => u32) };
-        let asked = asked.and_then(|()| self.set_kind(DEVICE, false)).and_then(|()| self.flush(false));
+        let asked =
+            asked.and_then(|()| self.set_kind(DEVICE, false)).and_then(|()| self.flush(false));
         asked.is_ok() && DELIVERED.load(Relaxed) == before
     }
 
@@ -168,6 +169,14 @@ impl Trace {
         };
         dropped as u64 + DROPPED.swap(0, Relaxed)
     }
+}
+
+/// The warp instructions that tracing adds to a kernel, where that has been measured: each warp
+/// asks whether it is in the first block, whose warps then note the time.
+pub fn tracer_instructions(arch: &str, grid: [u32; 3], block: [u32; 3]) -> f64 {
+    let product = |sizes: [u32; 3]| sizes.into_iter().map(f64::from).product::<f64>();
+    let warps_in_a_block = (product(block) / 32.0).ceil();
+    if arch == "sm_90" { warps_in_a_block * (8.0 * product(grid) + 5.0) } else { 0.0 }
 }
 
 unsafe extern "C" fn request(buffer: *mut *mut u8, size: *mut usize, max_records: *mut usize) {

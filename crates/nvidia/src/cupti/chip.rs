@@ -83,8 +83,7 @@ impl Chip {
                 cupti.call(ask).map(|_| image)
             })
         };
-        // The question fails while the counters are in use, and most metrics work without it.
-        Self::new(cupti, &name, Collection::Samples, availability.ok())
+        Self::new(cupti, &name, Collection::Samples, unless_forbidden(availability)?)
     }
 
     /// The chip of a live context on the GPU with this ordinal, for counting its ranges.
@@ -100,7 +99,7 @@ impl Chip {
                 cupti.call(ask).map(|_| image)
             })
         };
-        Self::new(cupti, &name, Collection::Ranges, availability.ok())
+        Self::new(cupti, &name, Collection::Ranges, unless_forbidden(availability)?)
     }
 
     fn new(
@@ -279,6 +278,14 @@ impl Config {
         };
         // SAFETY: `data` is an image of these metrics, and there is room for a value of each.
         unsafe { self.cupti.call(evaluate) }.map(drop).inspect_err(|_| values.truncate(first))
+    }
+}
+
+/// Asking what is available fails while the counters are in use, and most metrics work without it.
+fn unless_forbidden(availability: Result<Blob>) -> Result<Option<Blob>> {
+    match availability {
+        Err(error) if error.is_forbidden() => Err(error),
+        other => Ok(other.ok()),
     }
 }
 

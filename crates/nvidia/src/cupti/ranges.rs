@@ -295,8 +295,6 @@ impl Drop for RangeProfiler {
     }
 }
 
-
-
 /// The newer interface, used only to make blank images.
 struct ImageMaker<'c> {
     config: &'c Config,

@@ -1,0 +1,106 @@
+//! Catalogs and plans, against NVIDIA's own CUPTI. None of this needs a GPU.
+
+use std::sync::{Arc, LazyLock};
+
+use gputally_core::{Catalog, Error, Plan, PlanOptions, Unit};
+use gputally_nvidia::cupti::{Chip, Collection, Cupti};
+use gputally_nvidia::{Selection, catalog, default_counters, sets};
+
+static CUPTI: LazyLock<&Cupti> = LazyLock::new(|| {
+    Cupti::load(&gputally_testkit::tool("cupti/13.0/lib/libcupti.so.13")).unwrap()
+});
+
+fn of(chip: &str, collection: Collection) -> Catalog {
+    catalog(&Arc::new(Chip::named(*CUPTI, chip, collection).unwrap()), Some(3.35e12))
+}
+
+fn select(catalog: &Catalog, names: &[&str]) -> Selection {
+    Selection::new(catalog, &names.iter().map(|name| name.to_string()).collect::<Vec<_>>()).unwrap()
+}
+
+fn names(selection: &Selection) -> Vec<&str> {
+    selection.columns.iter().map(|(name, _)| name.as_str()).collect()
+}
+
+#[test]
+fn the_default_counters_are_sampled_in_one_pass_on_each_data_centre_chip() {
+    for chip in ["GA100", "AD102", "GH100", "GB100"] {
+        let selection = select(&of(chip, Collection::Samples), &[]);
+        assert_eq!(selection.plan.passes().len(), 1);
+        assert_eq!(names(&selection), default_counters().take(4).collect::<Vec<_>>(), "{chip}");
+    }
+}
+
+#[test]
+fn every_chip_since_turing_samples_dram_traffic_and_instructions() {
+    for chip in ["TU104", "GA102", "GB202"] {
+        let selection = select(&of(chip, Collection::Samples), &[]);
+        assert_eq!(names(&selection)[..3], ["dram_read_bytes", "dram_write_bytes", "instructions"]);
+    }
+}
+
+#[test]
+fn twelve_common_metrics_take_the_nine_passes_that_nsight_compute_takes() {
+    let catalog = of("GH100", Collection::Ranges);
+    let twelve = "gpu__time_duration.sum dram__bytes_read.sum dram__bytes_write.sum \
+        smsp__inst_executed.sum sm__warps_active.avg.pct_of_peak_sustained_active sm__throughput \
+        gpu__compute_memory_throughput lts__t_sector_hit_rate.pct l1tex__t_sector_hit_rate.pct \
+        sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed \
+        smsp__warp_issue_stalled_long_scoreboard_per_warp_active.pct \
+        l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum";
+    let twelve: Vec<_> = twelve.split_whitespace().collect();
+    let selection = select(&catalog, &twelve);
+    assert_eq!(selection.plan.passes().len(), 9);
+    assert_eq!(names(&selection)[..12], twelve);
+    let five =
+        Plan::new(&catalog, catalog.find_all(&twelve[..5]).unwrap(), &PlanOptions::default());
+    assert_eq!(five.unwrap().passes().len(), 1);
+}
+
+#[test]
+fn hopper_has_every_member_of_every_set() {
+    let catalog = of("GH100", Collection::Ranges);
+    for (set, members) in sets() {
+        assert_eq!(names(&select(&catalog, &[set]))[..members.len()], members);
+    }
+}
+
+#[test]
+fn a_metric_is_found_in_any_case_and_a_misspelt_one_gets_near_names() {
+    let catalog = of("GH100", Collection::Ranges);
+    let rate = catalog.find("DRAM__bytes_read.sum.per_second").unwrap();
+    assert_eq!(
+        (rate.name(), rate.unit()),
+        ("dram__bytes_read.sum.per_second", Unit::BytesPerSecond)
+    );
+    let Err(Error::UnknownCounter { near, .. }) = catalog.find("dram__byte_read.sum") else {
+        panic!()
+    };
+    assert_eq!(near[0], "dram__bytes_read.sum");
+}
+
+#[test]
+fn a_sampled_metric_stands_under_the_name_that_was_asked_for() {
+    let selection = select(&of("GH100", Collection::Samples), &["smsp__inst_executed.sum"]);
+    let place = |wanted| selection.columns.iter().find(|(name, _)| name == wanted).unwrap().1;
+    assert_eq!(place("smsp__inst_executed.sum"), place("instructions"));
+}
+
+#[test]
+fn a_metric_that_would_need_a_second_pass_is_left_out_of_a_stream() {
+    let selection = select(&of("GH100", Collection::Samples), &["sm__throughput"]);
+    assert!(selection.missing.iter().any(|(_, why)| matches!(why, Error::NeedsSecondPass { .. })));
+    assert!(names(&selection).contains(&"dram_read_bytes"));
+}
+
+#[test]
+fn a_users_formula_can_name_nvidias_metrics() {
+    let mut catalog = of("GH100", Collection::Ranges);
+    let text = "counter traffic = dram__bytes_read.sum + dram_write_bytes\nunit bytes";
+    catalog.define("own", text).unwrap();
+    let plan = Plan::new(&catalog, catalog.find_all(["traffic"]).unwrap(), &PlanOptions::default());
+    assert_eq!(
+        plan.unwrap().evaluate(&[3.0, 4.0], gputally_core::ZeroDivision::Unavailable),
+        [7.0]
+    );
+}
