@@ -43,6 +43,18 @@ impl Tracks {
         points
     }
 
+    /// Samples as one point: the time that they cover, and each metric over that time.
+    pub fn whole(natures: &[Nature], spans: &[(u64, u64)], values: &[f64]) -> (u64, Vec<f64>) {
+        let time_ns = spans.iter().map(|(start, end)| end - start).sum();
+        let over_all = |(metric, nature): (usize, &Nature)| {
+            let samples = spans.iter().zip(values.chunks_exact(natures.len()));
+            let amounts =
+                samples.map(|((start, end), values)| nature.amount(values[metric], end - start));
+            amounts.sum::<f64>() / if nature.is_mean() { time_ns as f64 } else { 1.0 }
+        };
+        (time_ns, natures.iter().enumerate().map(over_all).collect())
+    }
+
     fn take(&mut self) -> Option<(Span, Vec<f64>)> {
         let (start, end) = self.span.take()?;
         let value = |(sum, nature): (&mut f64, &Nature)| {

@@ -1,10 +1,91 @@
-//! `gputally top`.
+//! `gputally top`: the live counters of NVIDIA's GPUs, whoever is using them.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+
+use crate::nvidia::{Live, Reading};
+
+/// Well within what the sampler holds.
+const DRAIN_EVERY: Duration = Duration::from_millis(200);
+const LINES_PER_HEADING: usize = 20;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Only this GPU: its CUDA ordinal, as 0 or cuda:0 [default: all]
+    #[arg(long, value_name = "D")]
+    device: Option<String>,
 
-pub fn execute(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`gputally top` is not built yet")
+    /// The time that each line covers
+    #[arg(long, value_name = "MS", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(10..))]
+    interval: u32,
+
+    /// Stop after this many lines for each GPU [default: at Ctrl-C]
+    #[arg(long, value_name = "N")]
+    count: Option<usize>,
+
+    /// A table, or one JSON object on each line
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let ordinal = args.device.as_ref().map(|device| {
+        let ordinal = device.trim_start_matches("cuda:").parse::<u32>();
+        ordinal.with_context(|| format!("--device {device} is not a CUDA ordinal, such as cuda:0"))
+    });
+    let mut gpus =
+        Live::open(ordinal.transpose()?).context("top needs an NVIDIA GPU's counters")?;
+    ensure!(!gpus.is_empty(), "there is no such GPU; `gputally devices` lists them");
+
+    for line in 0..args.count.unwrap_or(usize::MAX) {
+        gpus.iter_mut().try_for_each(Live::poll)?;
+        let end = Instant::now() + Duration::from_millis(args.interval.into());
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            std::thread::sleep(left.min(DRAIN_EVERY));
+            gpus.iter_mut().try_for_each(Live::poll)?;
+        }
+        let readings: Vec<_> = gpus.iter_mut().map(Live::take_reading).collect();
+        match print(&readings, args.format, line % LINES_PER_HEADING == 0) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
+            other => other?,
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(readings: &[Reading], format: Format, heading: bool) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    if heading && format == Format::Table {
+        writeln!(out, "GPU  SM active  Tensor active  Read GB/s  Write GB/s  DRAM use")?;
+    }
+    readings.iter().try_for_each(|reading| match format {
+        Format::Table => writeln!(out, "{}", table_line(reading)),
+        Format::Json => writeln!(out, "{}", serde_json::json!(reading)),
+    })
+}
+
+fn table_line(reading: &Reading) -> String {
+    let percent = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.1}%"));
+    let speed = |bytes: Option<f64>| {
+        bytes.map_or("-".into(), |bytes| format!("{:.1}", bytes / reading.sampled_ns as f64))
+    };
+    format!(
+        "{:>3}  {:>9}  {:>13}  {:>9}  {:>10}  {:>8}  {}",
+        reading.device,
+        percent(reading.sm_active_percent),
+        percent(reading.tensor_active_percent),
+        speed(reading.dram_read_bytes),
+        speed(reading.dram_write_bytes),
+        percent(reading.dram_percent_of_peak),
+        if reading.sampled_ns == 0 { "another gputally has the counters" } else { &reading.name },
+    )
 }

@@ -1,6 +1,7 @@
 //! What runs beside the program for NVIDIA's GPUs: a sampler for each, aimed by the program's trace.
 
 mod follow;
+mod live;
 mod names;
 mod pace;
 mod recording;
@@ -15,6 +16,8 @@ use std::thread::JoinHandle;
 
 use gputally_nvidia::{Driver, cupti};
 use gputally_spool::{Mode, Notice, Settings, handover};
+
+pub use live::{Live, Reading};
 
 use crate::messages;
 

@@ -129,7 +129,8 @@ impl Paced {
         self.open.as_ref().is_some_and(|(_, sampler)| sampler.is_running())
     }
 
-    fn drain(&mut self, samples: &mut Samples) -> Result<()> {
+    /// Adds the samples so far.
+    pub fn drain(&mut self, samples: &mut Samples) -> Result<()> {
         let Some((pace, sampler)) = &mut self.open else { return Ok(()) };
         self.drained = Instant::now();
         self.running_since_ns = now_ns() - 2 * pace.interval().as_nanos() as u64;
