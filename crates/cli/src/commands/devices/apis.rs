@@ -1,6 +1,6 @@
 //! Each API's devices, in one form.
 
-use gputally_core::backend::{Backend, Collector, StreamSource};
+use gputally_core::backend::{Backend, Collector};
 use gputally_core::{Catalog, Device, Error, Plan, Result, SampleType, Settings};
 use gputally_opengl::Flavour;
 use gputally_vulkan::{Adapter, Options, System};
@@ -83,20 +83,8 @@ impl Api {
 }
 
 fn cuda() -> Result<Vec<Result<Opened>>> {
-    let driver = gputally_nvidia::Driver::start()?;
-    let (major, minor) = driver.version()?;
-    let opened = |gpu: gputally_nvidia::Gpu| {
-        let (arch, stream) = (gpu.arch, gputally_nvidia::stream_source(gpu.uuid));
-        let device = Device::new(CatalogsOnly(move |sample_type: SampleType| {
-            let of_arch = || gputally_nvidia::arch_catalog(&arch, SampleType::Discrete);
-            let discrete = || Ok(of_arch().unwrap_or(Err("this is no chip of NVIDIA's".into()))?);
-            match sample_type {
-                SampleType::Discrete => discrete(),
-                SampleType::Streaming => stream.catalog(),
-                SampleType::Instructions => discrete().map(|_| Catalog::new()),
-                _ => Err(Error::Unsupported("NVIDIA takes one type of sample at a time".into())),
-            }
-        }));
+    let (major, minor) = gputally_nvidia::Driver::load()?.version()?;
+    let opened = |(gpu, device): (gputally_nvidia::Gpu, Device)| {
         let hardware = device.catalog(SampleType::Discrete).map(|_| "CUPTI");
         Ok(Opened {
             id: String::new(),
@@ -109,7 +97,7 @@ fn cuda() -> Result<Vec<Result<Opened>>> {
             origin: Origin::Other,
         })
     };
-    Ok(driver.gpus()?.into_iter().map(opened).collect())
+    Ok(gputally_cuda::devices()?.into_iter().map(opened).collect())
 }
 
 fn vulkan(adapter: Adapter) -> Result<Opened> {
