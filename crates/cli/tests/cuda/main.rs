@@ -1,0 +1,146 @@
+//! `gputally run` on CUDA programs, against a simulated driver: the trace, and each fault that a
+//! working GPU cannot be made to show. `benchmarks/nvidia` checks the rest on a real one.
+
+#![cfg(target_os = "linux")]
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+static SIMULATED: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("simulated-cuda");
+    std::fs::create_dir_all(&folder).unwrap();
+    for flags in [
+        "-DDRIVER -shared -o libcuda.so.1",
+        "-DCUPTI -shared -o libcupti.so.13",
+        "-o program -L. -l:libcuda.so.1 -l:libcupti.so.13",
+    ] {
+        let includes =
+            ["13.0", "cuda"].map(|it| gputally_testkit::tool(&format!("cupti/{it}/include")));
+        let mut compiler = Command::new("cc");
+        compiler.current_dir(&folder).args(includes.map(|it| format!("-I{}", it.display())));
+        compiler.args([
+            "-w",
+            "-fPIC",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda/simulated.c"),
+        ]);
+        assert!(compiler.args(flags.split(' ')).status().unwrap().success());
+    }
+    folder
+});
+
+struct Run {
+    status: Option<i32>,
+    stdout: String,
+    stderr: String,
+    report: Value,
+}
+
+/// Profiles a shell command, in which `./program` is the simulated one.
+fn run(flags: &[&str], variables: &[(&str, &str)], script: &str) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    let profile = folder.path().join("cuda.gputally");
+    let gputally = || Command::new(env!("CARGO_BIN_EXE_gputally"));
+    let mut command = gputally();
+    command.current_dir(&*SIMULATED).env("LD_LIBRARY_PATH", &*SIMULATED);
+    command
+        .env("GPUTALLY_CUPTI", &*SIMULATED)
+        .env("COUNTERS_ERROR", "35")
+        .envs(variables.iter().copied());
+    let output =
+        command.arg("run").args(flags).arg("-o").arg(&profile).args(["--", "sh", "-c", script]);
+    let output = output.output().unwrap();
+    let report = gputally().args(["report", "--format", "json"]).arg(&profile).output().unwrap();
+    Run {
+        status: output.status.code(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+        report: serde_json::from_slice(&report.stdout).unwrap_or_default(),
+    }
+}
+
+impl Run {
+    fn rows(&self, kind: &str) -> Vec<&Value> {
+        self.report["rows"].as_array().unwrap().iter().filter(|row| row["kind"] == kind).collect()
+    }
+
+    fn assert_ran_and_said(&self, words: &[&str]) {
+        assert!(self.status == Some(0) && self.stdout.ends_with("done\n"), "{}", self.stderr);
+        let said = self.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(words.iter().all(|words| said.contains(words)), "{}", self.stderr);
+    }
+}
+
+#[test]
+fn kernels_and_copies_are_traced_in_every_child_process_and_on_every_gpu() {
+    let run = run(&[], &[], "./program 0 && ./program 1 && ./program 0");
+    let kernels = run.rows("kernel");
+    assert_eq!(kernels.iter().map(|row| &row["calls"]).collect::<Vec<_>>(), [6, 3]);
+    assert_ne!(kernels[0]["device"], kernels[1]["device"]);
+    let kernel = kernels[0];
+    assert_eq!((&kernel["name"], &kernel["grid"]), (&json!("blur(float*)"), &json!([5, 2, 1])));
+    assert_eq!(kernel["metrics"]["time_ns"].as_f64(), Some(4000.0));
+    assert_eq!(kernel["metrics"]["compute_invocations"].as_f64(), Some(640.0));
+    assert_eq!(run.rows("copy")[0]["metrics"]["copy_bytes"].as_f64(), Some(4096.0));
+}
+
+#[test]
+fn counters_that_are_forbidden_or_busy_are_unavailable_with_the_fix_and_times_remain() {
+    for (code, cause, fix) in [
+        ("35", "ERR_NVGPUCTRPERM", "NVreg_RestrictProfilingToAdminUsers=0"),
+        ("26", "another program holds", "dcgmi profile --pause"),
+    ] {
+        let run = run(&[], &[("COUNTERS_ERROR", code)], "./program 0");
+        run.assert_ran_and_said(&[cause, fix]);
+        let kernel = run.rows("kernel")[0];
+        assert!(
+            kernel["metrics"]["dram_read_bytes"].is_null()
+                && kernel["quality"]["time_ns"] == "exact"
+        );
+        assert!(kernel["quality"]["dram_read_bytes"].as_str().unwrap().contains(cause));
+    }
+}
+
+#[test]
+fn a_cupti_that_is_too_old_is_named_and_the_program_runs() {
+    run(&[], &[("CUPTI_VERSION", "22")], "./program 0")
+        .assert_ran_and_said(&["older than CUPTI 12.6"]);
+}
+
+#[test]
+fn a_profiler_that_was_there_first_is_left_alone() {
+    let run = run(&[], &[], "./program subscribe-first");
+    run.assert_ran_and_said(&["has subscribed to CUPTI", "turn off torch.profiler"]);
+}
+
+#[test]
+fn a_profiler_that_starts_later_gets_its_records_and_ours_until_then_are_kept() {
+    let run = run(&[], &[], "./program own-profiler");
+    run.assert_ran_and_said(&["profiler of its own"]);
+    assert!(run.stdout.contains("saw 3 kernels") && run.rows("kernel")[0]["calls"] == 3);
+}
+
+#[test]
+fn a_killed_program_keeps_what_ran_a_second_before() {
+    let run = run(&[], &[], "exec ./program killed");
+    assert_eq!((run.status, &run.rows("kernel")[0]["calls"]), (Some(137), &json!(3)));
+}
+
+#[test]
+fn light_mode_says_that_its_figures_are_estimates() {
+    let run = run(&["--light"], &[], "./program 0");
+    let kernel = run.rows("kernel")[0];
+    assert_eq!((&kernel["calls"], &kernel["calls_estimated"]), (&json!(3), &json!(true)));
+    assert!(kernel["quality"]["time_ns"].as_str().unwrap().starts_with("sampled"));
+}
+
+#[test]
+fn counters_that_a_mode_cannot_give_are_refused_before_the_program_starts() {
+    for flags in [&["--counters", "stalls"][..], &["--light", "--counters", "dram__bytes_read.sum"]]
+    {
+        let run = run(flags, &[], "./program 0");
+        assert!(run.status == Some(2) && run.stdout.is_empty(), "{}", run.stderr);
+    }
+}
