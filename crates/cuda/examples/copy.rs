@@ -27,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let plan = context.plan(["dram_read_bytes", "instructions", "sm__throughput"])?;
     let values = measure(&plan, &Settings::default(), 1)?.sample(COPY)?.values();
-    println!("discrete: {} bytes", values[0].number().ok_or("no bytes")?);
+    println!("discrete: {} bytes", values[0].number().ok_or(format!("{values:?}"))?);
     println!("  in {} passes, with {:?}", plan.passes().len(), &values[1..]);
 
     let plan = context.plan_for(SampleType::Streaming, ["dram_read_bytes"])?;

@@ -80,6 +80,8 @@ impl State {
         if spans.is_empty() {
             return Ok(());
         }
+        // A pass is decoded as it ends, whether its work has run or not.
+        self.target.synchronize()?;
         if self.profiler.end_pass()? != spans.len() {
             return Err(Error::Driver("CUPTI lost a sample".into()));
         }

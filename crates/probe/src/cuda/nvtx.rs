@@ -76,12 +76,11 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
 /// # Safety
 /// `pointer` is null or a C string.
 unsafe fn text(pointer: *const c_char) -> String {
-    // SAFETY: by the contract.
     if pointer.is_null() {
-        String::new()
-    } else {
-        unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into()
+        return String::new();
     }
+    // SAFETY: by the contract.
+    unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into()
 }
 
 /// # Safety

@@ -137,7 +137,7 @@ impl Tracer {
     }
 
     pub fn check_still_ours_if_silent(&mut self) -> Result<()> {
-        if self.last_heard.elapsed() < SUSPICIOUS_SILENCE {
+        if !self.is_on() || self.last_heard.elapsed() < SUSPICIOUS_SILENCE {
             Ok(())
         } else {
             self.check_still_ours()
