@@ -1,0 +1,180 @@
+"""The default mode and light mode: overhead, accuracy and memory."""
+
+import statistics
+import time
+
+from harness import GIB, MIB, TIME, WORKLOADS, Bench, Run, by_shape, compare, near, run
+
+PORTABLE = {
+    "dram_read_bytes": "dram__bytes_read.sum",
+    "dram_write_bytes": "dram__bytes_write.sum",
+    "instructions": "smsp__inst_executed.sum",
+}
+OCCUPANCY = "sm__warps_active.avg.pct_of_peak_sustained_active"
+LIMITS = {
+    "warps": "launch__occupancy_limit_warps",
+    "registers": "launch__occupancy_limit_registers",
+    "shared": "launch__occupancy_limit_shared_mem",
+    "blocks": "launch__occupancy_limit_blocks",
+}
+ONE_PASS = [TIME, *PORTABLE.values(), OCCUPANCY, *LIMITS.values()]
+ROUNDS = 3
+
+
+def train_reference(bench: Bench) -> None:
+    if "train" not in bench.references:
+        bench.nsight("train", bench.python("train_step.py", "--steps", 1), ONE_PASS)
+
+
+def overhead(bench: Bench) -> None:
+    """Step time against native, in alternating runs, and the time and memory that are added."""
+    for title, flags, modes in [
+        ("eager", [], {"default": ([], 1.15)}),
+        ("graph", ["--graph"], {"default": ([], 1.05)}),
+    ]:
+        command = bench.python("train_step.py", *flags)
+        native: list[Run] = []
+        profiled: dict[str, list[Run]] = {mode: [] for mode in modes}
+        for index in range(ROUNDS):
+            native.append(run(command))
+            for mode, (options, _) in modes.items():
+                profiled[mode].append(bench.profile(f"{title}-{mode}-{index}", command, *options))
+        for mode, (_, limit) in modes.items():
+            ours, theirs = step_ms(profiled[mode]), step_ms(native)
+            ratio = statistics.median(ours) / statistics.median(theirs)
+            measured = f"{ratio:.3f}x ({ours} ms against {theirs})"
+            bench.say(f"step time, {title}, {mode}", measured, f"{limit}x", ratio <= limit)
+        added(bench, title, native, profiled["default"])
+
+
+def step_ms(runs: list[Run]) -> list[float]:
+    return [round(done.printed()["step_s"] * 1e3, 2) for done in runs]
+
+
+def added(bench: Bench, title: str, native: list[Run], profiled: list[Run]) -> None:
+    def outside_steps(runs: list[Run]) -> float:
+        return statistics.median(it.seconds - 300 * it.printed()["step_s"] for it in runs)
+
+    seconds = outside_steps(profiled) - outside_steps(native)
+    bench.say(f"time added outside the steps, {title}", f"{seconds:.2f} s", "3 s", seconds <= 3)
+    own = max(own for done in profiled for own, _ in done.memory)
+    bench.say(f"memory of gputally, {title}", f"{own // MIB} MiB", "1024 MiB", own <= GIB)
+
+
+def accuracy(bench: Bench) -> None:
+    """Each shape of train_step.py against Nsight Compute in a single pass."""
+    train_reference(bench)
+    for title, flags in [("eager", []), ("graph", ["--graph"])]:
+        done = bench.profile(f"accuracy-{title}", bench.python("train_step.py", *flags))
+        if title == "graph":
+            command = bench.python("train_step.py", "--graph", "--steps", 1)
+            bench.nsight("train-graph", command, ONE_PASS)
+        reference = "train" if title == "eager" else "train-graph"
+        compare(bench, f"train_step, {title}", done, reference, PORTABLE, (0.03, 0.1))
+        occupancy_limits(bench, done, reference)
+
+
+def occupancy_limits(bench: Bench, done: Run, reference: str) -> None:
+    rows, wrong = by_shape(done), []
+    for shape, expected in bench.references[reference].items():
+        ours = rows[shape]["occupancy"]["limits"]
+        for limit, metric in LIMITS.items():
+            # Where a resource sets no limit, Nsight Compute gives at least the block limit.
+            unlimited = ours.get(limit) is None and expected[metric] >= expected[LIMITS["blocks"]]
+            if ours.get(limit) != expected[metric] and not unlimited:
+                wrong.append(f"{shape[0][:40]} {limit}: {ours.get(limit)}, not {expected[metric]}")
+    measured = f"{len(wrong)} of {len(LIMITS) * len(bench.references[reference])} differ"
+    bench.say("occupancy limits", " ".join([measured, *wrong[:4]]), "none", not wrong)
+
+
+def other_program(bench: Bench, program: str) -> None:
+    """A program that nothing was tuned on, against Nsight Compute in a single pass."""
+    bench.nsight(program, bench.python("models.py", program, "--steps", 1), ONE_PASS)
+    done = bench.profile(program, bench.python("models.py", program))
+    compare(bench, program, done, program, PORTABLE, (0.03, 0.1))
+
+
+def arithmetic(bench: Bench) -> None:
+    """Copies of a known size: once, in a loop, in a graph, and in child processes."""
+    children = ["sh", "-c", "{0} && {0}".format(" ".join(bench.case("copy", 500)))]
+    for title, command, calls in [
+        ("once", bench.case("copy", 1), 1),
+        ("loop", bench.case("copy", 2000), 2000),
+        ("graph", bench.case("graph", 1000), 1001),
+        ("children", children, 1000),
+    ]:
+        done = bench.profile(f"copy-{title}", command)
+        row = done.row("copy_kernel")
+        bench.say(f"copy, {title}, calls", str(row["calls"]), str(calls), row["calls"] == calls)
+        for metric in ["dram_read_bytes", "dram_write_bytes"]:
+            # A lone copy leaves its last writes in the cache.
+            tolerance = 0.05 if title == "once" and "write" in metric else 0.02
+            near(bench, f"copy, {title}, {metric}", row["metrics"][metric], GIB, tolerance)
+        if title == "once":
+            seconds = done.seconds - run(command).seconds
+            bench.say("time added to a short program", f"{seconds:.2f} s", "3 s", seconds <= 3)
+
+
+def probe_memory(bench: Bench) -> None:
+    """The program's memory under gputally, against a trace by CUPTI that keeps nothing."""
+    bare = bench.out / "bare_trace.so"
+    flags = ["-shared", "-Xcompiler", "-fPIC", "-lcupti", "-o", str(bare)]
+    run(["nvcc", str(WORKLOADS / "bare_trace.cu"), *flags])
+    command = bench.case("hot", 8000)
+    theirs = max(map(sum, run(["env", f"CUDA_INJECTION64_PATH={bare}", *command]).memory))
+    ours = max(child for _, child in bench.profile("memory-probe", command).memory)
+    extra = (ours - theirs) // MIB
+    bench.say("memory of the probe beyond CUPTI's own", f"{extra} MiB", "64 MiB", extra <= 64)
+
+
+def light(bench: Bench) -> None:
+    """Light mode, in more pairs, since its cost is less than the noise between runs."""
+    command, pairs = bench.python("train_step.py"), []
+    for index in range(2 * ROUNDS):
+        sides = [lambda: run(command), lambda: bench.profile("light", command, "--light")]
+        order = -1 if index % 2 else 1
+        pairs.append(step_ms([side() for side in sides[::order]])[::order])
+    ratio = statistics.median(ours / native for native, ours in pairs)
+    bench.say("step time, eager, light", f"{ratio:.3f}x {pairs}", "1.03x", ratio <= 1.03)
+
+
+def ranges(bench: Bench) -> None:
+    """The marked region, and NVTX ranges."""
+    for case, kernel in [("ranges", "hot_loop"), ("graph", "copy_kernel")]:
+        done = bench.profile(f"marked-{case}", bench.case(case, 50), "--marked-region")
+        calls = [row["calls"] for row in done.report["rows"]]
+        bench.say(f"marked region, {kernel}", f"calls {calls}", "[50, 50]", calls == [50, 50])
+    bench.profile("nvtx", bench.case("ranges", 50), "--nvtx")
+    grouped = [
+        str(bench.gputally),
+        "report",
+        "--group-by",
+        "range",
+        str(bench.out / "nvtx.gputally"),
+    ]
+    table = run(grouped).stdout
+    bench.say("NVTX ranges", table, "forward within step", "forward" in table and "step" in table)
+
+
+def nvtx_overhead(bench: Bench) -> None:
+    """What --nvtx adds to the step."""
+    command = bench.python("train_step.py")
+    native, profiled = run(command), bench.profile("train-nvtx", command, "--nvtx")
+    bench.say("step time with --nvtx", f"{step_ms([profiled])} ms against {step_ms([native])}")
+
+
+def own_profiler(bench: Bench) -> None:
+    """A program that starts torch.profiler keeps working, and we say why we stopped."""
+    done = bench.profile("own-profiler", bench.python("models.py", "own-profiler"))
+    met = "torch.profiler saw 7" in done.stdout and "profiler of its own" in done.stderr
+    bench.say("a program with its own profiler", done.stdout.strip(), "7, and a notice", met)
+
+
+def killed(bench: Bench) -> None:
+    """A program that is killed loses at most a second of its 100 launches a second."""
+    start = time.perf_counter()
+    command = ["sh", "-c", " ".join(["timeout -s KILL 3", *bench.case("paced-copy", 900), "; :"])]
+    row = bench.profile("killed", command).row("copy_kernel")
+    measured = f"{row['calls']} launches kept, {time.perf_counter() - start:.1f} s in all"
+    bench.say("killed after 3 s", measured, "150 or more", row["calls"] >= 150)
+    near(bench, "its dram_read_bytes", row["metrics"]["dram_read_bytes"], GIB, 0.02)
