@@ -16,6 +16,8 @@ pub struct Native {
     pub facts: Facts,
     /// Whether the client names its command lists. If not, there is one implicit list.
     pub has_command_lists: bool,
+    /// What the client's log should say on opening.
+    pub notice: Option<&'static str>,
 }
 
 /// What tells the client's devices apart, given what it passed to `GpaOpenContext`.
@@ -83,7 +85,7 @@ fn vulkan(native: In<u8>, flags: u32) -> Outcome<Native> {
     let name = properties.device_name_as_c_str().unwrap_or_default().to_string_lossy();
     let facts = Facts::new(&name, properties.vendor_id, properties.device_id);
     let facts = facts.of_chip(context.amd_gpu());
-    Ok(Native { device: context.device().clone(), facts, has_command_lists: true })
+    Ok(Native { device: context.device().clone(), facts, has_command_lists: true, notice: None })
 }
 
 /// As in GPUPerfAPI, it is the current context that counts, whatever handle was passed.
@@ -91,14 +93,14 @@ fn opengl() -> Outcome<Native> {
     let context = gputally_opengl::Context::open()?;
     let info = context.info();
     let facts = Facts::new(&info.name, info.vendor_id, info.device_id).of_chip(info.amd.as_ref());
-    Ok(Native { device: context.device().clone(), facts, has_command_lists: false })
+    Ok(Native { device: context.device().clone(), facts, has_command_lists: false, notice: None })
 }
 
 fn opencl(queue: In<u8>) -> Outcome<Native> {
     // SAFETY: GPUPerfAPI asks its clients for a `cl_command_queue`.
     let context = unsafe { gputally_opencl::Context::open(queue.pointer().cast_mut().cast()) }?;
     let facts = Facts::new(&context.info().name, context.info().vendor_id, 0);
-    Ok(Native { device: context.device().clone(), facts, has_command_lists: false })
+    Ok(Native { device: context.device().clone(), facts, has_command_lists: false, notice: None })
 }
 
 #[cfg(windows)]
@@ -119,5 +121,6 @@ fn direct3d(library: Library, object: In<u8>) -> Outcome<Native> {
     let chip =
         gputally_amd::Gpu::from_ids(info.device_id, Some(info.revision)).ok().filter(|_| is_amd);
     let facts = Facts::new(&info.name, info.vendor_id, info.device_id).of_chip(chip.as_ref());
-    Ok(Native { device, facts, has_command_lists })
+    let notice = Some("Direct3D has the query counters only: AMD's hardware counters need Vulkan");
+    Ok(Native { device, facts, has_command_lists, notice })
 }

@@ -66,11 +66,12 @@ pub fn open(api_context: In<u8>, flags: u32, out: Out<Handle>) -> Outcome {
         return Err(Status::ContextAlreadyOpen.because("this device has an open context already"));
     }
     let native = native::open(api_context, flags)?;
-    let device = native.device.clone();
+    let (device, notice) = (native.device.clone(), native.notice);
     let shown = Shown { derived: flags & HIDE_DERIVED == 0, hardware: flags & SHOW_HARDWARE != 0 };
     let id = CONTEXTS.insert(Context { native, identity, shown, listings: Mutex::default() });
     drop(opening);
 
+    notice.inspect(|notice| log(Level::Message, notice));
     set_clocks(&device, clock_mode);
     out.set(id)
 }
