@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use crate::embedded::{self, Probe};
+use crate::messages::say;
 
 const MANIFEST: &str = include_str!("layer.json");
 const LAYER_NAME: &str = "VK_LAYER_GPUTALLY_probe";
@@ -19,6 +20,9 @@ const DEFAULT_CONFIG_FOLDERS: &str = "/etc/xdg";
 /// The Vulkan layer is an implicit one: those stand above the layers that the program or the user
 /// enables, and are found whatever `VK_LAYER_PATH` and `VK_INSTANCE_LAYERS` say.
 pub fn environment(probe: &Probe) -> anyhow::Result<Vec<(OsString, OsString)>> {
+    if cfg!(windows) {
+        return explicit_vulkan_layer(probe);
+    }
     let manifests = probe.folder.join("vulkan/implicit_layer.d");
     write_manifest(&manifests.join("gputally.json"), &probe.library)?;
 
@@ -41,6 +45,21 @@ pub fn environment(probe: &Probe) -> anyhow::Result<Vec<(OsString, OsString)>> {
         variables.push(("VK_LOADER_LAYERS_ALLOW", allowed));
     }
     Ok(variables.into_iter().map(|(name, value)| (name.into(), value)).collect())
+}
+
+/// On Windows only the registry names implicit layers, so the layer is an explicit one there.
+fn explicit_vulkan_layer(probe: &Probe) -> anyhow::Result<Vec<(OsString, OsString)>> {
+    say("on Windows only Vulkan work is profiled, and not in a program run as administrator");
+    write_manifest(&probe.folder.join("gputally.json"), &probe.library)?;
+    // The first of these makes the loader pass over the second.
+    let search =
+        if users("VK_LAYER_PATH").is_some() { "VK_LAYER_PATH" } else { "VK_ADD_LAYER_PATH" };
+    let mut layers = OsString::from(LAYER_NAME);
+    layers.extend(users("VK_INSTANCE_LAYERS").into_iter().flat_map(|own| [";".into(), own]));
+    Ok(vec![
+        (search.into(), appended(users(search), &probe.folder)?),
+        ("VK_INSTANCE_LAYERS".into(), layers),
+    ])
 }
 
 fn write_manifest(path: &Path, library: &Path) -> anyhow::Result<()> {

@@ -146,9 +146,11 @@ fn open_lock(spool: &Path) -> io::Result<File> {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
         _ => {}
     }
-    OpenOptions::new().append(true).create(true).open(spool.join(LOCK_FILE)).inspect_err(|_| {
-        let _ = fs::remove_dir(spool);
-    })
+    OpenOptions::new().read(true).append(true).create(true).open(spool.join(LOCK_FILE)).inspect_err(
+        |_| {
+            let _ = fs::remove_dir(spool);
+        },
+    )
 }
 
 /// Only writing shows a quota or a limit, as well as a full disk.

@@ -1,5 +1,6 @@
 //! What every API's probe shares: the settings, the spool and the panic guard.
 
+#[cfg_attr(windows, path = "platform_windows.rs")]
 mod platform;
 mod queue;
 mod spool;

@@ -6,6 +6,7 @@
 mod hooks;
 mod layer;
 mod old_loader;
+#[cfg_attr(windows, path = "platform_windows.rs")]
 mod platform;
 mod queues;
 mod record;

@@ -16,6 +16,7 @@ mod exact;
 mod hooks;
 mod loader;
 mod objects;
+#[cfg_attr(windows, path = "platform_windows.rs")]
 mod platform;
 mod record;
 mod setup;
