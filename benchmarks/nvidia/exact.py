@@ -67,7 +67,7 @@ def peer(bench: Bench) -> None:
 
 
 def hard_cases(bench: Bench) -> None:
-    """Unlike launches of one shape, kernels that wait for each other, graphs, and one-off launches."""
+    """Unlike launches of one shape, kernels that wait for each other, graphs, and one-offs."""
     row = bench.profile("unequal", bench.case("unequal", 60), *EXACT).row("strided_copy")
     sizes = sorted(kind["metrics"]["dram__bytes_read.sum"] for kind in row["variants"])
     bench.say("kinds of an unequal kernel", str(len(sizes)), "2", len(sizes) == 2)

@@ -28,23 +28,17 @@ def train_reference(bench: Bench) -> None:
 
 def overhead(bench: Bench) -> None:
     """Step time against native, in alternating runs, and the time and memory that are added."""
-    for title, flags, modes in [
-        ("eager", [], {"default": ([], 1.15)}),
-        ("graph", ["--graph"], {"default": ([], 1.05)}),
-    ]:
+    for title, flags, limit in [("eager", [], 1.15), ("graph", ["--graph"], 1.05)]:
         command = bench.python("train_step.py", *flags)
-        native: list[Run] = []
-        profiled: dict[str, list[Run]] = {mode: [] for mode in modes}
+        native, profiled = [], []
         for index in range(ROUNDS):
             native.append(run(command))
-            for mode, (options, _) in modes.items():
-                profiled[mode].append(bench.profile(f"{title}-{mode}-{index}", command, *options))
-        for mode, (_, limit) in modes.items():
-            ours, theirs = step_ms(profiled[mode]), step_ms(native)
-            ratio = statistics.median(ours) / statistics.median(theirs)
-            measured = f"{ratio:.3f}x ({ours} ms against {theirs})"
-            bench.say(f"step time, {title}, {mode}", measured, f"{limit}x", ratio <= limit)
-        added(bench, title, native, profiled["default"])
+            profiled.append(bench.profile(f"{title}-default-{index}", command))
+        ours, theirs = step_ms(profiled), step_ms(native)
+        ratio = statistics.median(ours) / statistics.median(theirs)
+        measured = f"{ratio:.3f}x ({ours} ms against {theirs})"
+        bench.say(f"step time, {title}", measured, f"{limit}x", ratio <= limit)
+        added(bench, title, native, profiled)
 
 
 def step_ms(runs: list[Run]) -> list[float]:
