@@ -79,7 +79,7 @@ impl Tolerance {
     /// For launches that were timed alike.
     pub const TIGHT: Self = Self { share: 0.25, slack_ns: 1000.0 };
     /// For a launch that ran alone and cold, which adds some microseconds.
-    pub const LOOSE: Self = Self { share: 0.35, slack_ns: 4000.0 };
+    pub const LOOSE: Self = Self { share: 0.25, slack_ns: 4000.0 };
 
     pub fn allows(self, a_ns: f64, b_ns: f64) -> bool {
         (a_ns - b_ns).abs() <= self.share * a_ns.max(b_ns) + self.slack_ns

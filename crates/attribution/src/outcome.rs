@@ -19,6 +19,8 @@ pub struct Outcome {
     pub reason: Arc<str>,
     /// What a reader should know about the others.
     pub remark: Option<String>,
+    /// Why those that are not exact are not, if `remark` does not say.
+    pub doubt: Option<String>,
     /// How many launches were measured.
     pub launches: u64,
     /// The row's kinds of work, if they differ greatly.
@@ -39,7 +41,15 @@ pub struct Part {
 impl Outcome {
     pub(crate) fn unavailable(row: RowKey, metrics: usize, reason: impl Into<Arc<str>>) -> Self {
         let values = vec![(f64::NAN, Quality::Exact); metrics];
-        Self { row, values, reason: reason.into(), remark: None, launches: 0, parts: Vec::new() }
+        Self {
+            row,
+            values,
+            reason: reason.into(),
+            remark: None,
+            doubt: None,
+            launches: 0,
+            parts: Vec::new(),
+        }
     }
 }
 
@@ -104,7 +114,9 @@ impl Columns {
     /// The records of a row's outcome.
     pub fn records(&self, work: WorkId, outcome: &Outcome) -> Vec<Record> {
         let estimate = |(metric, value): (MetricId, Value)| {
-            let remark = outcome.remark.clone().filter(|_| value.number().is_some());
+            let doubt = outcome.doubt.as_ref().filter(|_| value.quality() != Some(Quality::Exact));
+            let remark =
+                outcome.remark.as_ref().or(doubt).filter(|_| value.number().is_some()).cloned();
             Record::Estimate(Estimate { work, metric, value, launches: outcome.launches, remark })
         };
         let variant = |(index, part): (u32, &Part)| {

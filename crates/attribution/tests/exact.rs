@@ -188,6 +188,21 @@ fn launches_that_take_as_long_and_differ_in_instructions_are_not_joined_and_say_
 }
 
 #[test]
+fn a_kind_that_never_comes_again_does_not_keep_the_others_from_their_passes() {
+    let mut program = Program::new();
+    program.rotation.observe(slow_start(1));
+    program.rotation.observe(slow_start(2));
+    let rows = program.run(&[kernel(2, 1, 5), kernel(1, 1, 5)], 12).end();
+
+    assert_eq!(numbers(&rows[&2].values), [1000.0, 5.0, 0.5, 10.0]);
+}
+
+fn slow_start(call: u32) -> Traced {
+    let site = Site { row: RowKey(1), after: RowKey(2) };
+    Traced { site, correlation: u32::MAX - call, duration_ns: 900_000, in_graph: false }
+}
+
+#[test]
 fn a_program_that_repeats_too_little_keeps_what_its_passes_gave() {
     let row = &Program::new().run(&[kernel(1, 1, 5)], 4).end()[&1];
 

@@ -13,7 +13,7 @@ mod stream;
 mod turn;
 
 pub use catalog::{arch_catalog, catalog, event_names, is_additive, raw};
-pub use cupti::activity::tracer_instructions;
+pub use cupti::activity::{serial_trace_overhead, tracer_instructions};
 pub use driver::{Context, Driver, Gpu};
 pub use error::{Error, Result};
 pub use portable::{default_counters, is_portable_or_set, sets};

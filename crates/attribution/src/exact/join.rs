@@ -17,7 +17,7 @@ const NOTABLE_INSTRUCTIONS: f64 = 0.02;
 const NOTABLE_TIME: f64 = 0.15;
 
 /// How one raw metric behaves.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     /// Calls add up.
     pub additive: bool,
@@ -25,6 +25,8 @@ pub struct Metric {
     pub needs_every_pass: bool,
     /// It counts instructions, by which passes are checked.
     pub is_check: bool,
+    /// What measuring adds to it.
+    pub overhead: f64,
 }
 
 /// The least and the greatest of some numbers.
@@ -76,12 +78,17 @@ impl<C> Joined<C> {
     fn value(&self, index: usize, metric: Metric, passes: usize) -> f64 {
         let premature = metric.needs_every_pass && !self.is_complete(passes);
         let spoilt = self.saw_unlike_work() && !self.from_one_pass[index];
-        self.values.get(index).copied().filter(|_| !premature && !spoilt).unwrap_or(f64::NAN)
+        self.values
+            .get(index)
+            .map(|value| value - metric.overhead)
+            .filter(|_| !premature && !spoilt)
+            .unwrap_or(f64::NAN)
     }
 }
 
 impl<C> Row<C> {
-    /// Joins a range of the pass just closed to one of the row's kinds.
+    /// Joins a range of the pass just closed to one of the row's kinds, and says whether that
+    /// pass counts the check.
     pub fn join<M: Meter<Counts = C>>(
         &mut self,
         kind: usize,
@@ -89,13 +96,12 @@ impl<C> Row<C> {
         duration_ns: f64,
         metrics: &[Metric],
         meter: &M,
-    ) -> Result<(), M::Error> {
+    ) -> Result<bool, M::Error> {
         let joined = &mut self.kinds.0[kind].known.joined;
         joined.from_one_pass.resize(metrics.len(), false);
         let alone = meter.values_of_range(range)?;
-        if let Some((_, count)) =
-            metrics.iter().zip(&alone).find(|(it, n)| it.is_check && n.is_finite())
-        {
+        let check = metrics.iter().zip(&alone).find(|(it, count)| it.is_check && count.is_finite());
+        if let Some((_, count)) = check {
             joined.instructions.add(*count);
             for ((flag, metric), value) in joined.from_one_pass.iter_mut().zip(metrics).zip(&alone)
             {
@@ -108,7 +114,7 @@ impl<C> Row<C> {
         if !joined.passes.contains(&pass) {
             joined.passes.push(pass);
         }
-        Ok(())
+        Ok(check.is_some())
     }
 
     /// Forms the row's ratios from the summed counts of its complete kinds.
@@ -158,7 +164,8 @@ impl<C> Row<C> {
             row,
             values,
             reason: self.reason(passes, failure),
-            remark: self.disagreement().or(stretches.into_iter().flatten().next()),
+            remark: self.disagreement(),
+            doubt: stretches.into_iter().flatten().next(),
             launches: self.joined().map(|joined| joined.launches).sum(),
             parts: self.kinds.parts(part),
         }

@@ -93,6 +93,7 @@ struct Progress {
     expected_since_ns: u64,
     changed: FxHashSet<RowKey>,
     joined_any: bool,
+    check_pass: Option<usize>,
 }
 
 struct OpenPass {
@@ -193,8 +194,10 @@ impl<C> Rotation<C> {
     pub fn measuring(&mut self, site: Site, correlation: u32, now_ns: u64) {
         if let (Some(open), Some(row)) = (&mut self.progress.open, self.rows.get_mut(&site.row)) {
             open.ranges.push((correlation, None));
-            open.measured_ns = now_ns;
-            row.note_measuring(site.after);
+            // A site that lacks a rare kind must not hold the pass for all the others.
+            if row.note_measuring(site.after) {
+                open.measured_ns = now_ns;
+            }
         }
     }
 
@@ -213,7 +216,9 @@ impl<C> Rotation<C> {
         for (range, (_, found)) in open.ranges.into_iter().enumerate() {
             let Some((key, kind, duration_ns)) = found else { continue };
             let Some(row) = self.rows.get_mut(&key) else { continue };
-            row.join(kind, (open.pass, range), duration_ns, &self.metrics, meter)?;
+            if row.join(kind, (open.pass, range), duration_ns, &self.metrics, meter)? {
+                self.progress.check_pass.get_or_insert(open.pass);
+            }
             self.progress.changed.insert(key);
             self.progress.joined_any = true;
         }
@@ -255,6 +260,7 @@ impl<C> Rotation<C> {
         let row = self.rows.get(&site.row)?;
         let needs = row::Needs {
             rerun: self.rerun,
+            check_pass: self.progress.check_pass,
             has_room: self.progress.max_counts.is_none_or(|max| self.counts_held < max),
         };
         let first_needed = (0..self.passes).find(|pass| row.needs(site.after, *pass, needs))?;

@@ -60,6 +60,8 @@ struct Visits {
 #[derive(Clone, Copy)]
 pub(super) struct Needs {
     pub rerun: bool,
+    /// The pass that counts the check, once that is known.
+    pub check_pass: Option<usize>,
     /// Whether there is memory for a kind that has no counts yet.
     pub has_room: bool,
 }
@@ -75,8 +77,11 @@ impl<C> Row<C> {
         times.push(now_ns);
     }
 
-    pub fn note_measuring(&mut self, after: RowKey) {
-        self.visits_mut(after).misses += 1;
+    /// Notes a measured launch, and says whether the site's recent ones were of use.
+    pub fn note_measuring(&mut self, after: RowKey) -> bool {
+        let misses = &mut self.visits_mut(after).misses;
+        *misses += 1;
+        *misses <= 2
     }
 
     pub fn visits_since(&self, after: RowKey, since_ns: u64) -> u32 {
@@ -88,7 +93,10 @@ impl<C> Row<C> {
     pub fn observe(&mut self, traced: Traced, measured: bool, rerun: bool) -> usize {
         let tolerance = if measured || rerun { Tolerance::LOOSE } else { Tolerance::TIGHT };
         let duration_ns = traced.duration_ns as f64;
-        let index = self.kinds.classify(traced.site.after, duration_ns, tolerance);
+        // Or kinds that differ by less than measuring adds would each get some of the passes.
+        let begun = self.begun_like(traced.site.after, duration_ns).filter(|_| measured);
+        let index =
+            begun.unwrap_or_else(|| self.kinds.classify(traced.site.after, duration_ns, tolerance));
         if !rerun {
             let kind = &mut self.kinds.0[index];
             kind.count(duration_ns);
@@ -128,11 +136,12 @@ impl<C> Row<C> {
                 && !needs.rerun
                 && !self.kinds.0.iter().any(claimed);
         }
-        // The first pass is taken twice, to see whether launches that look alike are alike.
-        let quota = if pass == 0 && !needs.rerun { 2 } else { 1 };
+        // The check is taken twice running, to see whether launches that look alike are alike.
+        let quota =
+            if needs.check_pass.is_none_or(|check| check == pass) && !needs.rerun { 2 } else { 1 };
         let lacks = |kind: &&Kind<State<C>>| match kind.known.claimed.get(pass) {
             Some(claimed) => *claimed < quota,
-            None => needs.has_room,
+            None => needs.has_room && self.begun_like(after, kind.time_ns).is_none(),
         };
         let repeats = |kind: &Kind<_>| kind.calls >= 2 || needs.rerun || here().count() == 1;
         here().filter(lacks).any(|kind| repeats(kind) && kind.total_ns() >= 0.02 * site_ns)
@@ -142,7 +151,7 @@ impl<C> Row<C> {
     pub fn is_expected(&self, pass: usize, since_ns: u64, needs: Needs) -> bool {
         self.visits.iter().any(|visits| {
             let lately = visits.times_ns.last().is_some_and(|last| *last >= since_ns);
-            lately && self.needs(visits.after, pass, needs)
+            lately && visits.misses < 2 && self.needs(visits.after, pass, needs)
         })
     }
 
@@ -164,6 +173,17 @@ impl<C> Row<C> {
     pub fn is_covered(&self, passes: usize) -> bool {
         let blend = self.kinds.blend(|kind| kind.known.joined.is_complete(passes));
         blend.is_some_and(|blend| !blend.is_stretched())
+    }
+
+    /// The kind at a site that has been measured and takes about this long, if there is one.
+    fn begun_like(&self, after: RowKey, duration_ns: f64) -> Option<usize> {
+        let after = self.kinds.site(after);
+        let distance = |kind: &Kind<State<C>>| (kind.time_ns - duration_ns).abs();
+        let like = self.kinds.0.iter().enumerate().filter(|(_, kind)| {
+            let begun = kind.after == after && !kind.known.claimed.is_empty();
+            begun && Tolerance::LOOSE.allows(kind.time_ns, duration_ns)
+        });
+        like.min_by(|a, b| distance(a.1).total_cmp(&distance(b.1))).map(|(index, _)| index)
     }
 
     fn visits(&self, after: RowKey) -> Option<&Visits> {

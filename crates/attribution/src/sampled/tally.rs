@@ -133,6 +133,7 @@ pub(super) fn outcome(
         values: values(&|metric| over_calls(&|_, sums| sums.amounts[metric]), time_ns),
         reason: "the sampler gave no value".into(),
         remark,
+        doubt: None,
         launches: blend.weights.iter().filter_map(launches).sum(),
         parts: kinds.parts(|kind| {
             let (_, Sums { launches, time_ns, amounts, .. }) = kind.known.best()?;

@@ -179,6 +179,11 @@ pub fn tracer_instructions(arch: &str, grid: [u32; 3], block: [u32; 3]) -> f64 {
     if arch == "sm_90" { warps_in_a_block * (8.0 * product(grid) + 5.0) } else { 0.0 }
 }
 
+/// What timing a kernel from outside adds to a metric, where that has been measured.
+pub fn serial_trace_overhead(arch: &str, metric: &str) -> f64 {
+    if arch == "sm_90" && metric == "gpu__time_duration.sum" { 1200.0 } else { 0.0 }
+}
+
 unsafe extern "C" fn request(buffer: *mut *mut u8, size: *mut usize, max_records: *mut usize) {
     let words = vec![0_u64; NEXT_BUFFER_BYTES.load(Relaxed) / 8].into_boxed_slice();
     // SAFETY: CUPTI passes three places to write to.

@@ -14,6 +14,7 @@ mod sampler;
 
 use std::ffi::{CStr, c_char};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use libloading::Library;
 
@@ -33,8 +34,8 @@ const OLDEST_VERSION: u32 = 24;
 pub struct Cupti {
     path: PathBuf,
     library: Library,
-    /// Absent beside a CUPTI that was copied alone; tracing still works.
-    perf_host: Option<Library>,
+    /// Loaded when counters are first used, since they take 200 MB that a trace does not need.
+    perf_host: OnceLock<Option<Library>>,
 }
 
 impl Cupti {
@@ -54,17 +55,13 @@ impl Cupti {
 
     /// The copy at this path.
     pub fn load(path: &Path) -> Result<&'static Self> {
-        // SAFETY: NVIDIA's libraries may be loaded at any time.
-        let open = |path: &Path| unsafe { Library::new(path) };
         let library = open(path).map_err(|error| Error::new(error.to_string()))?;
-        let mut cupti = Self { path: path.into(), library, perf_host: None };
+        let cupti = Self { path: path.into(), library, perf_host: OnceLock::new() };
         if cupti.version()? < OLDEST_VERSION {
             return Err(Error::new(format!("{} is older than CUPTI 12.6", path.display()))
                 .with_fix("use a build of the program, or of PyTorch, for CUDA 12.6 or later"));
         }
-        // CUPTI asks for these by name alone, and a wheel's folder is on no search path.
-        std::mem::forget(open(&path.with_file_name(platform::PERF_TARGET)));
-        cupti.perf_host = open(&path.with_file_name(platform::PERF_HOST)).ok();
+
         Ok(Box::leak(Box::new(cupti)))
     }
 
@@ -106,7 +103,12 @@ impl Cupti {
     unsafe fn call<B: abi::Block>(&self, mut block: B) -> Result<B> {
         let name = B::FUNCTION.trim_end_matches('\0');
         let is_cupti = name.starts_with("cupti");
-        let library = if is_cupti { Some(&self.library) } else { self.perf_host.as_ref() };
+        // CUPTI asks for these by name alone, and a wheel's folder is on no search path.
+        let perf_host = self.perf_host.get_or_init(|| {
+            std::mem::forget(open(&self.path.with_file_name(platform::PERF_TARGET)));
+            open(&self.path.with_file_name(platform::PERF_HOST)).ok()
+        });
+        let library = if is_cupti { Some(&self.library) } else { perf_host.as_ref() };
         let library = library.ok_or_else(|| {
             Error::new(format!("{} is not beside {}", platform::PERF_HOST, self.path.display()))
         })?;
@@ -135,6 +137,11 @@ impl Cupti {
         };
         Error::from_cupti(function, code, &name)
     }
+}
+
+fn open(path: &Path) -> Result<Library, libloading::Error> {
+    // SAFETY: NVIDIA's libraries may be loaded at any time.
+    unsafe { Library::new(path) }
 }
 
 /// Calls a CUPTI function that takes plain arguments. The caller vouches for them and their types.

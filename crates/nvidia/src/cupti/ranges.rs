@@ -43,7 +43,8 @@ pub struct RangeProfiler {
     nothing: Counts,
     in_session: bool,
     in_pass: bool,
-    entered: usize,
+    /// The names of the open pass's ranges. Those of one name would be averaged.
+    names: Vec<CString>,
 }
 
 impl RangeProfiler {
@@ -90,7 +91,7 @@ impl RangeProfiler {
             nothing: Counts(nothing),
             in_session: false,
             in_pass: false,
-            entered: 0,
+            names: Vec::new(),
         })
     }
 
@@ -120,23 +121,22 @@ impl RangeProfiler {
             })?;
             cupti.call(abi::BeginPass { ctx, ..<_>::default() })?;
         }
-        (self.in_pass, self.entered) = (true, 0);
+        (self.in_pass, self.names) = (true, Vec::new());
         Ok(())
     }
 
     /// Starts counting. A kernel launched now waits for all earlier work, and runs alone.
     pub fn enter(&mut self) -> Result<()> {
         let (cupti, ctx) = (self.config.cupti, self.context);
-        // Ranges of one name would be averaged.
-        let name = CString::new(self.entered.to_string()).unwrap_or_default();
-        // SAFETY: the name is live.
+        let name = CString::new(format!("range{}", self.names.len())).unwrap_or_default();
+        // SAFETY: the name is kept until the next pass.
         unsafe {
             cupti.call(abi::Enable { ctx, ..<_>::default() })?;
             if self.ranges == Ranges::Spans {
                 cupti.call(abi::PushRange { ctx, pRangeName: name.as_ptr(), ..<_>::default() })?;
             }
         }
-        self.entered += 1;
+        self.names.push(name);
         Ok(())
     }
 

@@ -78,6 +78,7 @@ impl Counters {
             additive: gputally_nvidia::is_additive(name),
             needs_every_pass: chip.describe(name).is_some_and(|info| info.is_throughput()),
             is_check: name == "smsp__inst_executed.sum",
+            overhead: gputally_nvidia::serial_trace_overhead(&gpu.arch, name),
         };
         let state_file = run.settings.rerun.then(|| StateFile::claim(run, gpu.uuid)).flatten();
         let rotation = (state_file.as_ref().and_then(StateFile::load)).unwrap_or_else(|| {
