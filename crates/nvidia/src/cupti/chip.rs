@@ -190,7 +190,9 @@ impl Chip {
         let host = Host::open(cupti, &self.name, self.collection, self.availability.as_ref())?;
         let names: Vec<_> =
             metrics.iter().map(|name| c_name(name.as_ref())).collect::<Result<_>>()?;
-        let pointers = pointers(&names);
+        let mut in_order = names.clone();
+        in_order.sort_by_key(|name| urgency(name.to_str().unwrap_or_default()));
+        let pointers = pointers(&in_order);
         // SAFETY: the object and the names are live, and the image has the size that was given.
         unsafe {
             cupti.call(abi::AddMetrics {
@@ -287,6 +289,20 @@ fn unless_forbidden(availability: Result<Blob>) -> Result<Option<Blob>> {
         Err(error) if error.is_forbidden() => Err(error),
         other => Ok(other.ok()),
     }
+}
+
+/// CUPTI fills passes in the order that metrics are added. The basic ones go first, so that they
+/// share the first pass, and then the throughputs, which have the most counters to place.
+fn urgency(metric: &str) -> usize {
+    let first = [
+        "gpu__time",
+        "dram__bytes",
+        "__inst_executed.",
+        "sm__warps_active",
+        "sm__throughput",
+        "_throughput",
+    ];
+    first.iter().position(|part| metric.contains(part)).unwrap_or(first.len())
 }
 
 pub(super) fn pointers(names: &[CString]) -> Vec<*const c_char> {
