@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use libloading::Library;
+use parking_lot::Mutex;
 
 pub use chip::{Chip, Collection, Config, MetricInfo};
 pub use lines::LineTables;
@@ -29,6 +30,9 @@ use crate::{Error, Result, platform};
 
 /// `CUPTI_API_VERSION` of 12.6, which brought the sampler.
 const OLDEST_VERSION: u32 = 24;
+
+/// CUPTI sets its tables up on first use, and fails if two threads get there at once.
+static SETTING_UP: Mutex<()> = Mutex::new(());
 
 /// One copy of CUPTI. It stays loaded, since it cannot be unloaded safely.
 pub struct Cupti {
@@ -112,6 +116,9 @@ impl Cupti {
         let library = library.ok_or_else(|| {
             Error::new(format!("{} is not beside {}", platform::PERF_HOST, self.path.display()))
         })?;
+        let _alone = (name.contains("ProfilerHost") && !name.contains("Evaluate")
+            || name == "cuptiProfilerInitialize")
+            .then(|| SETTING_UP.lock());
         // SAFETY: `Block` ties the name to this type, and the caller vouches for the contents.
         let code = unsafe {
             let function =
