@@ -3,4 +3,5 @@
 #[path = "../../../profile/tests/common/mod.rs"]
 mod common;
 mod page;
+mod recorded;
 mod rules;
