@@ -84,6 +84,7 @@ impl<'r, 'o> Sampling<'r, 'o> {
         let (now, mut recording) = (Instant::now(), Recording::from_environment());
         recording.line(format_args!("metrics {}", source.metrics.join(" ")));
         let attribution = Attribution::new(source.natures.clone());
+        output.set_gpu(source.gpu);
         output.set_columns(source.columns, source.natures, source.missing);
         Self {
             run,

@@ -2,8 +2,8 @@
 
 use gputally_attribution::sampled::{Nature, Tracks};
 use gputally_attribution::{Columns, Outcome, RowKey};
-use gputally_nvidia::Error;
 use gputally_nvidia::cupti::Samples;
+use gputally_nvidia::{Error, Gpu};
 use gputally_spool::{
     Api, Device, DeviceId, Mode, Notice, Record, Sample, Unavailable, Work, WorkId, Writer,
 };
@@ -18,6 +18,7 @@ const MAX_ROWS: usize = 50_000;
 pub struct Output<'r> {
     run: &'r Run,
     uuid: [u8; 16],
+    gpu: Option<Gpu>,
     writer: Option<Writer>,
     pending: Vec<Record>,
     /// The GPU is a device for each API that it is used through. An id is an index here.
@@ -36,6 +37,7 @@ impl<'r> Output<'r> {
         Self {
             run,
             uuid,
+            gpu: None,
             writer: None,
             pending: Vec::new(),
             apis: Vec::new(),
@@ -58,7 +60,17 @@ impl<'r> Output<'r> {
         (self.columns, self.missing) = (Some((columns, Tracks::new(natures))), missing);
     }
 
-    pub fn add_device(&mut self, device: Device) {
+    /// Keeps what CUDA knows of the GPU, and Vulkan and OpenCL do not say.
+    pub fn set_gpu(&mut self, gpu: Gpu) {
+        self.gpu = Some(gpu);
+    }
+
+    pub fn add_device(&mut self, mut device: Device) {
+        if let Some(gpu) = &self.gpu {
+            (device.arch, device.units) = (Some(gpu.arch.clone()), Some(gpu.sms));
+            (device.clock_hz, device.peak_dram_bytes_per_s) =
+                (gpu.clock_hz, gpu.peak_dram_bytes_per_s);
+        }
         if !self.apis.contains(&device.api) {
             let id = DeviceId(self.apis.len() as u32);
             self.apis.push(device.api);

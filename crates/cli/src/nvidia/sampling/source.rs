@@ -6,7 +6,7 @@ use std::sync::mpsc::Receiver;
 use gputally_attribution::Columns;
 use gputally_attribution::sampled::Nature;
 use gputally_nvidia::cupti::{Chip, Cupti};
-use gputally_nvidia::{Driver, Result, Selection};
+use gputally_nvidia::{Driver, Gpu, Result, Selection};
 use gputally_spool::{Mode, handover};
 
 use crate::nvidia::Run;
@@ -14,6 +14,7 @@ use crate::nvidia::follow::News;
 use crate::nvidia::pace::Paced;
 
 pub struct Source {
+    pub gpu: Gpu,
     pub paced: Paced,
     pub metrics: Vec<String>,
     pub natures: Vec<Nature>,
@@ -57,6 +58,7 @@ impl Source {
         let Selection { plan, columns, metrics, .. } = selection;
 
         Ok(Self {
+            gpu: gpu.clone(),
             paced: Paced::new(chip.configure(&metrics)?, gpu.index, gpus.len()),
             natures: metrics.iter().map(|metric| Nature::of_nvidia(metric)).collect(),
             metrics,
