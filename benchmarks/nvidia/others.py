@@ -57,4 +57,5 @@ def library(bench: Bench) -> None:
             near(
                 bench, f"the CUDA library, {line.split(':')[0]}", float(line.split()[1]), GIB, 0.03
             )
+    bench.say("its instruction samples", run([str(EXAMPLES / "copy"), "instructions"]).stdout)
     bench.say("the Vulkan library", run([str(EXAMPLES / "vulkan_stream")]).stdout)

@@ -1,6 +1,6 @@
 //! Each API's devices, in one form.
 
-use gputally_core::backend::{Backend, Collector};
+use gputally_core::backend::{Backend, Collector, StreamSource};
 use gputally_core::{Catalog, Device, Error, Plan, Result, SampleType, Settings};
 use gputally_opengl::Flavour;
 use gputally_vulkan::{Adapter, Options, System};
@@ -141,8 +141,11 @@ fn opengl(listed: gputally_opengl::Listed) -> Opened {
 }
 
 fn opencl(listed: gputally_opencl::Listed) -> Opened {
-    let catalogs = move |sample_type| match sample_type {
-        SampleType::Discrete => Ok(listed.catalog.clone()),
+    let is_nvidia = listed.info.vendor_id == gputally_nvidia::VENDOR_ID;
+    let stream = listed.info.uuid.filter(|_| is_nvidia).map(gputally_nvidia::stream_source);
+    let catalogs = move |sample_type| match (sample_type, &stream) {
+        (SampleType::Discrete, _) => Ok(listed.catalog.clone()),
+        (SampleType::Streaming, Some(stream)) => stream.catalog(),
         _ => Err(Error::Unsupported(OPENCL_LACKS.into())),
     };
     Opened {
