@@ -73,33 +73,33 @@ impl Chip {
     /// The chip of the GPU with this ordinal, for sampling it.
     pub fn for_samples(cupti: &'static Cupti, gpu: u32) -> Result<Self> {
         let name = cupti.chip_name(gpu)?;
-        let mut ask = abi::SamplerAvailability { deviceIndex: gpu as usize, ..<_>::default() };
-        // SAFETY: the second call's buffer has the size that the first gave.
-        let availability = unsafe {
-            cupti.call(ask).and_then(|sized| {
-                let mut image = Blob::zeroed(sized.counterAvailabilityImageSize);
-                ask.counterAvailabilityImageSize = image.len;
-                ask.pCounterAvailabilityImage = image.as_mut_ptr();
-                cupti.call(ask).map(|_| image)
-            })
-        };
-        Self::new(cupti, &name, Collection::Samples, unless_forbidden(availability)?)
+        let availability = availability(|bytes, image| {
+            let ask = abi::SamplerAvailability {
+                deviceIndex: gpu as usize,
+                counterAvailabilityImageSize: bytes,
+                pCounterAvailabilityImage: image,
+                ..<_>::default()
+            };
+            // SAFETY: the image is null, or has this size.
+            Ok(unsafe { cupti.call(ask) }?.counterAvailabilityImageSize)
+        })?;
+        Self::new(cupti, &name, Collection::Samples, availability)
     }
 
     /// The chip of a live context on the GPU with this ordinal, for counting its ranges.
     pub fn for_ranges(cupti: &'static Cupti, context: Context, gpu: u32) -> Result<Self> {
         let name = cupti.chip_name(gpu)?;
-        let mut ask = abi::RangeAvailability { ctx: context, ..<_>::default() };
-        // SAFETY: the second call's buffer has the size that the first gave.
-        let availability = unsafe {
-            cupti.call(ask).and_then(|sized| {
-                let mut image = Blob::zeroed(sized.counterAvailabilityImageSize);
-                ask.counterAvailabilityImageSize = image.len;
-                ask.pCounterAvailabilityImage = image.as_mut_ptr();
-                cupti.call(ask).map(|_| image)
-            })
-        };
-        Self::new(cupti, &name, Collection::Ranges, unless_forbidden(availability)?)
+        let availability = availability(|bytes, image| {
+            let ask = abi::RangeAvailability {
+                ctx: context,
+                counterAvailabilityImageSize: bytes,
+                pCounterAvailabilityImage: image,
+                ..<_>::default()
+            };
+            // SAFETY: the image is null, or has this size.
+            Ok(unsafe { cupti.call(ask) }?.counterAvailabilityImageSize)
+        })?;
+        Self::new(cupti, &name, Collection::Ranges, availability)
     }
 
     fn new(
@@ -284,7 +284,12 @@ impl Config {
 }
 
 /// Asking what is available fails while the counters are in use, and most metrics work without it.
-fn unless_forbidden(availability: Result<Blob>) -> Result<Option<Blob>> {
+/// `ask` fills an image of some size, or given none, says the size.
+fn availability(ask: impl Fn(usize, *mut u8) -> Result<usize>) -> Result<Option<Blob>> {
+    let availability = ask(0, std::ptr::null_mut()).and_then(|bytes| {
+        let mut image = Blob::zeroed(bytes);
+        ask(bytes, image.as_mut_ptr()).map(|_| image)
+    });
     match availability {
         Err(error) if error.is_forbidden() => Err(error),
         other => Ok(other.ok()),
