@@ -70,6 +70,7 @@ impl Run {
         assert!(self.status == Some(0) && self.stdout.ends_with("done\n"), "{}", self.stderr);
         let said = self.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(words.iter().all(|words| said.contains(words)), "{}", self.stderr);
+        assert!(!said.contains("cut off"), "{}", self.stderr);
     }
 }
 

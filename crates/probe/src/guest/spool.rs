@@ -171,12 +171,14 @@ impl Spool {
         // A tick must not be left inside a driver that the next exit hook tears down.
         let ticks = self.tick_hooks.try_lock_for(EXIT_PATIENCE);
         self.guard(|| self.exit_hooks.lock().iter_mut().for_each(|hook| hook()));
-        self.send(Record::End);
+
         self.on.store(false, Ordering::Relaxed);
         if let Some(mut ticks) = ticks {
             ticks.drain(..).for_each(std::mem::forget);
         }
         let mut state = self.state.lock();
+        // Even when measuring was turned off, since the file is whole and says why.
+        let _ = state.queue.push(&Record::End);
         state.closing = true;
         self.changed.notify_all();
         self.changed.wait_while_for(&mut state, |state| !state.closed, EXIT_PATIENCE);
