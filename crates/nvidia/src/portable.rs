@@ -148,10 +148,14 @@ pub fn default_counters<'a>() -> impl Iterator<Item = &'a str> {
     PORTABLE.iter().filter(|portable| portable.by_default).map(|portable| portable.name)
 }
 
+/// Whether this names one of the [`sets`].
+pub fn is_set(name: &str) -> bool {
+    sets().iter().any(|(set, _)| set.eq_ignore_ascii_case(name))
+}
+
 /// Whether this is a name of ours for NVIDIA's GPUs, which can be known without CUPTI.
 pub fn is_portable_or_set(name: &str) -> bool {
-    let mut names = PORTABLE.iter().map(|portable| portable.name).chain(sets().map(|set| set.0));
-    names.any(|own| own.eq_ignore_ascii_case(name))
+    is_set(name) || PORTABLE.iter().any(|portable| portable.name.eq_ignore_ascii_case(name))
 }
 
 pub(crate) fn spelt_out(formula: &str) -> String {

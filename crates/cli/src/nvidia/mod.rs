@@ -20,11 +20,13 @@ use gputally_spool::{Mode, Notice, Settings, handover};
 pub use live::{Live, Reading};
 
 use crate::messages;
+use names::Names;
 
 /// Lives for one run of the program.
 pub struct Companion {
     probe: PathBuf,
     run: Arc<Run>,
+    names: Names,
     follower: Option<JoinHandle<()>>,
 }
 
@@ -53,8 +55,9 @@ impl Companion {
         if has_driver || !settings.counters.is_empty() {
             settings.cupti = cupti::candidates(&settings.cupti, command.first().map(|it| &**it));
         }
+        let names = Names::new(settings);
         if has_driver && settings.attempt == 0 {
-            names::refuse_what_cannot_be_had(settings)?;
+            names.refuse_what_cannot_be_had()?;
             warn_of_other_injection();
         }
         let ended = AtomicBool::new(false);
@@ -62,7 +65,7 @@ impl Companion {
         let samples = matches!(settings.mode, Mode::Sampled | Mode::Exact) && settings.attempt == 0;
         let follower =
             (has_driver && samples).then(|| follow::start(Arc::clone(&run))).transpose()?;
-        Ok(Self { probe: probe.into(), run, follower })
+        Ok(Self { probe: probe.into(), run, names, follower })
     }
 
     /// The variables that load the probe into a CUDA program.
@@ -75,7 +78,7 @@ impl Companion {
 
     /// Whether NVIDIA has a counter or set of this name; if not, the nearest names.
     pub fn knows_counter(&self, name: &str) -> Result<(), Vec<String>> {
-        names::know(&self.run.settings, name)
+        self.names.know(name)
     }
 
     /// Called after the program has ended, or has been refused.

@@ -46,15 +46,16 @@ impl Cupti {
     /// The copy that this process has loaded, since it must hold only one; or else the first of
     /// `candidates` that loads.
     pub fn find(candidates: &[PathBuf]) -> Result<&'static Self> {
-        if let Some(loaded) = platform::loaded_library("libcupti") {
-            return Self::load(&loaded);
-        }
-        candidates.iter().find_map(|path| Self::load(path).ok()).ok_or_else(|| {
-            Error::new("NVIDIA's CUPTI library, 12.6 or later, was not found").with_fix(
-                "pip install nvidia-cuda-cupti (for a CUDA 12 driver, nvidia-cuda-cupti-cu12), \
-                 or give its path to --cupti or in GPUTALLY_CUPTI",
-            )
-        })
+        static FOUND: Mutex<Option<&'static Cupti>> = Mutex::new(None);
+        let mut found = FOUND.lock();
+        let cupti = match (*found, platform::loaded_library("libcupti")) {
+            (Some(found), _) => found,
+            (None, Some(loaded)) => Self::load(&loaded)?,
+            (None, None) => {
+                candidates.iter().find_map(|path| Self::load(path).ok()).ok_or_else(not_found)?
+            }
+        };
+        Ok(found.insert(cupti))
     }
 
     /// The copy at this path.
@@ -144,6 +145,13 @@ impl Cupti {
         };
         Error::from_cupti(function, code, &name)
     }
+}
+
+fn not_found() -> Error {
+    Error::new("NVIDIA's CUPTI library, 12.6 or later, was not found").with_fix(
+        "pip install nvidia-cuda-cupti (for a CUDA 12 driver, nvidia-cuda-cupti-cu12), \
+         or give its path to --cupti or in GPUTALLY_CUPTI",
+    )
 }
 
 fn open(path: &Path) -> Result<Library, libloading::Error> {
