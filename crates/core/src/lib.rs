@@ -19,6 +19,7 @@ mod formula;
 mod plan;
 mod session;
 mod value;
+pub mod vendor;
 
 pub use catalog::{
     Block, Catalog, Counter, DataType, Driver, DriverEvent, Event, EventName, Hardware,
