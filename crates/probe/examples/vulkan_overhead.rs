@@ -6,16 +6,13 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, dead_code, reason = "it borrows the tests' programs")]
 
-#[path = "../../cli/src/commands/demo/kit/mod.rs"]
-mod kit;
 #[path = "../tests/vulkan/program.rs"]
 mod program;
 
 use ash::vk;
 use divan::Bencher;
 
-use kit::Kit;
-use program::{INLINE, PRIMARY, SIDE};
+use program::{INLINE, Kit, PRIMARY, SIDE};
 
 const DRAWS: u32 = 1000;
 const SWITCH: &str = "GPUTALLY_VULKAN";
@@ -70,9 +67,7 @@ fn queries_by_hand(bencher: Bencher) {
             .query_type(query_type)
             .query_count(2 * DRAWS)
             .pipeline_statistics(vk::QueryPipelineStatisticFlags::INPUT_ASSEMBLY_VERTICES);
-        let pool = device.create_query_pool(&info, None).unwrap();
-        kit.defer(move |device| device.destroy_query_pool(pool, None));
-        pool
+        kit.keep(device.create_query_pool(&info, None).unwrap(), ash::Device::destroy_query_pool)
     });
     let last = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
     record(bencher, &kit, |on, n| unsafe {

@@ -50,7 +50,7 @@ impl VulkanRig {
     }
 
     fn copy(&self, plan: &Plan) -> Result<Vec<Check>> {
-        let mut objects = Objects::new(&self.gpu);
+        let objects = Objects::of(&self.gpu);
         let source = objects.device_buffer(COPY_BYTES).map_err(failed)?;
         let target = objects.device_buffer(COPY_BYTES).map_err(failed)?;
         let region = [vk::BufferCopy::default().size(COPY_BYTES)];

@@ -1,8 +1,10 @@
-//! The workloads on Vulkan.
+//! The workloads on Vulkan, and the kit that the demo and the layer's tests are made from.
 
 mod hardware;
+mod kit;
 mod objects;
 mod pipelines;
+mod programs;
 mod scene;
 
 use std::collections::HashMap;
@@ -11,6 +13,9 @@ use std::sync::Mutex;
 use gputally_core::{Error, ListKind, Result};
 use gputally_vulkan::ash::{self, vk};
 use gputally_vulkan::{Context, Options, Standalone, Vulkan};
+
+pub use kit::{Counter, Kit};
+pub use objects::{Objects, Target};
 
 use crate::{Rig, Workload};
 use scene::Scene;

@@ -7,7 +7,8 @@ use gputally_vulkan::ash::prelude::VkResult;
 use gputally_vulkan::ash::{ext, vk};
 
 use super::objects::{Objects, Target};
-use super::pipelines::Program;
+use super::pipelines::Total;
+use super::programs::Program;
 use crate::{TARGET_SIZE, Workload};
 
 /// The floats in each stream's part of the capture buffer.
@@ -15,8 +16,7 @@ const STREAM_ROOM: u64 = 256;
 
 pub(super) struct Scene {
     objects: Objects,
-    layout: vk::PipelineLayout,
-    set: vk::DescriptorSet,
+    total: Total,
     indices: vk::Buffer,
     capture: Option<(ext::transform_feedback::Device, vk::Buffer)>,
     /// For one view and for two, on a device with graphics.
@@ -27,13 +27,12 @@ pub(super) struct Scene {
 
 impl Scene {
     pub fn new(gpu: &Standalone) -> VkResult<Self> {
-        let mut objects = Objects::new(gpu);
-        let (layout, set) = objects.layout()?;
-        let indices: Vec<_> = (0..3 * 64).map(|index| index % 3).collect();
-        let indices = objects.buffer(vk::BufferUsageFlags::INDEX_BUFFER, &indices)?;
-        let pipelines = HashMap::from([((Program::Compute, 1), objects.compute_pipeline(layout)?)]);
-        let mut scene =
-            Self { objects, layout, set, indices, capture: None, targets: vec![], pipelines };
+        let objects = Objects::of(gpu);
+        let total = objects.new_total()?;
+        let (indices, _) = objects.words(&Vec::from_iter((0..3 * 64).map(|index| index % 3)))?;
+        let compute = Program::Compute.pipeline(&objects, &total, vk::RenderPass::null())?;
+        let pipelines = HashMap::from([((Program::Compute, 1), compute)]);
+        let mut scene = Self { objects, total, indices, capture: None, targets: vec![], pipelines };
         let support = &gpu.adapter.support;
         let family = support.queue_families[support.main_queue_family() as usize];
         if family.queue_flags.contains(vk::QueueFlags::GRAPHICS) {
@@ -43,14 +42,14 @@ impl Scene {
     }
 
     fn add_graphics(&mut self, gpu: &Standalone) -> VkResult<()> {
-        let (objects, support) = (&mut self.objects, &gpu.adapter.support);
+        let (objects, support) = (&self.objects, &gpu.adapter.support);
         let mut streams = 0;
         if gpu.extended && support.offers(ext::transform_feedback::NAME) {
             let usage = vk::BufferUsageFlags::TRANSFORM_FEEDBACK_BUFFER_EXT;
             let functions =
                 ext::transform_feedback::Device::new(&gpu.adapter.system.instance, &gpu.device);
             self.capture =
-                Some((functions, objects.buffer(usage, &[0; 4 * STREAM_ROOM as usize])?));
+                Some((functions, objects.words_for(usage, &[0; 4 * STREAM_ROOM as usize])?.0));
             let blank = vk::PhysicalDeviceTransformFeedbackPropertiesEXT::default();
             streams = support.more_properties(blank).max_transform_feedback_streams;
         }
@@ -64,13 +63,11 @@ impl Scene {
         let programs = Program::GRAPHICS.into_iter().filter(possible).map(|program| (program, 1));
         for (program, views) in programs.chain(gpu.extended.then_some((Program::Triangles, 2))) {
             if self.targets.len() < views as usize {
-                self.targets.push(objects.target(views)?);
+                // SAFETY: an extended device has multiview.
+                self.targets.push(unsafe { objects.target(TARGET_SIZE, views) }?);
             }
-            let render_pass = self.targets[views as usize - 1].render_pass;
-            self.pipelines.insert(
-                (program, views),
-                objects.graphics_pipeline(program, self.layout, render_pass)?,
-            );
+            let pass = self.targets[views as usize - 1].pass;
+            self.pipelines.insert((program, views), program.pipeline(objects, &self.total, pass)?);
         }
         Ok(())
     }
@@ -90,7 +87,7 @@ impl Scene {
 
     /// The render pass of one view, on a device with graphics.
     pub fn render_pass(&self) -> Option<vk::RenderPass> {
-        self.targets.first().map(|target| target.render_pass)
+        self.targets.first().map(|target| target.pass)
     }
 
     pub fn in_render_pass<T>(
@@ -100,26 +97,21 @@ impl Scene {
         contents: vk::SubpassContents,
         record: impl FnOnce() -> T,
     ) -> T {
-        let target = self.targets[views as usize - 1];
-        let info = vk::RenderPassBeginInfo::default()
-            .render_pass(target.render_pass)
-            .framebuffer(target.framebuffer)
-            .render_area(vk::Extent2D { width: TARGET_SIZE, height: TARGET_SIZE }.into());
         // SAFETY: the list is outside a render pass.
-        unsafe { self.objects.device.cmd_begin_render_pass(commands, &info, contents) };
-        let output = record();
-        // SAFETY: the list is inside this one.
-        unsafe { self.objects.device.cmd_end_render_pass(commands) };
-        output
+        unsafe {
+            self.objects.render(commands, &self.targets[views as usize - 1], contents, record)
+        }
     }
 
     pub fn dispatch(&self, commands: vk::CommandBuffer, [x, y, z]: [u32; 3]) {
-        let (device, point) = (&self.objects.device, vk::PipelineBindPoint::COMPUTE);
         // SAFETY: the list is outside a render pass.
         unsafe {
-            device.cmd_bind_pipeline(commands, point, self.pipelines[&(Program::Compute, 1)]);
-            device.cmd_bind_descriptor_sets(commands, point, self.layout, 0, &[self.set], &[]);
-            device.cmd_dispatch(commands, x, y, z);
+            self.objects.bind_compute(
+                commands,
+                self.pipelines[&(Program::Compute, 1)],
+                &self.total,
+            );
+            self.objects.device.cmd_dispatch(commands, x, y, z);
         }
     }
 
@@ -145,7 +137,13 @@ impl Scene {
             device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::GRAPHICS, pipeline);
             device.cmd_set_scissor(commands, 0, &[vk::Extent2D { width, height }.into()]);
             let stages = vk::ShaderStageFlags::ALL_GRAPHICS;
-            device.cmd_push_constants(commands, self.layout, stages, 0, constants.as_flattened());
+            device.cmd_push_constants(
+                commands,
+                self.total.layout,
+                stages,
+                0,
+                constants.as_flattened(),
+            );
             match workload {
                 Indexed { .. } => {
                     device.cmd_bind_index_buffer(commands, self.indices, 0, vk::IndexType::UINT32);

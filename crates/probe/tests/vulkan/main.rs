@@ -2,9 +2,6 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the validation layer checks each call")]
 
-#[path = "../../../cli/src/commands/demo/kit/mod.rs"]
-mod kit;
-
 mod buffers;
 mod devices;
 mod exact;

@@ -3,7 +3,7 @@
 use ash::vk::{self, RenderingFlags as Flags};
 
 use crate::harness::profile;
-use crate::kit::Target;
+
 use crate::profile::assert_within;
 use crate::program::*;
 
@@ -40,7 +40,7 @@ fn the_programs_own_queries_win() {
             let vertices = vk::QueryPipelineStatisticFlags::INPUT_ASSEMBLY_VERTICES;
             let info = vk::QueryPoolCreateInfo::default().query_type(query_type).query_count(1);
             let pool = device.create_query_pool(&info.pipeline_statistics(vertices), None).unwrap();
-            kit.defer(move |device| device.destroy_query_pool(pool, None));
+            kit.keep(pool, ash::Device::destroy_query_pool);
             pool
         };
         let (samples, statistics) =

@@ -4,8 +4,7 @@ use std::ffi::CStr;
 
 use ash::prelude::VkResult;
 use ash::{ext, vk};
-
-use crate::kit::{Kit, Target};
+pub use gputally_conformance::vulkan::Target;
 
 pub const SIDE: u32 = 64;
 pub const PIXELS: u64 = (SIDE * SIDE) as u64;
@@ -62,7 +61,18 @@ pub fn open(version: u32, extensions: &[&CStr], info: vk::DeviceCreateInfo) -> V
         let instance = loader.create_instance(&wanted, None)?;
         let physical = instance.enumerate_physical_devices()?[0];
         let device = instance.create_device(physical, &info, None)?;
-        Ok(Kit::new(loader, instance, physical, device, 0))
+        Ok(Kit(gputally_conformance::vulkan::Kit::new(loader, instance, physical, device, 0)))
+    }
+}
+
+/// The demo's kit, with shorthands.
+pub struct Kit(gputally_conformance::vulkan::Kit);
+
+impl std::ops::Deref for Kit {
+    type Target = gputally_conformance::vulkan::Kit;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
 }
 
@@ -154,7 +164,7 @@ impl Kit {
         unsafe {
             let info = vk::SemaphoreCreateInfo::default().push_next(&mut timeline);
             let gate = self.device.create_semaphore(&info, None)?;
-            self.defer(move |device| device.destroy_semaphore(gate, None));
+            self.keep(gate, ash::Device::destroy_semaphore);
             let mut values = vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(&[1]);
             let batch = vk::SubmitInfo::default()
                 .wait_semaphores(std::slice::from_ref(&gate))

@@ -99,7 +99,7 @@ fn the_committed_shaders_are_those_of_their_sources() {
         );
         compared += 1;
     }
-    assert_eq!(compared, 9);
+    assert_eq!(compared, 12);
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! `gputally demo`: profiles a built-in Vulkan workload, which is this same program run again.
 
-mod kit;
 mod workload;
 
 use std::ffi::OsString;

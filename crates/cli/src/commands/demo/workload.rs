@@ -4,8 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, ensure};
 use ash::{ext, vk};
-
-use super::kit::Kit;
+use gputally_conformance::vulkan::Kit;
 
 const FRAMES: u32 = 30;
 const SIDE: u32 = 512;
@@ -109,8 +108,7 @@ pub fn frames(kit: &Kit) -> anyhow::Result<()> {
 pub fn copy(kit: &Kit, bytes: u64) -> anyhow::Result<()> {
     let device = &kit.device;
     let commands = kit.commands(vk::CommandBufferLevel::PRIMARY)?;
-    let (source, _) = kit.buffer(bytes, vk::MemoryPropertyFlags::DEVICE_LOCAL)?;
-    let (destination, _) = kit.buffer(bytes, vk::MemoryPropertyFlags::DEVICE_LOCAL)?;
+    let (source, destination) = (kit.device_buffer(bytes)?, kit.device_buffer(bytes)?);
     let whole = [vk::BufferCopy::default().size(bytes)];
     // SAFETY: every object is the kit's, and each run is complete before the next.
     unsafe {
