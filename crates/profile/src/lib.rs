@@ -27,7 +27,7 @@ pub use gputally_spool::{Api, Mode, Notice, Resources, Shape, Span, WorkKind};
 pub use merge::{Grouping, Merger};
 pub use profile::Profile;
 pub use ranks::{Rank, Straggler};
-pub use row::{Cell, Row, Variant};
+pub use row::{Cell, NOT_COLLECTED, Row, Variant};
 pub use split::NO_RANGE;
 pub use store::{Keyword, SCHEMA_VERSION, check_destination, is_profile};
 pub use summary::{Device, Instruction, Metric, Process, Run, Summary};

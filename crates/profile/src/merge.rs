@@ -100,10 +100,10 @@ impl Merger {
 
     /// Each metric's place in the merged summary.
     fn add_metrics(&mut self, summary: &Summary) -> Vec<usize> {
-        let merged = &mut self.merged.metrics;
         let mut places = Vec::new();
         for metric in &summary.metrics {
-            let place = merged.iter().position(|it| it.name == metric.name).unwrap_or(merged.len());
+            let place = self.merged.metric(&metric.name).unwrap_or(self.merged.metrics.len());
+            let merged = &mut self.merged.metrics;
             match merged.get_mut(place) {
                 None => merged.push(metric.clone()),
                 Some(undeclared) if undeclared.unit.is_empty() => undeclared.clone_from(metric),

@@ -26,11 +26,8 @@ pub const SAMPLES_PASSED: &str = "samples_passed";
 pub const TENSOR_ACTIVE: &str = "tensor_active_percent";
 /// The share of wave slots that were filled. Only some devices have it.
 pub const ACHIEVED_OCCUPANCY: &str = "achieved_occupancy_percent";
-
-/// Whether a name that `--counters` took stands for a set of metrics.
-pub fn is_set(name: &str) -> bool {
-    ["memory", "compute", "stalls", "roofline"].iter().any(|set| set.eq_ignore_ascii_case(name))
-}
+/// Pixels in a render pass's area.
+pub const RENDER_AREA: &str = "render_area_pixels";
 
 /// A name, a unit and a description.
 type Entry = (&'static str, &'static str, &'static str);
@@ -62,16 +59,41 @@ pub(crate) fn metrics(api: Api) -> impl Iterator<Item = Metric> {
     })
 }
 
-/// Why this kind of work cannot have the metric on any device.
-pub fn inapplicable(metric: &str, kind: WorkKind) -> Option<&'static str> {
-    let is_graphics = GRAPHICS.iter().any(|&(name, ..)| name == metric);
-    match kind {
-        WorkKind::Dispatch | WorkKind::Kernel | WorkKind::Copy if is_graphics => {
-            Some("only draws have it")
-        }
-        WorkKind::Draw | WorkKind::Copy if metric == COMPUTE_INVOCATIONS => {
-            Some("only kernels and dispatches have it")
-        }
-        _ => None,
-    }
+/// Counts that only some kinds of work can have: why the others lack them, the kinds, and the names.
+/// The reasons are stored in profiles, so they never change.
+const ONLY: [(&str, &[WorkKind], &[&str]); 4] = [
+    ("only draws have it", &[WorkKind::Draw], &OF_DRAWS),
+    (
+        "only kernels and dispatches have it",
+        &[WorkKind::Kernel, WorkKind::Dispatch],
+        &[COMPUTE_INVOCATIONS],
+    ),
+    ("only copies have it", &[WorkKind::Copy], &["copy_bytes"]),
+    ("only render passes have it", &[], &[RENDER_AREA]),
+];
+
+const OF_DRAWS: [&str; 11] = [
+    INPUT_VERTICES,
+    INPUT_PRIMITIVES,
+    VERTEX_INVOCATIONS,
+    FRAGMENT_INVOCATIONS,
+    SAMPLES_PASSED,
+    "tess_control_invocations",
+    "tess_evaluation_invocations",
+    "geometry_invocations",
+    "geometry_primitives",
+    "clipper_input_primitives",
+    "clipper_output_primitives",
+];
+
+/// Why this kind of work cannot have the metric on any device. A region may hold any kind.
+pub(crate) fn inapplicable(metric: &str, kind: WorkKind) -> Option<&'static str> {
+    let is_named = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(metric));
+    let &(reason, kinds, _) = ONLY.iter().find(|(.., names)| is_named(names))?;
+    (kind != WorkKind::Region && !kinds.contains(&kind)).then_some(reason)
+}
+
+/// The kinds of work that have a count, if this reason says that the others cannot.
+pub(crate) fn kinds_named_by(reason: &str) -> Option<&'static [WorkKind]> {
+    ONLY.iter().find(|(known, ..)| *known == reason).map(|&(_, kinds, _)| kinds)
 }

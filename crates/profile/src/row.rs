@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::{Quality, Resources, Shape, Value, WorkKind};
+use crate::{Quality, Resources, Shape, Value, WorkKind, portable};
+
+/// The reason for a missing value, where no other is known.
+pub const NOT_COLLECTED: &str = "it was not collected in this run";
 
 /// The calls of one piece of work on one device.
 #[derive(Clone, Debug, PartialEq)]
@@ -83,6 +86,11 @@ impl Cell {
             return Self::unavailable("the measurement was not a finite number");
         }
         Self { value: Value::Measured(mean, quality), launches, deviation: None, remark: None }
+    }
+
+    /// Whether there is no value because this kind of work cannot have one.
+    pub fn is_inapplicable(&self) -> bool {
+        self.value.reason().and_then(portable::kinds_named_by).is_some()
     }
 
     /// How the value is known: `exact`, `sampled`, `shared` or `unavailable`, then any remark or

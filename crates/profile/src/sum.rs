@@ -2,7 +2,7 @@
 
 use crate::moments::Moments;
 use crate::row::larger_needs;
-use crate::{Cell, Metric, Quality, Resources, Row, Summary, portable};
+use crate::{Cell, Metric, NOT_COLLECTED, Quality, Resources, Row, Summary, portable};
 
 /// Rows being added up.
 #[derive(Debug)]
@@ -69,11 +69,13 @@ struct Extent {
 
 #[derive(Debug, Default)]
 struct CellSum {
-    /// The first of the least trustworthy numbers; failing that, the first reason.
+    /// The first of the least trustworthy numbers; failing that, the first reason that tells most.
     worst: Option<Cell>,
     moments: Moments,
     /// The rows whose value is known.
     known: Extent,
+    /// The time of those among them that cannot have the metric.
+    inapplicable_ns: f64,
     launches: u64,
     lacks_deviation: bool,
     grows_with_time: bool,
@@ -81,13 +83,15 @@ struct CellSum {
 
 impl CellSum {
     fn add(&mut self, cell: &Cell, row: &Row, metric: &Metric) {
-        if self.worst.as_ref().is_none_or(|worst| cell.value.quality() > worst.value.quality()) {
+        let rank = |cell: &Cell| (cell.value.quality(), !cell.is_inapplicable());
+        if self.worst.as_ref().is_none_or(|worst| rank(cell) > rank(worst)) {
             self.worst = Some(cell.clone());
         }
         // A dispatch among draws adds no vertices, and leaves nothing unknown.
-        let nothing = portable::inapplicable(&metric.name, row.kind).map(|_| 0.0);
+        let nothing = cell.is_inapplicable().then_some(0.0);
         let Some(mean) = cell.value.number().or(nothing) else { return };
         let time_ns = row.total_time_ns().unwrap_or(0.0);
+        self.inapplicable_ns += nothing.map_or(0.0, |_| time_ns);
         let weight = if metric.additive || time_ns == 0.0 { row.calls as f64 } else { time_ns };
         self.moments.add_group(mean, cell.deviation.unwrap_or(0.0), weight);
         self.known.calls = self.known.calls.saturating_add(row.calls);
@@ -99,7 +103,7 @@ impl CellSum {
 
     fn into_cell(self, whole: Extent, parts: usize) -> Cell {
         let Some(worst) = &self.worst else {
-            return Cell::unavailable("it was not collected in this run");
+            return Cell::unavailable(NOT_COLLECTED);
         };
         let measured = self.moments.mean().zip(worst.value.quality());
         let Some((mean, quality)) = measured.filter(|_| parts > 1) else { return worst.clone() };
@@ -114,8 +118,9 @@ impl CellSum {
 
     /// The rows without a value are often the shortest, so they are filled in by time, not calls.
     fn extrapolated(&self, mut mean: f64, quality: Quality, whole: Extent) -> Cell {
-        if self.grows_with_time && self.known.time_ns > 0.0 {
-            mean = self.moments.sum * (whole.time_ns / self.known.time_ns) / whole.calls as f64;
+        let [known_ns, whole_ns] = [self.known, whole].map(|it| it.time_ns - self.inapplicable_ns);
+        if self.grows_with_time && known_ns > 0.0 {
+            mean = self.moments.sum * (whole_ns / known_ns) / whole.calls as f64;
         }
         let remark = format!("known for {} of {} calls", self.known.calls, whole.calls);
         let cell = Cell::measured(mean, quality.max(Quality::Sampled), self.launches);

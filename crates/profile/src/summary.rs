@@ -27,8 +27,7 @@ pub struct Summary {
 impl Summary {
     /// A metric's place in `metrics` and in each row's `cells`. Letter case does not matter.
     pub fn metric(&self, name: &str) -> Option<usize> {
-        let exact = self.metrics.iter().position(|metric| metric.name == name);
-        exact.or_else(|| self.metrics.iter().position(|it| it.name.eq_ignore_ascii_case(name)))
+        self.metrics.iter().position(|metric| metric.name.eq_ignore_ascii_case(name))
     }
 
     /// A row's cell for the metric of this name.

@@ -1,11 +1,11 @@
-//! Refuses a counter that no catalog knows, before the program starts.
+//! The counters that were asked for by name, before the program starts.
 
-use gputally_spool::Settings;
+use gputally_spool::{Metric, MetricId, Record, Settings};
 
 use crate::commands::counters::unknown_counters;
 use crate::nvidia::Companion;
 
-/// Which device the program will use is not known yet, so any vendor's name passes.
+/// Refuses a name that no catalog knows. The device is not known yet, so any vendor's passes.
 pub fn check(settings: &Settings, companion: &Companion) -> anyhow::Result<()> {
     for (name, mut near) in unknown_counters(&settings.counters, &settings.catalogs)? {
         let Err(mut near_on_nvidia) = companion.knows_counter(&name) else { continue };
@@ -18,4 +18,14 @@ pub fn check(settings: &Settings, companion: &Companion) -> anyhow::Result<()> {
         anyhow::bail!("there is no counter named {name}; {help}");
     }
     Ok(())
+}
+
+/// The records that list each in the profile, even if no device measures it. A set is no counter.
+pub fn listed(settings: &Settings) -> impl Iterator<Item = Record> {
+    let sets = gputally_nvidia::sets();
+    let is_counter = move |name: &&String| !sets.iter().any(|it| it.0.eq_ignore_ascii_case(name));
+    settings.counters.iter().filter(is_counter).zip(0..).map(|(name, id)| {
+        let (id, name, (unit, description)) = (MetricId(id), name.clone(), Default::default());
+        Record::Metric(Box::new(Metric { id, name, unit, description, additive: false }))
+    })
 }

@@ -37,6 +37,14 @@ fn a_list_of_counters_may_have_spaces_gaps_and_repeats() {
 }
 
 #[test]
+fn a_counter_that_no_device_measured_is_listed_and_a_set_is_not() {
+    let scratch = Scratch::new();
+    succeed(&mut scratch.run(&["-o", "p", "--exact", "--counters", "samples_passed,Memory"], ":"));
+    let metrics = scratch.report(&["p"])["metrics"].to_string().to_lowercase();
+    assert!(metrics.contains(r#""samples_passed""#) && !metrics.contains(r#""memory""#));
+}
+
+#[test]
 fn flags_that_cannot_go_together_are_refused() {
     let scratch = Scratch::new();
     assert_says(&scratch.refusal(&["--exact", "--light"]), "cannot be used with");

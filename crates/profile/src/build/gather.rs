@@ -11,8 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::activity::{Stretches, covering};
 use super::tally::Tally;
 use crate::{
-    Activity, Api, Cell, Device, Instruction, Launch, Metric, Notice, Process, Row, Run, Scope,
-    Shape, Summary, WorkKind, portable,
+    Activity, Api, Cell, Device, Instruction, Launch, Metric, NOT_COLLECTED, Notice, Process, Row,
+    Run, Scope, Shape, Summary, WorkKind, portable,
 };
 
 /// What makes two declarations one row: device, kind, name, symbol and shape.
@@ -21,6 +21,7 @@ type WorkKey = (usize, WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>);
 #[derive(Default)]
 pub(super) struct Gathered {
     summary: Summary,
+    /// By name in lower case.
     metric_places: FxHashMap<String, usize>,
     process_places: FxHashMap<(u32, String, Option<u32>), usize>,
     tallies: Vec<Tally>,
@@ -99,11 +100,13 @@ impl Gathered {
         place
     }
 
+    /// A declaration without a unit only lists the name. The first spelling of a name stays.
     pub fn metric(&mut self, metric: spool::Metric) -> usize {
         let spool::Metric { name, unit, description, additive, .. } = metric;
         let place = self.metric_named(&name);
-        if place > 0 {
-            self.summary.metrics[place] = Metric { name, unit, description, additive };
+        if place > 0 && !unit.is_empty() {
+            let known = &mut self.summary.metrics[place];
+            (known.unit, known.description, known.additive) = (unit, description, additive);
         }
         place
     }
@@ -198,15 +201,10 @@ impl Gathered {
     }
 
     pub fn into_summary(mut self, losses: Vec<Notice>) -> Summary {
-        for name in self.summary.run.counters.clone() {
-            if self.summary.metric(&name).is_none() && !portable::is_set(&name) {
-                self.metric_named(&name);
-            }
-        }
         let mut tallies = std::mem::take(&mut self.tallies);
         tallies.retain(|tally| tally.place.is_some());
         tallies.sort_by_key(|tally| tally.place);
-        let not_collected = Arc::from("it was not collected in this run");
+        let not_collected = Arc::from(NOT_COLLECTED);
         for tally in tallies {
             tally.charge_totals(&mut self.summary.processes);
             let row =
@@ -225,7 +223,12 @@ impl Gathered {
     /// Why a row lacks a metric, when no record speaks of the row itself.
     fn gap(&self, row: &Row, metric: usize, otherwise: &Arc<str>) -> Cell {
         let name = &self.summary.metrics[metric].name;
-        match (portable::inapplicable(name, row.kind), self.reasons.get(&(row.device, metric))) {
+        // What a device says of other kinds of work is no reason for this one.
+        let fits = |reason: &&Arc<str>| {
+            !portable::kinds_named_by(reason).is_some_and(|kinds| kinds.contains(&row.kind))
+        };
+        let of_device = self.reasons.get(&(row.device, metric)).filter(fits);
+        match (portable::inapplicable(name, row.kind), of_device) {
             (Some(reason), _) => Cell::unavailable(reason),
             (None, None) if metric == 0 => Cell::unavailable("no call could be timed"),
             (None, reason) => Cell::unavailable(reason.unwrap_or(otherwise).clone()),
@@ -235,8 +238,9 @@ impl Gathered {
     fn add_portable_metrics(&mut self, api: Api) {
         for metric in portable::metrics(api) {
             let place = self.metric_named(&metric.name);
-            if self.summary.metrics[place].unit.is_empty() {
-                self.summary.metrics[place] = metric;
+            match &mut self.summary.metrics[place] {
+                undeclared if undeclared.unit.is_empty() => *undeclared = metric,
+                declared => declared.name = metric.name,
             }
         }
     }
@@ -244,7 +248,7 @@ impl Gathered {
     /// The place of a metric, which stays without a unit until it is declared.
     fn metric_named(&mut self, name: &str) -> usize {
         let metrics = &mut self.summary.metrics;
-        *self.metric_places.entry(name.into()).or_insert_with(|| {
+        *self.metric_places.entry(name.to_ascii_lowercase()).or_insert_with(|| {
             let (unit, description) = Default::default();
             metrics.push(Metric { name: name.into(), unit, description, additive: false });
             metrics.len() - 1

@@ -68,7 +68,7 @@ fn each_missing_value_has_the_most_specific_reason() {
         Record::Unavailable(Unavailable { device: DeviceId(0), metric, reason })
     };
     let profile = Spool::of([
-        run(Mode::Sampled, &["my_counter", "memory"]),
+        metric(9, "my_counter", ""),
         gpu(Api::Vulkan, 1),
         metric(0, "instructions", "count"),
         metric(1, "dram_write_bytes", "bytes"),
@@ -92,7 +92,6 @@ fn each_missing_value_has_the_most_specific_reason() {
             (None, format!("unavailable: {reason}"))
         );
     }
-    assert_eq!(profile.summary().metric("memory"), None, "a set is no metric");
 }
 
 #[test]
@@ -178,4 +177,20 @@ fn activity_holds_every_launch_but_the_regions_in_fewer_records() {
     assert!(activity.len() < 4000);
     assert_eq!(activity.iter().map(|stretch| stretch.busy_ns).sum::<u64>(), 20_000 * 25);
     assert!(activity.iter().all(|it| it.span.duration_ns == it.launches * 100 - 75));
+}
+
+#[test]
+fn a_draw_is_never_told_that_only_draws_have_a_count() {
+    let reason = "only draws have it".into();
+    let lack = Unavailable { device: DeviceId(0), metric: "input_vertices".into(), reason };
+    let draw = [work(0, WorkKind::Draw, "cube"), launch(0, 0, 10)];
+    let spool = Spool::of([gpu(Api::Vulkan, 1), Record::Unavailable(lack)].into_iter().chain(draw));
+    let (_, why) = known(spool.build().summary(), "cube", "input_vertices");
+    assert_eq!(why, "unavailable: it was not collected in this run");
+}
+
+#[test]
+fn listing_a_name_does_not_undo_its_declaration() {
+    let spool = Spool::of([metric(0, "hit", "percent"), metric(1, "hit", "")]);
+    assert_eq!(spool.build().summary().metrics.last().unwrap().unit, "percent");
 }

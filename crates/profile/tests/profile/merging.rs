@@ -84,25 +84,60 @@ fn a_range_holds_the_launches_issued_in_it() {
     assert_eq!(&*profile.by_range(1).unwrap().rows[1].name, "step");
 }
 
+/// The range `frame`, which holds one launch of each kind: with its time, and its count if any.
+fn frame(name: &str, launches: &[(WorkKind, u64, Option<u64>)]) -> Summary {
+    let head = [gpu(Api::Vulkan, 1), metric(0, name, "count"), scope(0, None, "frame")];
+    let launches = launches.iter().zip(0..).flat_map(|(&(kind, time_ns, count), id)| {
+        let counts = Vec::from_iter(count.map(|count| (MetricId(0), count)));
+        let launch = Launch { scope: Some(ScopeId(0)), counts, ..plain_launch(id, 0, time_ns) };
+        [work(id, kind, &id.to_string()), Record::Launch(launch)]
+    });
+    Spool::of(head.into_iter().chain(launches)).build().by_range(1).unwrap()
+}
+
 #[test]
-fn a_dispatch_under_a_label_adds_no_vertices_and_keeps_the_count_exact() {
-    let labelled = |record| {
-        let Record::Launch(launch) = record else { unreachable!() };
-        Record::Launch(Launch { scope: Some(ScopeId(0)), ..launch })
+fn work_that_cannot_have_a_count_adds_nothing_to_its_range_and_keeps_it_exact() {
+    for (name, kind) in [
+        ("input_vertices", WorkKind::Draw),
+        ("clipper_input_primitives", WorkKind::Draw),
+        ("copy_bytes", WorkKind::Copy),
+    ] {
+        let summary = frame(name, &[(kind, 10, Some(36)), (WorkKind::Dispatch, 990, None)]);
+        assert_eq!(known(&summary, "frame", name), (Some(18.0), "exact".into()), "{name}");
+    }
+}
+
+#[test]
+fn an_uncounted_draw_is_filled_in_from_the_draws_alone() {
+    use WorkKind::{Dispatch, Draw};
+    let summary =
+        frame("input_vertices", &[(Draw, 10, Some(30)), (Dispatch, 990, None), (Draw, 20, None)]);
+    assert_eq!(known(&summary, "frame", "input_vertices").0, Some((30.0 + 60.0) / 3.0));
+}
+
+#[test]
+fn a_range_whose_draws_were_not_counted_says_so_and_is_no_zero_when_merged() {
+    let of = |count| {
+        frame("input_vertices", &[(WorkKind::Dispatch, 990, None), (WorkKind::Draw, 10, count)])
     };
-    let profile = Spool::of([
-        gpu(Api::Vulkan, 1),
-        metric(0, "input_vertices", "count"),
-        scope(0, None, "frame"),
-        work(0, WorkKind::Draw, "cube"),
-        work(1, WorkKind::Dispatch, "blur"),
-        labelled(counted(0, 10, &[(0, 36)])),
-        labelled(counted(1, 10, &[])),
-        counted(0, 10, &[(0, 3)]),
-    ])
-    .build();
-    let summary = profile.by_range(1).unwrap();
-    assert_eq!(known(&summary, "frame", "input_vertices"), (Some(18.0), "exact".into()));
+    let uncounted = known(&of(None), "frame", "input_vertices");
+    assert_eq!(uncounted, (None, "unavailable: it was not collected in this run".into()));
+    let merged = Merger::merge(&[of(None), of(Some(36))], Grouping::Name);
+    let filled = (Some(18.0), "sampled: known for 2 of 4 calls".into());
+    assert_eq!(known(&merged, "frame", "input_vertices"), filled);
+}
+
+#[test]
+fn a_counter_asked_for_in_two_spellings_is_one_metric() {
+    let of = |name| {
+        let head = [metric(0, name, "count"), gpu(Api::Vulkan, 1), work(0, WorkKind::Draw, "d")];
+        Spool::of(head.into_iter().chain([counted(0, 10, &[(0, 6)])])).build().summary().clone()
+    };
+    let portable = of("Input_Vertices");
+    assert_eq!(known(&portable, "d", "input_vertices"), (Some(6.0), "exact".into()));
+    assert!(portable.metrics.iter().all(|metric| metric.name != "Input_Vertices"));
+    let merged = Merger::merge(&[of("Waves"), of("waves")], Grouping::Shape);
+    assert_eq!(known(&merged, "d", "waves"), (Some(6.0), "exact".into()));
 }
 
 #[test]

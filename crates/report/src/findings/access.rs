@@ -1,6 +1,6 @@
 //! Accesses that cost more than they need to: bank conflicts, scattered addresses, and overdraw.
 
-use gputally_profile::portable::FRAGMENT_INVOCATIONS;
+use gputally_profile::portable::{FRAGMENT_INVOCATIONS, RENDER_AREA};
 
 use super::Verdict;
 use super::subject::Subject;
@@ -92,7 +92,7 @@ pub(super) fn overdraw(subject: &Subject) -> Option<Verdict> {
     /// Ordinary scenes, with the helper lanes at triangles' edges, stay below this.
     const MANY_TIMES: f64 = 3.0;
 
-    let pixels = subject.number("render_area_pixels").filter(|&pixels| pixels > 0.0)?;
+    let pixels = subject.number(RENDER_AREA).filter(|&pixels| pixels > 0.0)?;
     let fragments = subject.number(FRAGMENT_INVOCATIONS)?;
     let times = fragments / pixels;
     (times >= MANY_TIMES).then(|| Verdict {

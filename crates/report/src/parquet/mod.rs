@@ -6,7 +6,7 @@ mod sheet;
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use gputally_profile::{Keyword, Launch, Metric, Profile, Row, Summary, WorkKind};
+use gputally_profile::{Keyword, Launch, Metric, NOT_COLLECTED, Profile, Row, Summary, WorkKind};
 
 use self::sheet::{FLAG, Field, INTEGER, REAL, Sheet, TEXT, Text, Values};
 use crate::{Report, Rows, names, occupancy};
@@ -116,8 +116,7 @@ fn columns(
 
 /// The place of each of the report's metrics in one of its profiles.
 fn places(metrics: &[Metric], summary: &Summary) -> Vec<Option<usize>> {
-    let place = |metric: &Metric| summary.metrics.iter().position(|it| it.name == metric.name);
-    metrics.iter().map(place).collect()
+    metrics.iter().map(|metric| summary.metric(&metric.name)).collect()
 }
 
 /// What a row's records have in common, with the texts made once.
@@ -175,7 +174,7 @@ fn row_fields(summary: &Summary, row: &Row, metrics: &[Option<usize>]) -> Vec<Fi
     fields.extend(cells().map(|cell| Field::real(cell.and_then(|cell| cell.value.number()))));
     fields.extend(cells().map(|cell| match cell {
         Some(cell) => Field::text(&cell.quality_text()),
-        None => Field::text("unavailable: it was not collected in this run"),
+        None => Field::text(&format!("unavailable: {NOT_COLLECTED}")),
     }));
     fields
 }

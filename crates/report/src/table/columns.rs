@@ -1,7 +1,7 @@
 //! Chooses the columns for a list of rows. One that no row has a number for is left out.
 
 use gputally_occupancy::{Occupancy, Resource};
-use gputally_profile::portable::{self, *};
+use gputally_profile::portable::*;
 use gputally_profile::{Keyword, Metric, Quality, Resources, Row, Summary, Value, WorkKind};
 
 use super::grid::Column;
@@ -48,7 +48,9 @@ impl<'a> Columns<'a> {
         for name in &run.counters {
             self.metric(name, &folded(name));
         }
-        if all_metrics || run.counters.iter().any(|name| portable::is_set(name)) {
+        // A name that was asked for, and that no device declared, stands for a set of metrics.
+        let unit = |name| self.summary.metric(name).map(|it| &*self.summary.metrics[it].unit);
+        if all_metrics || run.counters.iter().any(|name| unit(name).is_none_or(str::is_empty)) {
             let is_wanted = |metric: &&Metric| all_metrics || metric.name != COMPUTE_INVOCATIONS;
             for metric in self.summary.metrics.iter().filter(is_wanted) {
                 self.metric(&metric.name, &folded(&metric.name));
@@ -146,6 +148,7 @@ impl<'a> Columns<'a> {
             let achieved = if is_measured && has_either { &achieved } else { "" };
             format!("{achieved}{most} {limiter:width$}")
         });
+        self.done.extend(summary.metric(ACHIEVED_OCCUPANCY).filter(|_| is_measured));
         let heading = if is_measured { "Occupancy\ngot/max by" } else { "Occupancy\nmax by" };
         self.columns.push(Column::numbers(heading, cells));
     }
@@ -188,15 +191,11 @@ impl<'a> Columns<'a> {
         has_number
     }
 
-    /// That a copy has no vertices needs no explaining, nor that a region may have none.
+    /// That a copy has no vertices needs no explaining.
     fn explain(&mut self, metric: usize) {
-        let name = &self.summary.metrics[metric].name;
-        let kind = |row: &Row| if row.kind == WorkKind::Region { WorkKind::Copy } else { row.kind };
-        for row in self.rows.iter().filter(|row| portable::inapplicable(name, kind(row)).is_none())
-        {
-            if let Some(reason) = row.cells[metric].value.reason() {
-                self.legend.explain(name, reason);
-            }
+        let cells = self.rows.iter().map(|row| &row.cells[metric]);
+        for reason in cells.filter(|it| !it.is_inapplicable()).filter_map(|it| it.value.reason()) {
+            self.legend.explain(&self.summary.metrics[metric].name, reason);
         }
     }
 }

@@ -102,3 +102,18 @@ fn numbers_have_three_digits_and_a_small_one_is_not_zero() {
     assert_eq!([0.0, 0.01, 9.96, 100.0].map(units::percent), ["0%", "<0.1%", "10%", "100%"]);
     assert_eq!(units::whole(1_002_003), "1,002,003");
 }
+
+#[test]
+fn a_set_gives_each_of_its_metrics_a_column_and_a_single_counter_only_itself() {
+    let table = |asked| {
+        let head = [run(Mode::Exact, &[asked]), gpu(Api::Cuda, 1), kernel(0, "k", 1)];
+        let values = [("hits", 7001.0), ("misses", 7002.0)].into_iter().zip(0..);
+        let values = values.flat_map(|((name, value), id)| {
+            [metric(id, name, "count"), estimate(0, id, sampled(value), 1)]
+        });
+        let records = head.into_iter().chain([launch(0, 0, 10)]).chain(values);
+        let table = table_of(&Report::new(Spool::of(records).build()));
+        ["7001", "7002"].map(|value| table.contains(value))
+    };
+    assert_eq!([table("memory"), table("hits")], [[true, true], [true, false]]);
+}
