@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use gputally_profile::{Error, Grouping, Merger, Profile, Summary};
+use gputally_profile::{Error, Grouping, Merger, Mode, Profile, Summary};
 
 use crate::findings::{self, Finding};
 
@@ -24,6 +24,8 @@ pub struct Report {
     pub profile: Profile,
     /// How many profiles there are.
     pub profiles: usize,
+    /// The first of them that was made in light mode, and so has no launches.
+    pub light: Option<PathBuf>,
     others: Vec<PathBuf>,
     rows: Rows,
 }
@@ -32,25 +34,28 @@ impl Report {
     /// Of one profile, with the rows of like devices added up.
     pub fn new(profile: Profile) -> Self {
         let summary = Merger::merge([profile.summary()], Grouping::Shape);
-        Self { summary, profile, profiles: 1, others: vec![], rows: Rows::Work(Grouping::Shape) }
+        let (light, rows) = (path_if_light(&profile), Rows::Work(Grouping::Shape));
+        Self { summary, profile, profiles: 1, light, others: vec![], rows }
     }
 
     /// Of a profile and further ones.
     pub fn merged(profile: Profile, others: &[PathBuf], rows: Rows) -> Result<Self, Error> {
         let (summary, profiles, others) = (Summary::default(), others.len() + 1, others.to_vec());
-        let report = Self { summary, profile, profiles, others, rows };
+        let report = Self { summary, profile, profiles, light: None, others, rows };
         let mut merger = match rows {
             Rows::Work(grouping) => Merger::new(grouping),
             Rows::Ranges(_) => Merger::new(Grouping::Name),
         };
+        let mut light = None;
         report.each_profile(|profile| {
+            light = light.take().or_else(|| path_if_light(profile));
             match rows {
                 Rows::Work(_) => merger.add(profile.summary()),
                 Rows::Ranges(depth) => merger.add(&profile.by_range(depth)?),
             }
             Ok::<_, Error>(())
         })?;
-        Ok(Self { summary: merger.finish(), ..report })
+        Ok(Self { summary: merger.finish(), light, ..report })
     }
 
     /// What is slow and what to try. The rules are about kernels, so ranges have no findings.
@@ -74,4 +79,8 @@ impl Report {
         visit(&self.profile)?;
         self.others.iter().try_for_each(|path| visit(&Profile::open(path)?))
     }
+}
+
+fn path_if_light(profile: &Profile) -> Option<PathBuf> {
+    (profile.summary().run.mode == Mode::Light).then(|| profile.path().to_owned())
 }

@@ -10,7 +10,7 @@ use gputally_profile::{Fault, Profile};
 use gputally_report::diff::{self, Outcome};
 use gputally_report::table;
 
-use super::report::{all_if_zero, busy, by_extension, deliver, table_width};
+use super::report::{all_if_zero, busy, choose_format, deliver, table_width};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,12 +60,13 @@ enum Format {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let output = args.output.as_deref();
+    let format = choose_format(args.format, output, Format::Table)?;
     let comparison = &busy("comparing", || args.compare())?;
     let verdicts = args.fail_if.iter().map(|rule| comparison.judge(rule));
     let verdicts = &verdicts.collect::<Result<Vec<_>, _>>()?;
     let outcome = Outcome { comparison, verdicts, top: all_if_zero(args.top) };
-    let output = args.output.as_deref();
-    deliver(output, |out| match args.format.or(by_extension(output)).unwrap_or(Format::Table) {
+    deliver(output, |out| match format {
         Format::Table => diff::table::write(outcome, table_width(output), out),
         Format::Markdown => diff::markdown::write(outcome, out),
         Format::Json => diff::json::write(outcome, out),

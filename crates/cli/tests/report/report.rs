@@ -33,6 +33,39 @@ fn the_outputs_extension_chooses_the_format() {
 }
 
 #[test]
+fn an_extension_that_names_no_format_is_refused_and_its_file_is_kept() {
+    let spool = everything();
+    fs::write(spool.path("train.py"), "mine").unwrap();
+    gputally(&spool, "report spool -o train.py").assert_refused("add --format table|json|");
+    gputally(&spool, "diff spool spool -o a.html").assert_refused("table|markdown|json");
+    assert_eq!(fs::read(spool.path("train.py")).unwrap(), b"mine");
+    assert_eq!(gputally(&spool, "report spool -o a.dat --format csv").status, 0);
+}
+
+#[test]
+fn a_report_that_fails_leaves_no_half_of_a_file() {
+    let spool = everything();
+    let mut sqlite3 = std::process::Command::new("sqlite3");
+    sqlite3.arg(spool.build().path()).arg("UPDATE launches SET work = 99");
+    assert!(sqlite3.status().unwrap().success());
+    gputally(&spool, "report profile --launches -o a.parquet").assert_refused("damaged");
+    assert!(!spool.path("a.parquet").exists());
+}
+
+#[test]
+fn a_profile_that_is_named_twice_is_refused() {
+    gputally(&everything(), "report spool ./spool").assert_refused("./spool is named twice");
+}
+
+#[test]
+fn a_light_profile_among_others_is_not_left_out_in_silence() {
+    let (spool, light) = (everything(), Spool::of([run(Mode::Light, &[])]));
+    gputally_profile::build(&light.folder(), &spool.path("second")).unwrap();
+    gputally(&spool, "report spool second --group-by range").assert_refused("second was made");
+    assert_eq!(gputally(&spool, "report spool second").status, 0);
+}
+
+#[test]
 fn a_report_never_replaces_a_profile() {
     let spool = everything();
     drop(spool.build());

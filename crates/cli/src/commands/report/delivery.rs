@@ -1,11 +1,11 @@
 //! Where a report goes, and the sign of life while it is made.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use gputally_report::table;
 use indicatif::ProgressBar;
 
@@ -26,7 +26,12 @@ pub fn deliver(
     };
     let name = path.display();
     ensure!(!gputally_profile::is_profile(path), "{name} is a profile; give -o another name");
-    let written = busy("writing", || buffered(&mut File::create(path)?));
+    let mut file = File::create(path).with_context(|| format!("cannot write {name}"))?;
+    let written = busy("writing", || buffered(&mut file));
+    // Half a file would pass for a report, or break a query over its folder.
+    if written.is_err() && fs::symlink_metadata(path).is_ok_and(|it| it.is_file()) {
+        let _ = fs::remove_file(path);
+    }
     written.with_context(|| format!("cannot write {name}"))
 }
 
@@ -41,9 +46,23 @@ pub fn busy<T>(what: &'static str, work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// The format that a file's extension names.
-pub fn by_extension<Format: clap::ValueEnum>(output: Option<&Path>) -> Option<Format> {
-    Format::from_str(output?.extension()?.to_str()?, true).ok()
+/// The format that was asked for, or else the one that the output's extension names. An unknown
+/// extension is refused, so that a later release can give it a meaning.
+pub fn choose_format<Format: clap::ValueEnum>(
+    asked: Option<Format>,
+    output: Option<&Path>,
+    table: Format,
+) -> anyhow::Result<Format> {
+    let extension = output.and_then(Path::extension).map(|it| it.to_string_lossy().to_lowercase());
+    match (asked, extension.as_deref()) {
+        (Some(format), _) => Ok(format),
+        (None, None | Some("txt" | "log")) => Ok(table),
+        (None, Some(extension)) => Format::from_str(extension, true).map_err(|_| {
+            let formats = Format::value_variants().iter().filter_map(Format::to_possible_value);
+            let names: Vec<_> = formats.map(|it| it.get_name().to_owned()).collect();
+            anyhow!("no format has the extension .{extension}; add --format {}", names.join("|"))
+        }),
+    }
 }
 
 /// The columns that a table may take there.

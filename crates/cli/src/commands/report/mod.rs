@@ -2,15 +2,17 @@
 
 mod delivery;
 
+use std::collections::HashSet;
+use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::ensure;
-use gputally_profile::{Grouping, Mode, NO_RANGE, Profile};
+use anyhow::{bail, ensure};
+use gputally_profile::{Grouping, NO_RANGE, Profile};
 use gputally_report::{Report, Rows, csv, html, json, parquet, perfetto, rcp, table};
 
-pub use self::delivery::{all_if_zero, busy, by_extension, deliver, table_width};
+pub use self::delivery::{all_if_zero, busy, choose_format, deliver, table_width};
 use crate::messages::say;
 
 #[derive(clap::Args)]
@@ -87,17 +89,19 @@ enum Group {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    args.refuse_contradictions()?;
+    let format = choose_format(args.format, args.output.as_deref(), Format::Table)?;
+    args.refuse_contradictions(format)?;
+    args.refuse_repeats()?;
     let first = args.open_first()?;
-    args.refuse_what_is_not_there(&first)?;
     let report = busy("reading", || Report::merged(first, &args.files[1..], args.rows()))?;
+    args.refuse_what_is_not_there(&report, format)?;
     let rows = &report.summary.rows;
     if args.group_by == Group::Range && rows.iter().all(|row| &*row.name == NO_RANGE) {
         say(
             "no launch is in a range or label; for NVTX ranges, profile with `gputally run --nvtx`",
         );
     }
-    deliver(args.output.as_deref(), |out| match args.format() {
+    deliver(args.output.as_deref(), |out| match format {
         Format::Table => table::write(&report, args.table_options(), out),
         Format::Json => json::write(&report, out),
         Format::Csv => csv::write(&report, out),
@@ -122,8 +126,7 @@ pub fn print_summary(profile: Profile) {
 }
 
 impl Args {
-    fn refuse_contradictions(&self) -> anyhow::Result<()> {
-        let format = self.format();
+    fn refuse_contradictions(&self, format: Format) -> anyhow::Result<()> {
         ensure!(!self.launches || format == Format::Parquet, "--launches needs --format parquet");
         ensure!(
             self.depth.is_none() || self.group_by == Group::Range,
@@ -141,15 +144,26 @@ impl Args {
         Ok(())
     }
 
-    fn refuse_what_is_not_there(&self, profile: &Profile) -> anyhow::Result<()> {
-        let (summary, name, format) = (profile.summary(), profile.path().display(), self.format());
+    fn refuse_repeats(&self) -> anyhow::Result<()> {
+        let mut seen = HashSet::new();
+        let is_repeat = |file: &&PathBuf| fs::canonicalize(file).is_ok_and(|it| !seen.insert(it));
+        match self.files.iter().find(is_repeat) {
+            Some(file) => bail!("{} is named twice, so its work would count twice", file.display()),
+            None => Ok(()),
+        }
+    }
+
+    fn refuse_what_is_not_there(&self, report: &Report, format: Format) -> anyhow::Result<()> {
         let needs_launches = matches!(format, Format::Perfetto | Format::Occupancy)
             || self.launches
             || self.group_by == Group::Range;
-        ensure!(
-            !(needs_launches && summary.run.mode == Mode::Light),
-            "{name} was made with --light, which keeps totals and no launches; profile without it"
-        );
+        if let Some(name) = report.light.as_ref().filter(|_| needs_launches) {
+            bail!(
+                "{} was made with --light, which keeps totals and no launches; profile without it",
+                name.display()
+            );
+        }
+        let (summary, name) = (report.profile.summary(), report.profile.path().display());
         ensure!(
             format != Format::Occupancy || rcp::count(summary) > 0,
             "no launch in {name} has a known occupancy, which needs an AMD or NVIDIA GPU whose \
@@ -179,10 +193,6 @@ impl Args {
         let profile = busy("reading", || gputally_profile::build(first, destination))?;
         say(format_args!("wrote {}; the spool can be removed", destination.display()));
         Ok(profile)
-    }
-
-    fn format(&self) -> Format {
-        self.format.or(by_extension(self.output.as_deref())).unwrap_or(Format::Table)
     }
 
     fn table_options(&self) -> table::Options {
