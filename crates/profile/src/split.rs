@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::moments::Moments;
 use crate::sum::RowSum;
-use crate::{Cell, Error, Launch, Profile, Quality, Row, Scope, Summary, WorkKind};
+use crate::{Cell, Error, Keyword, Launch, Profile, Quality, Row, Scope, Summary, WorkKind};
 
 /// The name of the launches that were issued in no range.
 pub const NO_RANGE: &str = "(no range)";
@@ -34,6 +34,17 @@ impl Profile {
         }
         let parts = self.split(|launch| launch.process)?;
         Ok(parts.map(|(process, row)| (Some(process), row)).collect())
+    }
+
+    /// The same, with each name added up over its launch shapes.
+    pub fn names_by_process(&self) -> Result<Vec<(Option<usize>, Row)>, Error> {
+        let mut names: BTreeMap<_, Vec<Row>> = BTreeMap::new();
+        for (process, row) in self.rows_by_process()? {
+            let key =
+                (process, row.device, row.kind.keyword(), row.name.clone(), row.symbol.clone());
+            names.entry(key).or_default().push(row);
+        }
+        Ok(names.iter().map(|(key, rows)| (key.0, sum(self.summary(), &rows[0], rows))).collect())
     }
 
     /// The summary with a row for each device and path of NVTX ranges or debug labels, down to
@@ -136,9 +147,14 @@ fn scope_paths(scopes: &[Scope], depth: usize) -> Vec<(usize, Arc<str>)> {
 fn range_row(summary: &Summary, name: Arc<str>, rows: &[Row]) -> Row {
     let time = |row: &&Row| row.total_time_ns().unwrap_or(0.0);
     let busiest = rows.iter().max_by(|a, b| time(a).total_cmp(&time(b))).unwrap_or(&rows[0]);
-    let places: Vec<_> = (0..summary.metrics.len()).collect();
-    let mut sum = RowSum::like(busiest, busiest.device);
-    rows.iter().for_each(|row| sum.add(row, summary, &places));
     let (resources, variants) = Default::default();
-    Row { name, symbol: None, shape: None, resources, variants, ..sum.into_row(places.len()) }
+    Row { name, symbol: None, shape: None, resources, variants, ..sum(summary, busiest, rows) }
+}
+
+/// Rows of one summary added up, under the name of `like`.
+fn sum(summary: &Summary, like: &Row, rows: &[Row]) -> Row {
+    let places: Vec<_> = (0..summary.metrics.len()).collect();
+    let mut sum = RowSum::like(like, like.device);
+    rows.iter().for_each(|row| sum.add(row, summary, &places));
+    sum.into_row(places.len())
 }

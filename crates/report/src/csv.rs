@@ -10,8 +10,8 @@ use crate::{Report, names, occupancy};
 /// Spreadsheets hold 32,767 characters in a cell, and spill the rest into further rows.
 const MAX_FIELD_CHARACTERS: usize = 32_000;
 
-const HEADINGS: &str = "name kind calls total_time_ns short_name symbol device \
-                        grid_x grid_y grid_z block_x block_y block_z \
+const HEADINGS: &str = "name kind calls calls_estimated total_time_ns short_name symbol \
+                        device device_uuid grid_x grid_y grid_z block_x block_y block_z \
                         registers scalar_registers shared_bytes dynamic_shared_bytes \
                         scratch_bytes occupancy limited_by";
 
@@ -35,10 +35,12 @@ fn fields(summary: &Summary, row: &Row) -> Vec<String> {
         text(&row.name),
         row.kind.keyword().into(),
         row.calls.to_string(),
+        row.calls_estimated.to_string(),
         number(row.total_time_ns().map(f64::round)),
         text(&names::of(row)),
         text(row.symbol.as_deref().unwrap_or_default()),
         text(&summary.devices[row.device].name),
+        text(summary.devices[row.device].uuid.as_deref().unwrap_or_default()),
     ];
     fields.extend((0..3).map(|axis| number(row.shape.map(|shape| shape.grid[axis]))));
     fields.extend((0..3).map(|axis| number(row.shape.map(|shape| shape.block[axis]))));

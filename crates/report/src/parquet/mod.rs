@@ -6,7 +6,9 @@ mod sheet;
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use gputally_profile::{Keyword, Launch, Metric, NOT_COLLECTED, Profile, Row, Summary, WorkKind};
+use gputally_profile::{
+    Grouping, Keyword, Launch, Metric, NOT_COLLECTED, Profile, Row, Summary, WorkKind,
+};
 
 use self::sheet::{FLAG, Field, INTEGER, REAL, Sheet, TEXT, Text, Values};
 use crate::{Report, Rows, names, occupancy};
@@ -92,9 +94,14 @@ pub fn write_launches(report: &Report, out: impl Write + Send) -> io::Result<()>
 }
 
 fn rows(profile: &Profile, rows: Rows) -> io::Result<Vec<(Option<usize>, Row)>> {
-    let Rows::Ranges(depth) = rows else { return Ok(profile.rows_by_process()?) };
-    let process = (profile.summary().processes.len() == 1).then_some(0);
-    Ok(profile.by_range(depth)?.rows.into_iter().map(|row| (process, row)).collect())
+    Ok(match rows {
+        Rows::Work(Grouping::Name) => profile.names_by_process()?,
+        Rows::Work(Grouping::Shape | Grouping::Device) => profile.rows_by_process()?,
+        Rows::Ranges(depth) => {
+            let process = (profile.summary().processes.len() == 1).then_some(0);
+            profile.by_range(depth)?.rows.into_iter().map(|row| (process, row)).collect()
+        }
+    })
 }
 
 /// Spark ignores the case of columns' names, so one that would then repeat gets an underscore.

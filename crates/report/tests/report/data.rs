@@ -53,6 +53,18 @@ fn csv_leaves_empty_what_was_not_measured() {
 }
 
 #[test]
+fn csv_tells_gpus_of_one_model_apart_and_marks_estimated_calls() {
+    let spool = Spool::of([gpu(Api::Cuda, 1), kernel(0, "k", 1), launch(0, 0, 20)]);
+    let (work, traced, estimated_calls) = (WorkId(0), 1, 2);
+    let totals = Totals { work, traced, estimated_calls, time_ns: 5.0, time_squared: 25.0 };
+    spool.file("second", [gpu(Api::Cuda, 2), kernel(0, "k", 1), Record::Totals(totals)]);
+    let by_device = gputally_report::Rows::Work(gputally_profile::Grouping::Device);
+    let rows = csv_of(&Report::merged(spool.build(), &[], by_device).unwrap());
+    let fields = |row: usize| [&rows[row]["device_uuid"][..2], &rows[row]["calls_estimated"]];
+    assert_eq!([fields(0), fields(1)], [["01", "false"], ["02", "true"]]);
+}
+
+#[test]
 fn a_label_stays_text_in_a_spreadsheet_and_whole_in_json() {
     let label = format!("=HYPERLINK(\"x\",\"y\")\n{}", "z".repeat(1 << 20));
     let records = [gpu(Api::Vulkan, 1), work(0, WorkKind::Draw, &label), launch(0, 0, 10)];

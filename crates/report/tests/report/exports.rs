@@ -121,6 +121,18 @@ fn pyarrow_reads_the_tables_totals_and_nulls() {
 
 #[test]
 #[ignore = "needs pyarrow: run scripts/test --all"]
+fn grouped_by_name_a_process_has_one_record_for_all_of_a_kernels_shapes() {
+    let shapes = [kernel(0, "k", 1), kernel(1, "k", 2), launch(0, 0, 10), launch(1, 10, 30)];
+    let spool = Spool::of([gpu(Api::Cuda, 1)].into_iter().chain(shapes));
+    let report = Report::merged(spool.build(), &[], Rows::Work(Grouping::Name)).unwrap();
+    parquet::write_rows(&report, File::create(spool.path("names")).unwrap()).unwrap();
+    let records = read("records.py", &[&spool.path("names")]);
+    let fields = ["calls", "time_ns", "grid_x"].map(|column| &records[0][column]);
+    assert_eq!((json!(fields), records.get(1)), (json!([2, 20.0, null]), None));
+}
+
+#[test]
+#[ignore = "needs pyarrow: run scripts/test --all"]
 fn an_empty_profile_is_a_parquet_file_without_records() {
     let spool = Spool::of([run(Mode::Sampled, &[])]);
     let path = spool.path("empty.parquet");
