@@ -125,16 +125,20 @@ impl Comparison {
         Ok(())
     }
 
-    /// The sum of the vanished names against that of the new ones.
+    /// The sum of the vanished names against that of the new ones. A side that has no such name
+    /// counts as 0, but not one whose names all went unmeasured.
     fn unmatched(&self, metric: usize) -> Option<Change> {
         let pairs =
             || self.pairs.iter().filter(|it| self.metrics[metric].additive && !it.is_matched());
         let sum =
             |side: usize| pairs().filter_map(|it| it.amounts(metric)[side]).reduce(Amount::plus);
+        let nothing = |is_new: bool| {
+            let mut names = pairs().filter(|it| it.before.is_none() == is_new);
+            names.all(|it| reason(it, metric).is_none()).then(|| Amount::exact(0.0))
+        };
         let [before, after] = [sum(0), sum(1)];
-        let nothing = Amount::exact(0.0);
         before.or(after)?;
-        Some(Change { before: before.unwrap_or(nothing), after: after.unwrap_or(nothing) })
+        Some(Change { before: before.or(nothing(false))?, after: after.or(nothing(true))? })
     }
 }
 

@@ -137,6 +137,18 @@ fn a_rule_on_what_was_not_measured_is_an_error() {
 }
 
 #[test]
+fn a_renamed_kernel_that_was_not_measured_before_is_no_rise_from_0() {
+    let of = |name, bytes| {
+        let head = [metric(0, "dram_read_bytes", "bytes"), kernel(0, name, 1), kernel(1, "k", 1)];
+        let rest = [launch(0, 0, 10), launch(1, 0, 1000), estimate(1, 0, sampled(1e9), 1)];
+        run_of(Api::Cuda, head.into_iter().chain(rest).chain([estimate(0, 0, bytes, 1)]))
+    };
+    let (before, after) = (of("old", Value::unavailable("too brief")), of("new", sampled(1e8)));
+    let verdict = judge(&before, &after, "dram_read_bytes>+5%").unwrap();
+    assert_eq!((verdict.tripped(), verdict.checked, verdict.unchecked), (false, 1, 1));
+}
+
+#[test]
 fn a_rule_that_could_mean_two_things_is_refused() {
     for (rule, hint) in [
         ("time_ns", "quote it"),
