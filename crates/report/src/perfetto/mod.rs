@@ -4,10 +4,10 @@
 mod messages;
 mod trace;
 
-use std::collections::hash_map::Entry;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::io::{self, Write};
 
-use gputally_profile::{Keyword, Metric, Process, Profile, Row, WorkKind};
+use gputally_profile::{Keyword, Metric, Process, Profile, Row, Sample, Span, Summary, WorkKind};
 use rustc_hash::FxHashMap;
 
 use self::trace::{Label, Lanes, Trace};
@@ -81,40 +81,67 @@ fn write_ranges(profile: &Profile, processes: &[u64], trace: &mut Trace) -> io::
     Ok(())
 }
 
-/// Samples differ in length, so a sum is shown as a rate.
+/// One device's tracks. Some viewers show counters outside their group, so each names the device.
+struct Counters {
+    name: String,
+    group: u64,
+    by_metric: FxHashMap<usize, u64>,
+    /// A viewer draws a counter's last value on, so the time without samples is marked.
+    gaps: Lanes,
+    last: Span,
+}
+
 fn write_counters(profile: &Profile, trace: &mut Trace) -> io::Result<()> {
     let summary = profile.summary();
-    let (mut devices, mut tracks) = (FxHashMap::default(), FxHashMap::default());
+    let mut devices = BTreeMap::new();
     for sample in profile.samples() {
         let sample = sample?;
         if sample.span.duration_ns == 0 {
             continue;
         }
-        if let Entry::Vacant(entry) = devices.entry(sample.device) {
-            let (number, device) = (sample.device, &summary.devices[sample.device].name);
-            let name = format!("GPU {number} counters: {device} {}", summary.run.host);
-            entry.insert(trace.track(None, name.trim(), None)?);
-        }
+        let counters = match devices.entry(sample.device) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Counters::new(summary, &sample, trace)?),
+        };
+        counters.mark_gap_until(sample.span.start_ns, trace)?;
+        counters.last = sample.span;
         for (place, value) in sample.values {
             let metric = &summary.metrics[place];
-            let track = match tracks.entry((sample.device, place)) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(new) => {
-                    *new.insert(counter_track(metric, devices[&sample.device], trace)?)
-                }
-            };
+            // Samples differ in length, so a sum is shown as a rate.
             let scale = if metric.additive { 1e9 / sample.span.duration_ns as f64 } else { 1.0 };
+            let track = counters.track(place, metric, trace)?;
             trace.counter(track, sample.span.start_ns, value * scale)?;
         }
     }
-    Ok(())
+    let end_ns = summary.gpu_span().map_or(0, Span::end_ns);
+    devices.values_mut().try_for_each(|counters| counters.mark_gap_until(end_ns, trace))
 }
 
-fn counter_track(metric: &Metric, device: u64, trace: &mut Trace) -> io::Result<u64> {
-    let per = if metric.additive { "/s" } else { "" };
-    trace.track(
-        Some(device),
-        &format!("{}{per}", metric.name),
-        Some(&format!("{}{per}", metric.unit)),
-    )
+impl Counters {
+    fn new(summary: &Summary, first: &Sample, trace: &mut Trace) -> io::Result<Self> {
+        let name = format!("{} GPU {}", summary.run.host, first.device).trim().to_owned();
+        let model = &summary.devices[first.device].name;
+        let group = trace.track(None, &format!("{name} counters: {model}"), None)?;
+        let gaps = Lanes::new(group, format!("{name} gaps in the samples"));
+        Ok(Self { name, group, by_metric: FxHashMap::default(), gaps, last: first.span })
+    }
+
+    fn track(&mut self, place: usize, metric: &Metric, trace: &mut Trace) -> io::Result<u64> {
+        if !self.by_metric.contains_key(&place) {
+            let per = if metric.additive { "/s" } else { "" };
+            let name = format!("{}{per}, {}", metric.name, self.name);
+            let unit = format!("{}{per}", metric.unit);
+            self.by_metric.insert(place, trace.track(Some(self.group), &name, Some(&unit))?);
+        }
+        Ok(self.by_metric[&place])
+    }
+
+    /// A gap shorter than the sample before it is not worth a mark.
+    fn mark_gap_until(&mut self, end_ns: u64, trace: &mut Trace) -> io::Result<()> {
+        if end_ns.saturating_sub(self.last.end_ns()) <= self.last.duration_ns {
+            return Ok(());
+        }
+        let label = trace.label("not sampled");
+        trace.slice(&mut self.gaps, Span::between(self.last.end_ns(), end_ns), label)
+    }
 }

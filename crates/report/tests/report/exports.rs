@@ -164,6 +164,8 @@ fn perfettos_schema_reads_slices_that_overlap_ranges_and_counters() {
     assert_eq!(slices("blur")[0]["track"], "python 41 node/GPU 0 queue 7");
     assert_eq!(slices("blur")[0]["arguments"]["range"], "step / forward");
     assert_eq!(slices("blur")[0]["arguments"]["name"], "blur(float*, int)");
-    assert_eq!(trace["counters"]["dram_read_bytes/s"], json!([1.5e12, 0.5e12]));
-    assert_eq!(trace["counters"]["tensor_active_percent"], json!([12.5, 12.5]));
+    assert_eq!(trace["counters"]["dram_read_bytes/s, node GPU 0"], json!([1.5e12, 0.5e12]));
+    assert_eq!(trace["counters"]["tensor_active_percent, node GPU 0"], json!([12.5, 12.5]));
+    // The samples end after 2 ms, and the last launch after 3.1.
+    assert_eq!(times("not sampled"), [(2_000_000, 1_100_000)]);
 }
