@@ -3,20 +3,14 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use gputally_report::text::printable;
 use gputally_spool::Notice;
 
 /// Prints a line. A closed stderr is no reason to lose a profile, so it never fails.
 pub fn say(message: impl Display) {
     // Messages quote names and labels, which must not drive the terminal.
-    let mut line = String::from("gputally: ");
-    for character in message.to_string().chars() {
-        match character {
-            '\n' | '\t' => line.push(character),
-            _ if character.is_control() => line.extend(character.escape_default()),
-            _ => line.push(character),
-        }
-    }
-    line.push('\n');
+    let message = message.to_string();
+    let line = format!("gputally: {}\n", Vec::from_iter(message.lines().map(printable)).join("\n"));
     // One write, so that the lines of ranks do not mix.
     let _ = io::stderr().write_all(line.as_bytes());
 }

@@ -7,7 +7,7 @@
 pub mod csv;
 pub mod diff;
 pub mod findings;
-pub mod hotspots;
+mod hotspots;
 pub mod html;
 pub mod json;
 pub mod names;

@@ -36,10 +36,10 @@ pub fn percent(percent: f64) -> String {
 /// A metric's value, by the metric's unit.
 pub fn quantity(number: f64, unit: &str) -> String {
     match unit {
-        "ns" | "nanosecond" | "nanoseconds" => time(number),
-        "byte" | "bytes" => bytes(number),
-        "bytes_per_s" | "bytes/s" => bandwidth(number),
-        "percent" | "%" => percent(number),
+        "ns" => time(number),
+        "bytes" => bytes(number),
+        "bytes/second" => bandwidth(number),
+        "percent" => percent(number),
         "fraction" => percent(100.0 * number),
         _ => count(number),
     }

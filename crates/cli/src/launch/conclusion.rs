@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use gputally_profile::{Builder, Profile};
+use gputally_report::text::shell_words;
 use gputally_spool::Notice;
 use gputally_vulkan::System;
 use indicatif::ProgressBar;
@@ -56,7 +57,8 @@ pub fn conclude(output: Output, follower: Follower) {
     let made = make_profile(&output, follower);
     progress.finish_and_clear();
 
-    let (name, spool) = (output.profile().display().to_string(), output.spool().display());
+    let [name, spool] =
+        [output.profile(), output.spool()].map(|path| shell_words(&[path.display().to_string()]));
     let profile = match made {
         Ok(profile) => profile,
         Err(error) => {

@@ -83,12 +83,12 @@ pub(super) fn time(row: &Row, stretches: &[f64], device: &Device) -> Option<Amou
 pub(super) fn counter(cell: &Cell, metric: &Metric) -> Option<Amount> {
     let amount = of_mean(cell)?;
     Some(match (metric.unit.as_str(), amount.quality) {
-        ("ns" | "nanosecond" | "nanoseconds", _) => amount.widened(SAMPLED_SHARE, GPU_MARGIN.1),
+        ("ns", _) => amount.widened(SAMPLED_SHARE, GPU_MARGIN.1),
         (_, Quality::Exact) => Amount::exact(amount.value),
         // Each launch that was counted was counted exactly.
         _ if cell.deviation.is_some() => amount,
-        ("byte" | "bytes", _) => amount.widened(SAMPLED_SHARE, SAMPLED_BYTES),
-        ("percent" | "%", _) => amount.widened(SAMPLED_SHARE, SAMPLED_POINTS),
+        ("bytes", _) => amount.widened(SAMPLED_SHARE, SAMPLED_BYTES),
+        ("percent", _) => amount.widened(SAMPLED_SHARE, SAMPLED_POINTS),
         _ => amount.widened(SAMPLED_SHARE, 0.0),
     })
 }

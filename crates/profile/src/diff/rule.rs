@@ -87,7 +87,7 @@ impl Rule {
 
     /// Whether it could be read as a limit on a percentage's level.
     pub(super) fn is_ambiguous_for(&self, unit: &str) -> bool {
-        !self.has_sign && self.limit != 0.0 && matches!(unit, "percent" | "%" | "fraction")
+        !self.has_sign && self.limit != 0.0 && matches!(unit, "percent" | "fraction")
     }
 
     pub(super) fn error(&self, problem: String) -> RuleError {

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 use self::subject::Subject;
-use crate::text::{counted, printable};
+use crate::text::{counted, printable, shell_words};
 use crate::{Report, names};
 
 /// Work that takes less of the GPU's time than this gets no finding.
@@ -158,19 +158,12 @@ fn join(mut parts: Vec<Part>, summary: &Summary, total_ns: f64) -> Finding {
 
 fn command(summary: &Summary, flags: &str) -> String {
     const LONGEST: usize = 400;
+    let words = &summary.run.command;
+    // With its line breaks spelled out, a script would no longer run.
+    let can_be_pasted = words.iter().all(|word| printable(word) == *word);
     let program =
-        Some(shell_words(&summary.run.command)).filter(|it| (1..LONGEST).contains(&it.len()));
+        Some(shell_words(words)).filter(|it| can_be_pasted && (1..LONGEST).contains(&it.len()));
     format!("gputally run {flags} -- {}", program.as_deref().unwrap_or("PROGRAM"))
-}
-
-/// A command as it would be typed into a POSIX shell.
-pub(crate) fn shell_words(words: &[String]) -> String {
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-+=.,:/@%".contains(letter);
-    let quote = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.clone(),
-        false => format!("'{}'", printable(word).replace('\'', r"'\''")),
-    };
-    words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 fn as_text<S: Serializer>(quality: &Quality, serializer: S) -> Result<S::Ok, S::Error> {

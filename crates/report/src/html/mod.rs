@@ -16,9 +16,9 @@ use serde_json::{Value as Json, json};
 use self::rows::Rows;
 use self::timeline::Timeline;
 use crate::Report;
+use crate::findings::Finding;
 use crate::findings::activity::{Busy, busy_devices};
-use crate::findings::{self, Finding};
-use crate::text::{fit, printable};
+use crate::text::{fit, printable, shell_words};
 
 const TEMPLATE: &str = include_str!("assets/page.html");
 const STYLE: &str = include_str!("assets/page.css");
@@ -55,6 +55,7 @@ struct Page {
     #[serde(flatten)]
     rows: Rows,
     findings: Vec<Json>,
+    why_no_findings: &'static str,
     busy_percent: Option<f64>,
     timeline: Option<Timeline>,
 }
@@ -68,7 +69,14 @@ impl Page {
         let findings = findings.iter().map(|it| finding(it, &rows)).collect();
         rows.add_hotspots(&report.summary);
         let overview = overview(&report.summary);
-        Ok(Self { overview, rows, findings, busy_percent: busy_percent(&busy), timeline })
+        let why_no_findings = match report.rows() {
+            crate::Rows::Ranges(_) => "Findings are about kernels, so ranges have none.",
+            crate::Rows::Work(_) => {
+                "Nothing stands out in what was measured. A counter that is missing gives no finding."
+            }
+        };
+        let busy_percent = busy_percent(&busy);
+        Ok(Self { overview, rows, findings, why_no_findings, busy_percent, timeline })
     }
 }
 
@@ -87,7 +95,7 @@ fn overview(summary: &Summary) -> Json {
     );
     json!({
         "run": {
-            "command": text(&findings::shell_words(&run.command), 2000), "mode": run.mode.keyword(),
+            "command": text(&shell_words(&run.command), 2000), "mode": run.mode.keyword(),
             "counters": run.counters, "host": text(&run.host, 100), "exit_status": run.exit_status,
             "start_ms": run.start_ns.map(|ns| ns / 1_000_000), "duration_ns": run.duration_ns(),
         },

@@ -104,6 +104,14 @@ fn users_text_cannot_end_the_datas_element() {
 }
 
 #[test]
+fn a_page_of_ranges_does_not_claim_that_nothing_stands_out() {
+    let (spool, mut page) = (everything(), Vec::new());
+    let report = Report::merged(spool.build(), &[], gputally_report::Rows::Ranges(1)).unwrap();
+    html::write(&report, &mut page).unwrap();
+    assert!(!String::from_utf8(page).unwrap().contains("Nothing stands out"));
+}
+
+#[test]
 fn counter_tracks_hold_rates() {
     let data = data_of(&page_of(&everything()));
     let track = &data["timeline"]["tracks"][0];

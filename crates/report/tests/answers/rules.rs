@@ -98,6 +98,18 @@ fn a_kernel_far_from_both_peaks_gets_the_command_that_tells_why() {
 }
 
 #[test]
+fn a_command_that_could_not_be_pasted_is_left_to_the_reader() {
+    let settle = |script: &str| {
+        let command = vec!["python".into(), "-c".into(), script.into()];
+        let head = [Record::Run(Box::new(Run { command, ..Run::default() })), gpu(Api::Cuda, 1)];
+        let spool = Spool::of(head.into_iter().chain(periodic(100, MILLISECOND, 400_000)));
+        findings::find(&Report::new(spool.build())).unwrap().remove(0).command.unwrap()
+    };
+    assert_eq!(settle("go('a')"), r"gputally run --nvtx -- python -c 'go('\''a'\'')'");
+    assert_eq!(settle("a()\nb()"), "gputally run --nvtx -- PROGRAM");
+}
+
+#[test]
 fn missing_counters_give_no_finding() {
     let hungry = Resources { registers: Some(255), shared_bytes: Some(0), ..Resources::default() };
     let suspect = || kernel_using(0, "sgemm", 100_000, hungry);

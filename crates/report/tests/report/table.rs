@@ -100,6 +100,8 @@ fn numbers_have_three_digits_and_a_small_one_is_not_zero() {
     );
     assert_eq!([0.0, 36.0, 0.004, 16_777_216.0].map(units::count), ["0", "36", "4.0e-3", "16.8M"]);
     assert_eq!([0.0, 0.01, 9.96, 100.0].map(units::percent), ["0%", "<0.1%", "10%", "100%"]);
+    let unit = gputally_core::Unit::BytesPerSecond.to_string();
+    assert_eq!(units::quantity(2.5e12, &unit), "2.50 TB/s");
     assert_eq!(units::whole(1_002_003), "1,002,003");
 }
 

@@ -21,11 +21,11 @@ function openDetail(row) {
       fullNames(row.name),
       rowTiles(row),
       section("Findings", advice.length > 0 && el("div", { class: "card" }, advice)),
+      section("Hot source lines", hotTable(row.name.hot_lines, "Line")),
+      section("Hot instructions", hotTable(row.name.hot_instructions, "Instruction")),
       section("Counters, for one call", counterTable(row)),
       section("Kinds of launch with this name and shape", variantTable(row)),
       section("Occupancy", occupancyCharts(row)),
-      section("Hot source lines", hotTable(row.name.hot_lines, "Line")),
-      section("Hot instructions", hotTable(row.name.hot_instructions, "Instruction")),
       section("The same name with other shapes or devices", siblingTable(row)),
     ),
   );
@@ -48,13 +48,12 @@ function rowTiles(row) {
   const share = row.share.value != null && `${percent(row.share.value)} of GPU time`;
   const range = row.time_range_ns?.map(time).join(" to ");
   const ofPeak = row.memory.value != null && `${percent(row.memory.value)} of the peak`;
-  const rate = (value) => `${bytes(value)}/s`;
   return el(
     "div",
     { class: "tiles" },
     tile(`${row.calls_estimated ? "About " : ""}${plural(row.calls, "call")}`, marked(row.total, time), share),
     tile("One call", marked(row.cells[0], time), range),
-    row.bandwidth.value != null && tile("DRAM bandwidth", marked(row.bandwidth, rate), ofPeak),
+    row.bandwidth.value != null && tile("DRAM bandwidth", marked(row.bandwidth, bandwidth), ofPeak),
     row.compute.value != null && tile("Compute", marked(row.compute, percent), `of ${row.compute_unit}`),
   );
 }

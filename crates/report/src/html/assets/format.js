@@ -14,6 +14,7 @@ function scaled(value, units) {
 
 const time = (ns) => scaled(ns, [" ns", " µs", " ms", " s"]);
 const bytes = (value) => scaled(value, [" B", " kB", " MB", " GB", " TB", " PB"]);
+const bandwidth = (value) => `${bytes(value)}/s`;
 const whole = (value) => Math.round(value).toLocaleString("en-US");
 const percent = (value) =>
   value > 0 && value < 0.05 ? "<0.1%" : `${value.toFixed(value > 0 && value < 9.95 ? 1 : 0)}%`;
@@ -23,8 +24,9 @@ const count = (value) =>
 const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 
 function formatter(unit) {
-  if (unit === "ns" || unit === "nanoseconds") return time;
+  if (unit === "ns") return time;
   if (unit === "bytes") return bytes;
+  if (unit === "bytes/second") return bandwidth;
   return unit === "percent" ? percent : count;
 }
 

@@ -12,13 +12,13 @@ function unpackCell([value, quality, note, launches, deviation]) {
 }
 
 // The sum over all calls of a mean, known no better than the worst of its parts.
-function total(someRows, cellOf) {
+function total(someRows, cellOf, rowCount = someRows.length) {
   const known = someRows.filter((row) => cellOf(row).value != null);
   if (!known.length) return someRows.length ? cellOf(someRows[0]) : { quality: "unavailable" };
   const rank = (row) => Math.max(QUALITIES.indexOf(cellOf(row).quality), row.calls_estimated ? 1 : 0);
   const value = sum(known, (row) => cellOf(row).value * row.calls);
-  const partial = known.length < someRows.length;
-  const note = partial ? `known for ${known.length} of ${someRows.length} rows` : null;
+  const partial = known.length < rowCount;
+  const note = partial ? `known for ${known.length} of ${rowCount} rows` : null;
   return { value, quality: QUALITIES[Math.max(partial ? 1 : 0, ...known.map(rank))], note };
 }
 

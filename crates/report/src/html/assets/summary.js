@@ -29,7 +29,7 @@ function totals() {
   const launches = { value: profile.launches, quality: estimated ? "sampled" : "exact" };
   const traffic = ["dram_read_bytes", "dram_write_bytes"].map((name) => {
     const index = metrics.findIndex((metric) => metric.name === name);
-    return index < 0 ? {} : total(work, (row) => row.cells[index]);
+    return index < 0 ? {} : total(work, (row) => row.cells[index], profile.work_rows);
   });
   return el(
     "div",
@@ -88,9 +88,7 @@ function processTable() {
 function showFindings() {
   const FIRST = 4;
   const section = byId("findings");
-  if (!findings.length) {
-    return add(section, remark("Nothing stands out in what was measured. A counter that is missing gives no finding."));
-  }
+  if (!findings.length) return add(section, remark(profile.why_no_findings));
   const cards = findings.map((finding) => findingCard(finding, true));
   const list = el("div", { class: "card" }, cards.slice(0, FIRST));
   const showRest = (event) => {
