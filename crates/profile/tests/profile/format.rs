@@ -1,9 +1,9 @@
 //! The file as others see it, and as later releases must.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use gputally_profile::Profile;
+use gputally_profile::{Profile, SCHEMA_VERSION};
 use gputally_spool::*;
 
 use crate::common::*;
@@ -16,10 +16,37 @@ fn sqlite3(profile: &Path, sql: &str) -> String {
     String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
-/// The file is never made anew: it stands for the profiles that users have stored.
+/// These files are never made anew: they stand for the profiles that users have stored.
+fn stored(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/data/{name}.gputally"))
+}
+
+#[test]
+fn a_change_to_the_tables_needs_a_new_version_and_a_stored_profile_of_it() {
+    let layout = r"PRAGMA user_version;
+        SELECT t.name, c.* FROM sqlite_schema t, pragma_table_info(t.name) c
+        WHERE c.name NOT GLOB 'metric_[0-9]*'";
+    let (spool, newest) = (everything(), stored(&format!("version-{SCHEMA_VERSION}")));
+    assert_eq!(sqlite3(spool.build().path(), layout), sqlite3(&newest, layout));
+}
+
+/// The demo on Mesa's CPU driver: 30 frames, whose sky is two triangles over 512 by 512 pixels.
+#[test]
+fn a_version_1_profile_keeps_each_launchs_counts_and_labels() {
+    let profile = Profile::open(&stored("version-1-vulkan")).unwrap();
+    let (summary, paths) = (profile.summary(), profile.scope_paths().unwrap());
+    let samples = summary.metric("samples_passed").unwrap();
+    let skies = profile.launches().map(Result::unwrap).filter(|launch| {
+        summary.rows[launch.row].kind == WorkKind::Draw
+            && launch.scope.is_some_and(|scope| &*paths[scope] == "sky")
+            && launch.counts.contains(&(samples, 512 * 512))
+    });
+    assert_eq!(skies.count(), 30);
+}
+
 #[test]
 fn a_version_1_profile_opens() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/version-1.gputally");
+    let path = stored("version-1");
     assert_eq!(sqlite3(&path, "PRAGMA user_version"), "1");
     let profile = Profile::open(&path).unwrap();
     let summary = profile.summary();

@@ -7,6 +7,7 @@ mod diff;
 mod exports;
 mod names;
 mod occupancy;
+mod promises;
 mod table;
 
 use std::io;
