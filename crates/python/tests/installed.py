@@ -103,6 +103,12 @@ class Installed(unittest.TestCase):
         marked = output_of(sys.executable, "-m", "gputally", "run", "--marked-region", *simulated)
         self.assertEqual(marked, "wait start work wait stop after")
 
+    def test_importing_everything_leaves_pythons_open_alone(self):
+        names = {}
+        exec("from gputally import *", names)
+        self.assertNotIn("open", names)
+        self.assertEqual(names["Profile"]("demo.gputally").rows, self.profile.rows)
+
     def test_the_module_says_that_it_is_typed(self):
         self.assertTrue(Path(gputally.__file__).with_name("py.typed").exists())
 

@@ -2,9 +2,11 @@
 
 from ._command import Error, executable
 from ._occupancy import Occupancy, occupancy, occupancy_of
-from ._profile import Finding, Profile, Row, open
+from ._profile import Finding, Profile, Row
+from ._profile import open as open
 from ._region import region
 
+# Without `open`, which `import *` would put in the place of Python's own.
 __all__ = [
     "Error",
     "Finding",
@@ -14,6 +16,5 @@ __all__ = [
     "executable",
     "occupancy",
     "occupancy_of",
-    "open",
     "region",
 ]

@@ -7,7 +7,6 @@ import importlib
 import json
 import os
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
@@ -54,7 +53,7 @@ class Finding(TypedDict):
 class Profile:
     """One or more profiles, merged. As a notebook cell's value, it shows the page."""
 
-    def __init__(self, paths: Sequence[str | os.PathLike[str]], group_by: Grouping = "shape"):
+    def __init__(self, *paths: str | os.PathLike[str], group_by: Grouping = "shape"):
         self._arguments = [f"--group-by={group_by}", *(os.path.abspath(path) for path in paths)]
         self._report: dict[str, Any] = json.loads(self._write("json"))
 
@@ -109,7 +108,7 @@ def open(
     path: str | os.PathLike[str], *more: str | os.PathLike[str], group_by: Grouping = "shape"
 ) -> Profile:
     """Opens a profile, or merges several, as of the ranks of a job."""
-    return Profile([path, *more], group_by)
+    return Profile(path, *more, group_by=group_by)
 
 
 def _require(module: str, extra: str) -> Any:
