@@ -6,6 +6,7 @@ pub mod counters;
 mod demo;
 mod devices;
 mod diff;
+mod format;
 mod gpa;
 mod occupancy;
 mod plan;

@@ -11,7 +11,8 @@ use gputally_report::text::{counted, printable, wrap};
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
-use super::counters::{Format, Target, TargetArgs};
+use super::counters::{Target, TargetArgs};
+use super::format::Format;
 use super::report::deliver;
 
 #[derive(clap::Args)]

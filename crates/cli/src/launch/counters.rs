@@ -22,10 +22,10 @@ pub fn check(settings: &Settings, companion: &Companion) -> anyhow::Result<()> {
 
 /// The records that list each in the profile, even if no device measures it. A set is no counter.
 pub fn listed(settings: &Settings) -> impl Iterator<Item = Record> {
-    let sets = gputally_nvidia::sets();
-    let is_counter = move |name: &&String| !sets.iter().any(|it| it.0.eq_ignore_ascii_case(name));
-    settings.counters.iter().filter(is_counter).zip(0..).map(|(name, id)| {
-        let (id, name, (unit, description)) = (MetricId(id), name.clone(), Default::default());
-        Record::Metric(Box::new(Metric { id, name, unit, description, additive: false }))
-    })
+    settings.counters.iter().filter(|name| !gputally_nvidia::is_set(name)).zip(0..).map(
+        |(name, id)| {
+            let (id, name, (unit, description)) = (MetricId(id), name.clone(), Default::default());
+            Record::Metric(Box::new(Metric { id, name, unit, description, additive: false }))
+        },
+    )
 }

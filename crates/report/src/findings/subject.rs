@@ -2,10 +2,9 @@
 
 use std::cell::Cell;
 
+use gputally_core::vendor::NVIDIA;
 use gputally_profile::portable::{INSTRUCTIONS, TENSOR_ACTIVE};
 use gputally_profile::{Api, Device, Quality, Row, Summary, Value};
-
-const NVIDIA: u32 = 0x10de;
 
 /// An SM has four schedulers, and each issues at most one instruction in a cycle.
 const ISSUE_SLOTS: f64 = 4.0;

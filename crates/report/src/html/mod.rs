@@ -128,7 +128,9 @@ fn processes(summary: &Summary) -> Json {
 
 fn why_empty(summary: &Summary) -> String {
     let why = match (summary.devices.is_empty(), summary.run.exit_status) {
-        (_, Some(status @ 1..)) => format!("the program ended with status {status} before any"),
+        (_, Some(status)) if status != 0 => {
+            format!("the program ended with status {status} before any")
+        }
         (true, _) => "the program opened no device through CUDA, Vulkan or OpenCL".into(),
         (false, _) => "the program opened a device, but launched nothing on it".into(),
     };

@@ -11,8 +11,9 @@ use std::sync::Arc;
 use gputally_core::{Catalog, Counter, Source};
 
 pub use known::unknown_counters;
-pub(super) use target::{Format, Target, TargetArgs};
+pub(super) use target::{Target, TargetArgs};
 
+use super::format::Format;
 use super::report::deliver;
 
 #[derive(clap::Args)]

@@ -9,6 +9,7 @@ use gputally_amd::{Generation, Gpu};
 use gputally_core::{Catalog, Device, Error, SampleType};
 
 use crate::commands::devices::{self, Opened};
+use crate::commands::format::Format;
 use crate::messages::say;
 
 /// The flags that `counters` and `plan` share.
@@ -30,13 +31,6 @@ pub struct TargetArgs {
     /// How to print
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub format: Format,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum Format {
-    #[default]
-    Table,
-    Json,
 }
 
 /// A catalog, and what it is of.
