@@ -6,6 +6,9 @@
 #![allow(non_snake_case)]
 
 mod context;
+#[cfg_attr(unix, path = "either_unix.rs")]
+#[cfg_attr(windows, path = "either_windows.rs")]
+mod either;
 mod info;
 mod open;
 mod passes;
@@ -66,8 +69,8 @@ entries! {
         open::open_4(api, sample_type, hardware, flags, out)
     }
     open_either [GpaCounterLibOpenCounterContext]
-    (api: u32, first: u32, hardware: HardwareInfo, second: u32, out: Out<Handle>) {
-        open::open_either(api, first, hardware, second, out)
+    (api: u32, second: either::Second, third: either::Third, fourth: u32, out: Out<Handle>) {
+        either::open(api, second, third, fourth, out)
     }
     close [GpaCounterLibCloseCounterContext GpaCounterLib_CloseCounterContext] (id: Handle) {
         context::OPEN.remove(id).map(drop)

@@ -1,12 +1,11 @@
 //! Opening a context for a chip, in the form of each family of releases.
 
-use gputally_amd::{Gpu, VENDOR_ID};
-use gputally_core::SampleType;
+use gputally_amd::Gpu;
+use gputally_core::{SampleType, vendor};
 
 use super::context::{Context, OPEN};
 use crate::boundary::{In, Out};
 use crate::handles::Handle;
-use crate::release;
 use crate::stamp::Release;
 use crate::status::{Outcome, Status};
 
@@ -15,8 +14,8 @@ const ENABLE_HARDWARE: u32 = 0x80;
 
 /// `GpaApiType`. Direct3D 11, Direct3D 12 and OpenGL come first in every release.
 const DIRECT3D_12: u32 = 1;
-const VULKAN_IN_4: u32 = 3;
-const VULKAN_IN_3: u32 = 5;
+pub const VULKAN_IN_4: u32 = 3;
+pub const VULKAN_IN_3: u32 = 5;
 
 /// `GpaCounterContextHardwareInfo`.
 #[derive(Clone, Copy)]
@@ -47,7 +46,7 @@ impl HardwareInfo {
     }
 
     fn gpu(&self) -> Outcome<Gpu> {
-        if self.vendor != VENDOR_ID {
+        if self.vendor != vendor::AMD {
             let reason = format_args!("vendor {:#x} is not AMD", self.vendor);
             return Err(Status::HardwareNotSupported.because(reason));
         }
@@ -100,27 +99,6 @@ pub fn open_4(
         _ => return Err(Status::InvalidParameter.because("that sample type has no counters")),
     };
     open(Release::NEWEST, sample_type, hardware, flags, out)
-}
-
-/// `OpenCounterContext` for a client of either family: `first` and `second` are 4.x's sample type
-/// and flags, or 3.x's flags and a byte that is 1.
-///
-/// Except on Windows, the structure is passed apart from the registers, so both forms put their
-/// other arguments in the same ones. A call that only 3.x could make is then taken as such.
-pub fn open_either(
-    api: u32,
-    first: u32,
-    hardware: HardwareInfo,
-    second: u32,
-    out: Out<Handle>,
-) -> Outcome {
-    let only_3_could = api == VULKAN_IN_3 || api < VULKAN_IN_4 && second as u8 == 1;
-    let release =
-        release::named().unwrap_or(if only_3_could { Release::LAST_OF_3 } else { Release::NEWEST });
-    match release {
-        Release(3, _) if !cfg!(windows) => open_3(release, api, hardware, first, out),
-        _ => open_4(api, first, hardware, second, out),
-    }
 }
 
 fn check_api(is_known: bool) -> Outcome {

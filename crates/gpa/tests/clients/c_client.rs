@@ -6,7 +6,6 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use gputally_gpa::stamp::{Library, Release};
-
 use gputally_test_layer::TestLayer;
 
 use crate::setup::{cc, folder_with, run, source};
@@ -130,6 +129,19 @@ fn the_named_release_settles_values_that_the_tables_size_cannot() {
 #[test]
 fn a_glx_context_is_found() {
     Run::new(Release::NEWEST, Library::OpenGl, "glx").under(Command::new("xvfb-run").arg("-a"));
+}
+
+#[test]
+fn the_counter_library_tells_each_familys_form_of_opening() {
+    let folder = folder_with(Library::Counters, None);
+    let program = folder.path().join("counters");
+    for release in [Release(3, 17), Release(4, 0), Release::NEWEST] {
+        let mut cc = cc(release);
+        cc.arg("-fsanitize=address").arg(source("tests/clients/c/counters.c"));
+        run(cc.args(["-ldl", "-o"]).arg(&program));
+        let library = folder.path().join(Library::Counters.file_name());
+        assert_eq!(run(Command::new(&program).arg(library)), "passed\n");
+    }
 }
 
 #[test]
