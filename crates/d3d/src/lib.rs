@@ -7,8 +7,11 @@
 mod com;
 pub mod d3d11;
 pub mod d3d12;
+pub mod listing;
 mod queries;
 
 pub use com::DeviceInfo;
-#[doc(hidden)]
-pub use windows;
+
+/// Why a Direct3D device has only the query counters.
+pub const NO_HARDWARE_COUNTERS: &str =
+    "AMD's and other hardware counters do not work on Direct3D yet: count through Vulkan";

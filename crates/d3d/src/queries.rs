@@ -1,6 +1,6 @@
 //! Direct3D's queries, whose results are laid out alike in both versions.
 
-use gputally_core::{Error, Event, PassPlan, Query, Raw, Result};
+use gputally_core::{Error, Event, PassPlan, Query, Raw, Result, SampleType};
 
 /// One kind of query around a span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +77,7 @@ impl Layout {
     pub fn of(pass: &PassPlan) -> Result<Self> {
         let event = |event: &Event| match event {
             Event::Query(query) => Kind::of(*query).map_err(Error::Unsupported),
-            _ => Err(Error::Unsupported("Direct3D has only the query counters".into())),
+            _ => Err(Error::Unsupported(crate::NO_HARDWARE_COUNTERS.into())),
         };
         let events: Vec<_> = pass.events().iter().map(event).collect::<Result<_>>()?;
         let used = |kind: &Kind| {
@@ -118,9 +118,9 @@ impl Layout {
 }
 
 /// The refusal of any sample type but the discrete one.
-pub fn only_discrete(sample_type: gputally_core::SampleType) -> Result<()> {
+pub fn only_discrete(sample_type: SampleType) -> Result<()> {
     match sample_type {
-        gputally_core::SampleType::Discrete => Ok(()),
-        other => Err(Error::Unsupported(format!("there are no {other} samples on Direct3D yet"))),
+        SampleType::Discrete => Ok(()),
+        _ => Err(Error::Unsupported(crate::NO_HARDWARE_COUNTERS.into())),
     }
 }

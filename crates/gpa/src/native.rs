@@ -117,10 +117,10 @@ fn direct3d(library: Library, object: In<u8>) -> Outcome<Native> {
             }
         }
     }?;
-    let is_amd = info.vendor_id == gputally_amd::VENDOR_ID;
+    let is_amd = info.vendor_id == gputally_core::vendor::AMD;
     let chip =
         gputally_amd::Gpu::from_ids(info.device_id, Some(info.revision)).ok().filter(|_| is_amd);
     let facts = Facts::new(&info.name, info.vendor_id, info.device_id).of_chip(chip.as_ref());
-    let notice = Some("Direct3D has the query counters only: AMD's hardware counters need Vulkan");
+    let notice = Some(gputally_d3d::NO_HARDWARE_COUNTERS);
     Ok(Native { device, facts, has_command_lists, notice })
 }

@@ -1,16 +1,12 @@
 //! What a context runs on, and the devices that there are.
 
-use std::sync::Arc;
-
 use gputally_amd::Gpu;
-use gputally_core::{Catalog, Error, Result, SampleType};
+use gputally_core::vendor::{AMD, INTEL, NVIDIA};
+use gputally_core::{Error, Result};
 
 use crate::Context;
 use crate::gl::Current;
 use crate::platform::{Flavour, Headless};
-
-pub(crate) const AMD: u32 = 0x1002;
-pub(crate) const NVIDIA: u32 = 0x10de;
 
 /// The device and driver behind a context.
 #[derive(Clone, Debug)]
@@ -52,6 +48,13 @@ impl DeviceInfo {
             version,
         }
     }
+
+    /// Whether it is one of Mesa's, Google's or Windows' renderers on the CPU.
+    #[doc(hidden)]
+    pub fn is_software(&self) -> bool {
+        let renderers = ["llvmpipe", "softpipe", "SwiftShader", "GDI Generic", "Basic Render"];
+        renderers.iter().any(|name| self.name.contains(name))
+    }
 }
 
 pub(crate) fn vendor_id(vendor: &str) -> u32 {
@@ -60,7 +63,7 @@ pub(crate) fn vendor_id(vendor: &str) -> u32 {
         ("ATI ", AMD),
         ("Advanced Micro Devices", AMD),
         ("NVIDIA", NVIDIA),
-        ("Intel", 0x8086),
+        ("Intel", INTEL),
     ];
     known.iter().find(|(start, _)| vendor.starts_with(start)).map_or(0, |(_, id)| *id)
 }
@@ -71,8 +74,6 @@ pub struct Listed {
     /// Its number for [`Headless::new`].
     pub index: usize,
     pub info: DeviceInfo,
-    pub catalog: Result<Arc<Catalog>>,
-    pub streaming: Result<Arc<Catalog>>,
     /// For catalogs and plans only: its context is gone.
     pub device: gputally_core::Device,
 }
@@ -95,11 +96,5 @@ pub fn devices() -> Result<Vec<Result<Listed>>> {
 fn look(device: usize, flavour: Flavour) -> Result<Listed> {
     let _current = Headless::new(device, flavour)?;
     let context = Context::open()?;
-    Ok(Listed {
-        index: device,
-        info: context.info().clone(),
-        catalog: context.catalog(),
-        streaming: context.catalog_for(SampleType::Streaming),
-        device: context.device().clone(),
-    })
+    Ok(Listed { index: device, info: context.info().clone(), device: context.device().clone() })
 }

@@ -16,7 +16,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use gputally_core::backend::{StreamSource, WithStream};
-use gputally_core::{Api, Result};
+use gputally_core::{Api, Result, vendor};
 
 pub use device::DeviceInfo;
 #[doc(hidden)]
@@ -50,7 +50,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// Opens the context that is current on this thread, by EGL or GLX.
+    /// Opens the context that is current on this thread, by EGL, GLX or WGL.
     pub fn open() -> Result<Self> {
         // SAFETY: these are the window system's own functions.
         unsafe { Self::open_through(platform::current().ok_or_else(gl::no_context)?) }
@@ -63,7 +63,7 @@ impl Context {
     #[doc(hidden)]
     pub unsafe fn open_through(system: WindowSystem) -> Result<Self> {
         let (backend, info) = inspect(system)?;
-        let context = match info.uuid.filter(|_| info.vendor_id == device::NVIDIA) {
+        let context = match info.uuid.filter(|_| info.vendor_id == vendor::NVIDIA) {
             Some(uuid) => {
                 let source = gputally_nvidia::stream_source(uuid);
                 gputally_core::Context::new(WithStream { backend, source })

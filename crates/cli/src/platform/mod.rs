@@ -1,7 +1,22 @@
-//! What differs between operating systems: files, and the life of a child process.
+//! What differs between operating systems: files, the life of a child process, and Direct3D.
 
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
+#[allow(dead_code)]
 mod system;
 
-pub use system::{Supervisor, cache_folders, host_name, is_locked_by_another, make_library_folder};
+#[allow(unused_imports)]
+pub use system::{
+    HAS_DIRECT3D, Supervisor, cache_folders, direct3d_devices, exit_code, host_name,
+    is_locked_by_another, make_library_folder,
+};
+
+/// An adapter, open for its catalogs and plans through one version of Direct3D.
+pub struct Direct3dDevice {
+    pub name: String,
+    pub driver: String,
+    pub is_software: bool,
+    /// Why it has none.
+    pub no_hardware_counters: &'static str,
+    pub device: gputally_core::Device,
+}

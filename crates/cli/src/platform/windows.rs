@@ -3,9 +3,14 @@
 use std::fs::{self, File};
 use std::os::windows::io::{AsRawHandle, RawHandle};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{self, Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, io};
+
+use gputally_core::Result;
+use gputally_d3d::listing::{self, Listed};
+
+use super::Direct3dDevice;
 
 unsafe extern "system" {
     fn LockFile(file: RawHandle, start: u32, start_high: u32, bytes: u32, bytes_high: u32) -> i32;
@@ -36,6 +41,31 @@ pub fn is_locked_by_another(file: &File) -> bool {
     locked == 0 && io::Error::last_os_error().raw_os_error() == Some(LOCK_VIOLATION)
 }
 
+/// What ends gputally with a program's exit status. An `ExitCode` holds only a byte, so for a wider
+/// status, such as that of a crash, this ends gputally at once.
+pub fn exit_code(status: i32) -> ExitCode {
+    u8::try_from(status).map_or_else(|_| process::exit(status), ExitCode::from)
+}
+
+/// Whether to look for Direct3D's devices.
+pub const HAS_DIRECT3D: bool = true;
+
+/// Each adapter under Direct3D 11 or 12, or why it does not open.
+pub fn direct3d_devices(version: u8) -> Result<Vec<Result<Direct3dDevice>>> {
+    let device = |listed: Listed| Direct3dDevice {
+        name: listed.info.name,
+        driver: format!(
+            "Direct3D {version}{}",
+            listed.driver.map(|driver| format!(" with driver {driver}")).unwrap_or_default()
+        ),
+        is_software: listed.is_software,
+        no_hardware_counters: gputally_d3d::NO_HARDWARE_COUNTERS,
+        device: listed.device,
+    };
+    let listed = if version == 11 { listing::devices_11() } else { listing::devices_12() }?;
+    Ok(listed.into_iter().map(|it| it.map(device)).collect())
+}
+
 static ASKED_TO_STOP: AtomicBool = AtomicBool::new(false);
 static INTERRUPTIBLE: AtomicBool = AtomicBool::new(false);
 
@@ -56,11 +86,9 @@ impl Supervisor {
         }
     }
 
-    /// Runs the program to its end, and returns its exit status. Only a byte of that can be passed
-    /// on, so one that would then read as success becomes 255.
+    /// Runs the program to its end, and returns its exit status.
     pub fn run(&mut self, command: &mut Command) -> io::Result<i32> {
-        let status = command.status()?.code().unwrap_or(-1);
-        Ok(if status != 0 && status as u8 == 0 { 255 } else { status })
+        Ok(command.status()?.code().unwrap_or(-1))
     }
 
     /// Whether the user has asked for an end.

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char};
 
 use gputally_amd::{Generation, Gpu};
-use gputally_core::SampleType;
+use gputally_core::{SampleType, vendor};
 use parking_lot::Mutex;
 
 use super::context;
@@ -31,8 +31,8 @@ impl Facts {
     /// A device of which only the ids are known.
     pub fn new(name: &str, vendor_id: u32, device_id: u32) -> Self {
         let generation = match vendor_id {
-            0x10de => 1,
-            0x8086 => 2,
+            vendor::NVIDIA => 1,
+            vendor::INTEL => 2,
             _ => 0,
         };
         Self {

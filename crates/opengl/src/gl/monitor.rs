@@ -109,7 +109,7 @@ impl Functions {
 /// Since 2022, AMD's own driver has ended its version with a date: `4.6.0 ... 22.10.220528`.
 fn is_amds_own([vendor, _, version]: &[String; 3]) -> bool {
     let date = version.rsplit('.').next().and_then(|date| date.parse::<u32>().ok());
-    crate::device::vendor_id(vendor) == crate::device::AMD
+    crate::device::vendor_id(vendor) == gputally_core::vendor::AMD
         && !version.contains("Mesa")
         && date.is_some_and(|date| (200_000..1_000_000).contains(&date))
 }

@@ -1,18 +1,12 @@
 //! The window systems: how to find the current context and its functions, and how to make one.
 
-#[cfg(unix)]
-mod egl;
-#[cfg(unix)]
-mod unix;
-#[cfg(windows)]
-mod windows;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod system;
 
 use std::ffi::{CStr, c_char, c_void};
 
-#[cfg(windows)]
-pub use windows::{Headless, current};
-#[cfg(unix)]
-pub use {egl::Headless, unix::current};
+pub use system::{Headless, current};
 
 /// The two functions that are needed of EGL, GLX or WGL.
 #[derive(Clone, Copy)]

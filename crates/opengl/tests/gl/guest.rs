@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use gputally_conformance::opengl::OpenGlRig;
 use gputally_conformance::{Rig, Workload};
-use gputally_core::SampleId;
+use gputally_core::{ListKind, SampleId, SampleType};
 use gputally_opengl::{Context, Flavour, WindowSystem, devices};
 
 use crate::{exact, llvmpipe, measure};
@@ -89,10 +89,10 @@ fn results_are_read_past_a_bound_query_buffer_which_stays_bound() {
 #[test]
 fn a_call_on_another_thread_is_refused_and_the_session_goes_on() {
     let rig = llvmpipe(Flavour::Desktop);
-    let session = rig.context.create_session(gputally_core::SampleType::Discrete).unwrap();
+    let session = rig.context.create_session(SampleType::Discrete).unwrap();
     session.enable("samples_passed").unwrap();
     session.begin().unwrap();
-    let list = session.begin_list(0, 0, gputally_core::ListKind::Primary).unwrap();
+    let list = session.begin_list(0, 0, ListKind::Primary).unwrap();
     let elsewhere = std::thread::scope(|it| it.spawn(|| list.begin_sample(SampleId(1))).join());
     assert!(elsewhere.unwrap().unwrap_err().to_string().contains("not current"));
 
@@ -114,9 +114,9 @@ fn a_session_is_refused_while_another_context_is_current() {
 #[test]
 fn a_sample_dropped_on_another_thread_is_ended_once_the_context_is_back() {
     let rig = llvmpipe(Flavour::Desktop);
-    let session = rig.context.create_session(gputally_core::SampleType::Discrete).unwrap();
+    let session = rig.context.create_session(SampleType::Discrete).unwrap();
     session.enable("samples_passed").and(session.begin()).unwrap();
-    let list = session.begin_list(0, 0, gputally_core::ListKind::Primary).unwrap();
+    let list = session.begin_list(0, 0, ListKind::Primary).unwrap();
     list.begin_sample(SampleId(1)).unwrap();
     std::thread::spawn(|| drop(session)).join().unwrap();
     assert_eq!(measure(&rig.context, &["samples_passed"], || draw(&rig)), exact([64]));
@@ -133,8 +133,9 @@ fn listing_devices_leaves_the_callers_context_current() {
     let rig = llvmpipe(Flavour::Desktop);
     let listed: Vec<_> = devices().unwrap().into_iter().flatten().collect();
     let cpu = listed.iter().filter(|it| it.info.name.contains("llvmpipe"));
-    let sizes: Vec<_> =
-        cpu.map(|it| (it.info.embedded, it.catalog.as_ref().unwrap().len())).collect();
+    let sizes: Vec<_> = cpu
+        .map(|it| (it.info.embedded, it.device.catalog(SampleType::Discrete).unwrap().len()))
+        .collect();
     assert_eq!(sizes, [(false, 29), (true, 4)]);
     assert_eq!(measure(&rig.context, &["samples_passed"], || draw(&rig)), exact([64]));
 }

@@ -1,9 +1,11 @@
 //! Each API's devices, in one form.
 
 use gputally_core::backend::{Backend, Collector, StreamSource};
-use gputally_core::{Catalog, Device, Error, Plan, Result, SampleType, Settings};
+use gputally_core::{Catalog, Device, Error, Plan, Result, SampleType, Settings, Source, vendor};
 use gputally_opengl::Flavour;
 use gputally_vulkan::{Adapter, Options, System};
+
+use crate::platform::{self, Direct3dDevice};
 
 const OPENCL_LACKS: &str = "OpenCL has none: count a GPU through CUDA or Vulkan";
 
@@ -13,6 +15,8 @@ pub enum Api {
     Cuda,
     Vulkan,
     OpenGl,
+    D3d12,
+    D3d11,
     OpenCl,
 }
 
@@ -27,7 +31,7 @@ pub struct Opened {
     /// 0 for a discrete GPU, 1 for any other, 2 for the CPU.
     pub(super) rank: u8,
     /// What gives its discrete samples hardware counters, or why nothing does.
-    pub(super) hardware: Result<&'static str, String>,
+    pub hardware: Result<&'static str, String>,
     pub origin: Origin,
 }
 
@@ -45,13 +49,22 @@ impl Opened {
 }
 
 impl Api {
-    pub const ALL: [Self; 4] = [Self::Cuda, Self::Vulkan, Self::OpenGl, Self::OpenCl];
+    pub const ALL: [Self; 6] =
+        [Self::Cuda, Self::Vulkan, Self::OpenGl, Self::D3d12, Self::D3d11, Self::OpenCl];
+
+    /// Those that this operating system has.
+    pub fn present() -> Vec<Self> {
+        let is_direct3d = |api| matches!(api, Self::D3d12 | Self::D3d11);
+        Self::ALL.into_iter().filter(|api| platform::HAS_DIRECT3D || !is_direct3d(*api)).collect()
+    }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Cuda => "cuda",
             Self::Vulkan => "vulkan",
             Self::OpenGl => "opengl",
+            Self::D3d12 => "d3d12",
+            Self::D3d11 => "d3d11",
             Self::OpenCl => "opencl",
         }
     }
@@ -63,6 +76,8 @@ impl Api {
             Self::Vulkan => System::adapters().map(|all| all.into_iter().map(vulkan).collect()),
             Self::OpenGl => gputally_opengl::devices()
                 .map(|all| all.into_iter().map(|it| it.map(opengl)).collect()),
+            Self::D3d12 => direct3d(self, 12),
+            Self::D3d11 => direct3d(self, 11),
             Self::OpenCl => {
                 gputally_opencl::devices().map(|all| all.into_iter().map(opencl).map(Ok).collect())
             }
@@ -119,16 +134,16 @@ fn vulkan(adapter: Adapter) -> Result<Opened> {
 
 fn opengl(listed: gputally_opengl::Listed) -> Opened {
     let info = listed.info;
-    let has_monitors = listed
-        .catalog
-        .is_ok_and(|it| it.with_source(gputally_core::Source::Hardware).next().is_some());
+    let catalog = listed.device.catalog(SampleType::Discrete);
+    let has_monitors = catalog.is_ok_and(|it| it.with_source(Source::Hardware).next().is_some());
+    let rank = if info.is_software() { 2 } else { 1 };
     Opened {
         id: String::new(),
         name: info.name,
         device: listed.device,
         api: Api::OpenGl,
         driver: if info.embedded { info.version } else { format!("OpenGL {}", info.version) },
-        rank: if info.vendor_id == 0 { 2 } else { 1 },
+        rank,
         hardware: match info.no_derived_counters {
             Some(reason) if !has_monitors => Err(reason),
             _ => Ok("GL_AMD_performance_monitor"),
@@ -140,8 +155,22 @@ fn opengl(listed: gputally_opengl::Listed) -> Opened {
     }
 }
 
+fn direct3d(api: Api, version: u8) -> Result<Vec<Result<Opened>>> {
+    let opened = |listed: Direct3dDevice| Opened {
+        id: String::new(),
+        name: listed.name,
+        device: listed.device,
+        api,
+        driver: listed.driver,
+        rank: if listed.is_software { 2 } else { 1 },
+        hardware: Err(listed.no_hardware_counters.into()),
+        origin: Origin::Other,
+    };
+    Ok(platform::direct3d_devices(version)?.into_iter().map(|it| it.map(opened)).collect())
+}
+
 fn opencl(listed: gputally_opencl::Listed) -> Opened {
-    let is_nvidia = listed.info.vendor_id == gputally_nvidia::VENDOR_ID;
+    let is_nvidia = listed.info.vendor_id == vendor::NVIDIA;
     let stream = listed.info.uuid.filter(|_| is_nvidia).map(gputally_nvidia::stream_source);
     let catalogs = move |sample_type| match (sample_type, &stream) {
         (SampleType::Discrete, _) => Ok(listed.catalog.clone()),

@@ -6,7 +6,7 @@ use super::{Api, Opened};
 
 /// The one device that `selector` means. Without one, it is the best that there is.
 pub fn open(selector: Option<&str>) -> anyhow::Result<Opened> {
-    let mut devices = matching(selector, &Api::ALL)?;
+    let mut devices = matching(selector, &Api::present())?;
     devices.sort_by_key(|device| (device.rank, device.api));
     let best = devices.remove(0);
     let by_name = selector.is_some_and(|text| named_api(&normal(text)).is_none());
@@ -22,7 +22,11 @@ pub fn open(selector: Option<&str>) -> anyhow::Result<Opened> {
 /// such as `vulkan:0`, an API, a number that is the same in any API's ids, or a part of a name.
 pub fn matching(selector: Option<&str>, apis: &[Api]) -> anyhow::Result<Vec<Opened>> {
     let wanted = normal(selector.unwrap_or_default());
-    let only = named_api(&wanted).filter(|api| apis.contains(api));
+    let only = named_api(&wanted);
+    if let Some(api) = only.filter(|api| !apis.contains(api)) {
+        let names: Vec<_> = apis.iter().map(|api| api.name()).collect();
+        bail!("--device cannot be of {} here: choose among {}", api.name(), names.join(", "));
+    }
     let (mut matched, mut others) = (Vec::new(), Vec::new());
     for api in apis.iter().filter(|api| only.is_none_or(|only| only == **api)) {
         for found in api.devices() {

@@ -58,7 +58,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 
 fn everything() -> Listing {
     let mut listing = Listing::default();
-    for api in Api::ALL {
+    for api in Api::present() {
         for found in api.devices() {
             match found {
                 Ok(opened) => listing.rows.push(Summary::of(&opened)),

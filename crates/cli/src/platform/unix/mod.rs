@@ -5,7 +5,11 @@ mod supervisor;
 mod witness;
 
 use std::ffi::CStr;
+use std::process::ExitCode;
 
+use gputally_core::Result;
+
+use super::Direct3dDevice;
 pub use files::{cache_folders, is_locked_by_another, make_library_folder};
 pub use supervisor::Supervisor;
 
@@ -15,4 +19,17 @@ pub fn host_name() -> String {
     // SAFETY: the buffer is longer than the length given, so it also keeps a final zero.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
     CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// What ends gputally with a program's exit status.
+pub fn exit_code(status: i32) -> ExitCode {
+    ExitCode::from(status as u8)
+}
+
+/// Whether to look for Direct3D's devices.
+pub const HAS_DIRECT3D: bool = false;
+
+/// There are none.
+pub fn direct3d_devices(_version: u8) -> Result<Vec<Result<Direct3dDevice>>> {
+    Ok(Vec::new())
 }

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use gputally_core::{Error, Result};
 
-use super::{Flavour, WindowSystem, unix};
+use crate::platform::{Flavour, WindowSystem};
 
 type Object = *mut c_void;
 
@@ -87,7 +87,7 @@ impl Egl {
                 Error::Unsupported(format!("EGL has no {name:?}: install an OpenGL driver"))
             })
         }
-        let system = unix::load(unix::EGL, 0).map_err(|error| {
+        let system = super::load(super::EGL, 0).map_err(|error| {
             Error::Unsupported(format!("{error}: install EGL (libegl1 on Debian and Ubuntu)"))
         })?;
         // SAFETY: each field has the type that EGL specifies for its function.

@@ -1,13 +1,16 @@
 //! Finds whether the current context is EGL's or GLX's.
 
+mod headless;
+
 use libloading::os::unix::{Library, RTLD_LAZY};
 
 use super::WindowSystem;
+pub use headless::Headless;
 
 /// A library, and its names for the functions of a [`WindowSystem`].
 type Names = [&'static str; 3];
 
-pub const EGL: Names = ["libEGL.so.1", "eglGetCurrentContext", "eglGetProcAddress"];
+const EGL: Names = ["libEGL.so.1", "eglGetCurrentContext", "eglGetProcAddress"];
 const GLX: Names = ["libGLX.so.0", "glXGetCurrentContext", "glXGetProcAddressARB"];
 /// GLX on a system without libglvnd.
 const LEGACY_GLX: Names = ["libGL.so.1", GLX[1], GLX[2]];
@@ -22,10 +25,7 @@ pub fn current() -> Option<WindowSystem> {
 }
 
 /// Opens a window system's library for good: drivers do not survive being unloaded.
-pub fn load(
-    [file, current, address]: Names,
-    flags: i32,
-) -> Result<WindowSystem, libloading::Error> {
+fn load([file, current, address]: Names, flags: i32) -> Result<WindowSystem, libloading::Error> {
     // SAFETY: these are the system's libraries, and the functions have their specified types.
     unsafe {
         let library = Library::open(Some(file), RTLD_LAZY | libc::RTLD_NODELETE | flags)?;
