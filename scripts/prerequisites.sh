@@ -61,3 +61,8 @@ product_needs() {
     command -v cargo >/dev/null || die "cargo is missing; install Rust from https://rustup.rs"
     apt_needs gcc libc6-dev libvulkan1 mesa-vulkan-drivers
 }
+
+# What building for Windows and running under Wine need.
+wine_needs() {
+    apt_needs wine wine64 gcc-mingw-w64-x86-64-win32 xvfb xauth libgl1-mesa-dri libglx-mesa0 libgl1
+}

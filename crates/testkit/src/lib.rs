@@ -2,7 +2,7 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The folder into which `scripts/test` installs tools.
@@ -28,6 +28,20 @@ pub fn tool(relative: &str) -> PathBuf {
 #[track_caller]
 pub fn python() -> Command {
     Command::new(tool("venv/bin/python"))
+}
+
+/// One of the repository's `scripts/`.
+pub fn script(name: &str) -> Command {
+    Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scripts").join(name))
+}
+
+/// Runs a command that must succeed, and returns its standard output.
+#[track_caller]
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success(), "{command:?}: {}\n{out}\n{err}", output.status);
+    out.into_owned()
 }
 
 /// The folder of conformance data, which is not part of the project. Without it, this says that

@@ -56,3 +56,27 @@ __declspec(dllexport) void* vkGetInstanceProcAddr(VkInstance of, const char* nam
     if (!strcmp(name, "vkGetDeviceProcAddr")) return layer.pfnGetDeviceProcAddr;
     return of ? layer.pfnGetInstanceProcAddr(of, name) : driver(of, name);
 }
+
+/* What the C programs link with. None takes more than six arguments, or a float. */
+#define EXPORT(name) \
+    __declspec(dllexport) void* name(void* a, void* b, void* c, void* d, void* e, void* f) { \
+        return ((void* (*)())vkGetInstanceProcAddr(instance, #name))(a, b, c, d, e, f); \
+    }
+EXPORT(vkAllocateCommandBuffers)
+EXPORT(vkBeginCommandBuffer)
+EXPORT(vkCmdBindPipeline)
+EXPORT(vkCmdDispatch)
+EXPORT(vkCmdExecuteCommands)
+EXPORT(vkCreateCommandPool)
+EXPORT(vkCreateComputePipelines)
+EXPORT(vkCreateDevice)
+EXPORT(vkCreateInstance)
+EXPORT(vkCreatePipelineLayout)
+EXPORT(vkCreateShaderModule)
+EXPORT(vkEndCommandBuffer)
+EXPORT(vkEnumeratePhysicalDevices)
+EXPORT(vkGetDeviceProcAddr)
+EXPORT(vkGetDeviceQueue)
+EXPORT(vkGetPhysicalDeviceProperties)
+EXPORT(vkQueueSubmit)
+EXPORT(vkQueueWaitIdle)

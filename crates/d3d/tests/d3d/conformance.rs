@@ -5,8 +5,8 @@ use std::ffi::c_void;
 
 use gputally_conformance::{KnownFailure, Outcome, Rig, Workload, run};
 use gputally_core::ListKind;
-use gputally_d3d::windows::Win32::Graphics::Direct3D11::*;
-use gputally_d3d::windows::Win32::Graphics::Direct3D12::*;
+use windows::Win32::Graphics::Direct3D11::*;
+use windows::Win32::Graphics::Direct3D12::*;
 
 use crate::rig11::Rig11;
 use crate::rig12::{Rig12, buffer, list_of};

@@ -7,9 +7,9 @@ use std::sync::OnceLock;
 use gputally_conformance::Rig;
 use gputally_core::{ListKind, SampleId};
 use gputally_d3d::d3d12;
-use gputally_d3d::windows::Win32::Foundation::S_OK;
-use gputally_d3d::windows::Win32::Graphics::Dxgi::DXGI_ERROR_DEVICE_HUNG;
-use gputally_d3d::windows::core::{HRESULT, Interface};
+use windows::Win32::Foundation::S_OK;
+use windows::Win32::Graphics::Dxgi::DXGI_ERROR_DEVICE_HUNG;
+use windows::core::{HRESULT, Interface};
 
 use crate::rig11::Rig11;
 use crate::rig12::Rig12;

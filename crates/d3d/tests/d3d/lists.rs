@@ -2,7 +2,7 @@
 
 use gputally_conformance::{Rig, Workload};
 use gputally_core::{ListKind, SampleId};
-use gputally_d3d::windows::Win32::Graphics::Direct3D12::*;
+use windows::Win32::Graphics::Direct3D12::*;
 
 use crate::TIMEOUT;
 use crate::rig12::Rig12;

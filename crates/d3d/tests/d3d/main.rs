@@ -21,7 +21,7 @@ const TRIANGLES: Workload = Workload::Triangles { count: 2, scissor: [8, 4] };
 
 /// The object that a call writes through its last argument.
 #[track_caller]
-fn made<T>(create: impl FnOnce(*mut Option<T>) -> gputally_d3d::windows::core::Result<()>) -> T {
+fn made<T>(create: impl FnOnce(*mut Option<T>) -> windows::core::Result<()>) -> T {
     let mut object = None;
     create(&mut object).unwrap();
     object.unwrap()

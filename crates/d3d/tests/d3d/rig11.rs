@@ -2,11 +2,11 @@
 
 use gputally_conformance::{Rig, TARGET_SIZE, VIEWPORT_SIZE, Workload};
 use gputally_d3d::d3d11::{Context, D3d11};
-use gputally_d3d::windows::Win32::Foundation::RECT;
-use gputally_d3d::windows::Win32::Graphics::Direct3D::*;
-use gputally_d3d::windows::Win32::Graphics::Direct3D11::*;
-use gputally_d3d::windows::Win32::Graphics::Dxgi::Common::*;
-use gputally_d3d::windows::core::{self, Interface, PCSTR, s};
+use windows::Win32::Foundation::RECT;
+use windows::Win32::Graphics::Direct3D::*;
+use windows::Win32::Graphics::Direct3D11::*;
+use windows::Win32::Graphics::Dxgi::Common::*;
+use windows::core::{self, Interface, PCSTR, s};
 
 use crate::made;
 use crate::scene::{self, Draw, VERTEX_BYTES};

@@ -8,11 +8,11 @@ use std::sync::Mutex;
 use gputally_conformance::{Rig, TARGET_SIZE, VIEWPORT_SIZE, Workload};
 use gputally_core::{Error, ListKind, Result};
 use gputally_d3d::d3d12::{Context, D3d12};
-use gputally_d3d::windows::Win32::Foundation::{HANDLE, RECT};
-use gputally_d3d::windows::Win32::Graphics::Direct3D::*;
-use gputally_d3d::windows::Win32::Graphics::Direct3D12::*;
-use gputally_d3d::windows::Win32::Graphics::Dxgi::Common::*;
-use gputally_d3d::windows::core::{self, Interface, PCSTR, s};
+use windows::Win32::Foundation::{HANDLE, RECT};
+use windows::Win32::Graphics::Direct3D::*;
+use windows::Win32::Graphics::Direct3D12::*;
+use windows::Win32::Graphics::Dxgi::Common::*;
+use windows::core::{self, Interface, PCSTR, s};
 
 use crate::made;
 use crate::scene::{self, Draw, VERTEX_BYTES};

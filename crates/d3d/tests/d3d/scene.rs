@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use gputally_conformance::TARGET_SIZE;
 use gputally_conformance::Workload::{self, *};
-use gputally_d3d::windows::Win32::Graphics::Direct3D::*;
+use windows::Win32::Graphics::Direct3D::*;
 
 use crate::dxbc::{Element, container};
 

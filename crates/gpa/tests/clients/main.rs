@@ -6,4 +6,3 @@ mod abi;
 mod c_client;
 mod renderdoc;
 mod setup;
-mod wine;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use gputally_gpa::stamp::{Library, Release, Stamp};
+pub use gputally_testkit::run;
 use tempfile::TempDir;
 
 /// A file of this crate.
@@ -15,37 +16,18 @@ pub fn source(path: &str) -> PathBuf {
 /// A folder that holds one library.
 pub fn folder_with(library: Library, release: Option<Release>) -> TempDir {
     let built = std::env::current_exe().unwrap().with_file_name("libgputally_gpa.so");
-    let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    write_stamped(&built, library, release, &folder.path().join(library.file_name()));
-    folder
-}
-
-/// Copies the library that Cargo built, as one of GPUPerfAPI's.
-pub fn write_stamped(built: &Path, library: Library, release: Option<Release>, to: &Path) {
     let mut image = fs::read(built).unwrap();
     let place = Stamp::locate(&image).expect("the library has one marker");
     Stamp { library, release }.write(&mut image, place);
-    fs::write(to, image).unwrap();
+    let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    fs::write(folder.path().join(library.file_name()), image).unwrap();
+    folder
 }
 
 /// The system's C compiler, set up for our header as one release has it.
-pub fn cc(release: Release) -> Command {
-    compiler("cc", release)
-}
-
-/// Another C compiler, likewise.
-pub fn compiler(program: &str, Release(major, minor): Release) -> Command {
-    let mut cc = Command::new(program);
+pub fn cc(Release(major, minor): Release) -> Command {
+    let mut cc = Command::new("cc");
     cc.args(["-Wall", "-Werror", &format!("-DGPA_RELEASE={major}{minor:02}"), "-I"]);
     cc.arg(source("include"));
     cc
-}
-
-/// Runs a command that must succeed, and returns its standard output.
-#[track_caller]
-pub fn run(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success(), "{command:?}: {}\n{out}\n{err}", output.status);
-    out.into_owned()
 }

@@ -3,9 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifndef _WIN32
-#include <vulkan/vulkan.h>
+#ifdef _WIN32
+#include <windows.h>
+#define dlopen(path, flags) LoadLibraryA(path)
+#define dlsym GetProcAddress
+#else
+#include <dlfcn.h>
 #endif
+
+#include <vulkan/vulkan.h>
 
 #include "gputally_gpa.h"
 
@@ -60,7 +66,8 @@ typedef struct {
     int secondary_is_blind;
 } Workload;
 
-extern const Workload egl_workload, glx_workload, vulkan_workload, d3d11_workload, d3d12_workload;
+extern const Workload egl_workload, glx_workload, wgl_workload, vulkan_workload, d3d11_workload,
+    d3d12_workload;
 
 void check_library(void);
 void check_sessions(const Workload*, void* native);

@@ -108,6 +108,41 @@ static void execute12(void* primary, void* bundle) {
 const Workload d3d12_workload = {open12, begin12, work12, submit12, "IAVERTICES", "input_vertices",
                                  3, kGpaCommandListPrimary, execute12, .secondary_is_blind = 1};
 
+static HRESULT WINAPI has_hung(void* device) { return DXGI_ERROR_DEVICE_HUNG; }
+
+/* Wine cannot remove a device, so this replaces the method that tells. */
+static void remove_device(const Workload* api, void* native) {
+    void* method = api == &d3d11_workload
+                       ? (void*)&((ID3D11Device*)native)->lpVtbl->GetDeviceRemovedReason
+                       : (void*)&device12->lpVtbl->GetDeviceRemovedReason;
+    DWORD before;
+    CHECK(VirtualProtect(method, sizeof(void*), PAGE_EXECUTE_READWRITE, &before));
+    *(void**)method = has_hung;
+}
+
+static void a_removed_device_is_refused(const Workload* api, void* native) {
+    GpaContextId context;
+    GpaSessionId session;
+    GpaCommandListId list = NULL;
+    GpaUInt64 value;
+    OK(GpaOpenContext(native, kGpaOpenContextClockModeNoneBit, &context));
+    CHECK(strstr(last_message, "hardware counters do not work on Direct3D yet"));
+    OK(GpaCreateSession(context, kGpaSessionSampleTypeDiscreteCounter, &session));
+    OK(GpaEnableCounterByName(session, api->counter));
+    OK(GpaBeginSession(session));
+    OK(GpaBeginCommandList(session, 0, api->begin(api->list_type), api->list_type, &list));
+    OK(GpaBeginSample(0, list));
+    OK(GpaEndSample(list));
+    OK(GpaEndCommandList(list));
+    remove_device(api, native);
+    OK(GpaEndSession(session));
+    REFUSED(Failed, GpaGetSampleResult(session, 0, sizeof value, &value));
+    CHECK(strstr(last_message, "was removed"));
+    OK(GpaCloseContext(context));
+    REFUSED(Failed, GpaOpenContext(native, 0, &context));
+    CHECK(strstr(last_message, "was removed"));
+}
+
 void check_direct3d_refusals(const Workload* api, void* native) {
     GpaContextId context;
     GpaSessionId session;
@@ -120,6 +155,7 @@ void check_direct3d_refusals(const Workload* api, void* native) {
         ID3D11DeviceContext* deferred;
         HR(ID3D11Device_CreateDeferredContext((ID3D11Device*)native, 0, &deferred));
         REFUSED(InvalidParameter, GpaOpenContext(deferred, 0, &context));
+        CHECK(strstr(last_message, "deferred context"));
         OK(GpaOpenContext(immediate, 0, &context));
     } else {
         void *direct = begin12(kGpaCommandListPrimary), *bundle = begin12(kGpaCommandListSecondary);
@@ -132,5 +168,7 @@ void check_direct3d_refusals(const Workload* api, void* native) {
         REFUSED(Failed, GpaBeginCommandList(session, 0, direct, kGpaCommandListSecondary, &list));
         OK(GpaBeginCommandList(session, 0, direct, kGpaCommandListPrimary, &list));
     }
+    OK(GpaCloseContext(context));
+    a_removed_device_is_refused(api, native);
     OK(GpaDestroy());
 }

@@ -1,13 +1,5 @@
 /* A client of GPUPerfAPI: `client LIBRARY WAY-IN WORKLOAD`. Whatever the library writes to is
  * allocated at its exact size, so that AddressSanitizer sees one byte too many. */
-#ifdef _WIN32
-#include <windows.h>
-#define dlopen(path, flags) LoadLibraryA(path)
-#define dlsym GetProcAddress
-#else
-#include <dlfcn.h>
-#endif
-
 #include "client.h"
 
 GpaFunctionTable gpa;
@@ -19,7 +11,7 @@ static void on_log(GpaLoggingType type, const char* line) {
     CHECK(gpa.GpaGetStatusAsStr(kGpaStatusOk) && line[0]);
     if (getenv("SHOW_LOG")) fprintf(stderr, "%s\n", line);
     if (type == kGpaLoggingError) errors_logged++;
-    if (type == kGpaLoggingMessage) snprintf(last_message, sizeof last_message, "%s", line);
+    snprintf(last_message, sizeof last_message, "%s", line);
 }
 
 static void* symbol(void* library, const char* prefix, const char* name) {
@@ -59,12 +51,18 @@ static void fetch_symbols(void* library, const char* prefix) {
 }
 
 #ifdef _WIN32
+_Static_assert(sizeof(GpaUuid) == sizeof(GUID), "on Windows, GPUPerfAPI's UUID is a GUID");
+
 static void check(const char* name) {
-    const Workload* workload = strcmp(name, "d3d11") ? &d3d12_workload : &d3d11_workload;
+    const Workload* workload = !strcmp(name, "d3d11")   ? &d3d11_workload
+                               : !strcmp(name, "d3d12") ? &d3d12_workload
+                               : !strcmp(name, "wgl")   ? &wgl_workload
+                                                        : &vulkan_workload;
     void* native = workload->open();
     check_library();
     check_sessions(workload, native);
-    check_direct3d_refusals(workload, native);
+    if (workload == &wgl_workload) check_random_calls(workload, native);
+    if (!strncmp(name, "d3d", 3)) check_direct3d_refusals(workload, native);
 }
 #else
 static void check(const char* name) {

@@ -1,9 +1,21 @@
-/* OpenGL by EGL and by GLX. A unit of work is one triangle. */
+/* OpenGL by EGL, GLX and WGL. A unit of work is one triangle. */
+#include "client.h"
+
+#ifdef _WIN32
+#include <GL/gl.h>
+
+static void* open_wgl(void) {
+    const PIXELFORMATDESCRIPTOR wanted = {sizeof wanted, 1, PFD_DRAW_TO_WINDOW | PFD_SUPPORT_OPENGL};
+    HDC surface = GetDC(CreateWindowA("STATIC", "", 0, 0, 0, 64, 64, NULL, NULL, NULL, NULL));
+    CHECK(SetPixelFormat(surface, ChoosePixelFormat(surface, &wanted), &wanted));
+    HGLRC context = wglCreateContext(surface);
+    CHECK(wglMakeCurrent(surface, context));
+    return context;
+}
+#else
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
 #include <GL/glx.h>
-
-#include "client.h"
 
 static void* open_egl(void) {
     const EGLint size[] = {EGL_WIDTH, 16, EGL_HEIGHT, 16, EGL_NONE};
@@ -33,6 +45,7 @@ static void* open_glx(void) {
     CHECK(glXMakeContextCurrent(display, surface, surface, context));
     return context;
 }
+#endif
 
 static void* begin(GpaCommandListType type) { return NULL; }
 
@@ -48,7 +61,11 @@ static void work(void* commands, unsigned units) {
 
 static void submit(void* commands) { CHECK(glGetError() == GL_NO_ERROR); }
 
-const Workload egl_workload = {
-    open_egl, begin, work, submit, "IAVERTICES", "input_vertices", 3, kGpaCommandListNone};
-const Workload glx_workload = {
-    open_glx, begin, work, submit, "IAVERTICES", "input_vertices", 3, kGpaCommandListNone};
+#define WORKLOAD(open) \
+    {open, begin, work, submit, "IAVERTICES", "input_vertices", 3, kGpaCommandListNone}
+
+#ifdef _WIN32
+const Workload wgl_workload = WORKLOAD(open_wgl);
+#else
+const Workload egl_workload = WORKLOAD(open_egl), glx_workload = WORKLOAD(open_glx);
+#endif

@@ -49,7 +49,7 @@ static void open_context(void* native) {
     CHECK(strstr(last_message, "clocks"));
     REFUSED(ContextAlreadyOpen, GpaOpenContext(native, 0, &second));
 
-#if GPA_RELEASE >= 401 && defined(VK_VERSION_1_0)
+#if GPA_RELEASE >= 401
     if (api == &vulkan_workload) {
         const GpaVkContextOpenInfo* info = native;
         GpaVkContextOpenInfo2 longer = {info->instance, info->physical_device, NULL,

@@ -1,0 +1,7 @@
+//! `gputally.exe` and the libraries that it writes, built here and run under Wine.
+
+#![cfg(unix)]
+
+mod commands;
+mod libraries;
+mod setup;
