@@ -2,7 +2,7 @@
 //! `gputally run`.
 //!
 //! The layer's own share is `layered` less `queries_by_hand`, which has the driver record the same
-//! six query commands. Each sample is a thousand draws, so its microseconds are a draw's nanoseconds.
+//! query commands. Each sample is a thousand draws, so its microseconds are a draw's nanoseconds.
 
 #![allow(clippy::undocumented_unsafe_blocks, dead_code, reason = "it borrows the tests' programs")]
 
@@ -65,18 +65,26 @@ fn queries_by_hand(bencher: Bencher) {
     let [times, statistics, samples] = types.map(|query_type| unsafe {
         let info = vk::QueryPoolCreateInfo::default()
             .query_type(query_type)
-            .query_count(2 * DRAWS)
+            .query_count(4 * DRAWS)
             .pipeline_statistics(vk::QueryPipelineStatisticFlags::INPUT_ASSEMBLY_VERTICES);
         kit.keep(device.create_query_pool(&info, None).unwrap(), ash::Device::destroy_query_pool)
     });
-    let last = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+    // On a CPU driver, the layer writes each timestamp twice.
+    let first = unsafe { kit.instance.enumerate_physical_devices() }.unwrap()[0];
+    let kind = unsafe { kit.instance.get_physical_device_properties(first) }.device_type;
+    let copies = if kind == vk::PhysicalDeviceType::CPU { 2 } else { 1 };
+    let stamp = |on, slot: u32| {
+        let last = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+        (slot..slot + copies)
+            .for_each(|slot| unsafe { device.cmd_write_timestamp(on, last, times, slot) })
+    };
     record(bencher, &kit, |on, n| unsafe {
-        device.cmd_write_timestamp(on, last, times, 2 * n);
+        stamp(on, 4 * n);
         device.cmd_begin_query(on, statistics, n, Default::default());
         device.cmd_begin_query(on, samples, n, vk::QueryControlFlags::PRECISE);
         device.cmd_draw(on, 6, 1, 0, 0);
         device.cmd_end_query(on, samples, n);
         device.cmd_end_query(on, statistics, n);
-        device.cmd_write_timestamp(on, last, times, 2 * n + 1);
+        stamp(on, 4 * n + 2);
     });
 }

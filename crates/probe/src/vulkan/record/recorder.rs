@@ -368,7 +368,22 @@ impl Recorder {
         Ok(taken)
     }
 
-    fn write_timestamp(&self, pool: vk::QueryPool, slot: u32) {
+    /// Mesa's CPU driver leaves a timestamp to its drawing threads, which take it with the next
+    /// draw, and so after that draw or any dispatch before it. A barrier has them take it at once.
+    /// Inside a render pass, which allows none, a second timestamp parts it from the draw.
+    fn write_timestamp(&mut self, pool: vk::QueryPool, slot: u32) {
+        self.write_one_timestamp(pool, slot);
+        if !self.meter.abilities.serial {
+            return;
+        }
+        if self.place == Place::Outside {
+            self.full_barrier();
+        } else if let Ok(spare) = self.take_time(self.views()) {
+            self.write_one_timestamp(spare.pool, spare.first);
+        }
+    }
+
+    fn write_one_timestamp(&self, pool: vk::QueryPool, slot: u32) {
         // SAFETY: the slot is this recording's, and the queue has timestamps.
         unsafe { self.meter.vk.cmd_write_timestamp(self.commands, TIMESTAMP_STAGE, pool, slot) };
     }
@@ -377,15 +392,18 @@ impl Recorder {
     fn isolate(&mut self) {
         let done =
             matches!(self.recording.events.last(), Some(Event::Barrier(Stages::ALL, Stages::ALL)));
-        if !self.meter.abilities.isolate || self.place != Place::Outside || done {
-            return;
+        if self.meter.abilities.isolate && self.place == Place::Outside && !done {
+            self.full_barrier();
+            self.recording.events.push(Event::Barrier(Stages::ALL, Stages::ALL));
         }
+    }
+
+    fn full_barrier(&self) {
         let (all, flags) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::DependencyFlags::empty());
-        // SAFETY: this is outside a render pass, and none is suspended.
+        // SAFETY: both callers are outside a render pass, with none suspended.
         unsafe {
             self.meter.vk.cmd_pipeline_barrier(self.commands, all, all, flags, &[], &[], &[])
         };
-        self.recording.events.push(Event::Barrier(Stages::ALL, Stages::ALL));
     }
 
     fn views(&self) -> u32 {

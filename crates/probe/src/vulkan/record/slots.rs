@@ -14,7 +14,7 @@ pub const TIMESTAMP_STAGE: vk::PipelineStageFlags = vk::PipelineStageFlags::BOTT
 /// Room for the two timestamps of a draw with the most views that a mask can name.
 const CHUNK_SLOTS: u32 = 64;
 const POOL_CHUNKS: u32 = 32;
-/// Of each kind: a quarter of a million draws, recorded or pending.
+/// Of each kind: a quarter of a million draws, recorded or pending. A draw takes up to four timestamps.
 const MAX_POOLS: usize = 128;
 
 /// A sort of query pool.
@@ -102,7 +102,7 @@ struct Pools {
 impl Slots {
     fn lend(&self, device: &ash::Device, kind: Kind) -> Option<Chunk> {
         let mut pools = self.0[kind as usize].lock();
-        let limit = if kind == Kind::Time { 2 * MAX_POOLS } else { MAX_POOLS };
+        let limit = if kind == Kind::Time { 4 * MAX_POOLS } else { MAX_POOLS };
         if pools.free.is_empty() && pools.handles.len() < limit {
             // SAFETY: the device has the feature for each kind that is asked for.
             let pool = unsafe { device.create_query_pool(&kind.pool_info(), None) }.ok()?;
