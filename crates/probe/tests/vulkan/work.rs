@@ -8,7 +8,7 @@ use gputally_spool::{Mode, Settings, WorkKind, now_ns};
 use gputally_test_layer::TestLayer;
 
 use crate::harness::{Setup, profile};
-use crate::profile::assert_within;
+use crate::profile::{Row, assert_within};
 use crate::program::*;
 
 #[test]
@@ -166,6 +166,26 @@ fn assert_placed(below: TestLayer) {
     }
 }
 
+#[test]
+fn on_the_cpu_driver_a_calls_time_holds_its_work() {
+    let profile = profile(|| unsafe {
+        let kit = plain()?;
+        let target = kit.target(1024, 1)?;
+        let (pipeline, counter) = (kit.tiles(&target, 1)?, kit.counter(THREADS)?);
+        let frame = kit.primary(PLAIN, |on| {
+            kit.render(on, &target, INLINE, || kit.quads(on, pipeline, c"draw", 1));
+            kit.bind(on, &counter);
+            kit.groups(on, c"dispatch", 10_000);
+        })?;
+        (0..9).try_for_each(|_| kit.run(&[frame]))
+    });
+    // Each region holds its one call and nothing else. The shortest of each is the least disturbed.
+    let shortest = |row: &Row| row.spans().iter().map(|span| span.duration_ns).min().unwrap();
+    let (draw, dispatch) = (shortest(profile.draw("draw")), shortest(profile.dispatch("dispatch")));
+    assert!(draw > shortest(profile.region("render pass 1024x1024")) / 4, "{draw}");
+    assert!(dispatch > shortest(profile.region("dispatch")) / 4, "{dispatch}");
+}
+
 fn two_draws() -> ash::prelude::VkResult<()> {
     let kit = plain()?;
     unsafe {
@@ -195,7 +215,8 @@ fn only_the_counters_asked_for_are_collected_under_the_names_asked_for() {
 #[test]
 fn a_users_formula_is_computed_from_summed_counts() {
     let catalog = tempfile::NamedTempFile::new().unwrap();
-    let text = "counter samples_per_vertex = samples_passed / (input_vertices + 1)\n  unit ratio\n  about Coverage.\n";
+    // The comment is in Latin-1, which the launcher lets pass.
+    let text = b"counter samples_per_vertex = samples_passed / (input_vertices + 1) # caf\xe9\n unit ratio";
     fs::write(&catalog, text).unwrap();
     let settings = Settings { catalogs: vec![catalog.path().into()], ..Settings::default() };
     let profile = Setup { settings, ..Setup::default() }.profile(two_draws);
@@ -214,4 +235,12 @@ fn light_mode_keeps_totals_and_no_launches() {
     let totals = row.totals.unwrap();
     assert_eq!((row.calls.len(), totals.traced, totals.estimated_calls), (0, 2, 2));
     assert!(totals.time_ns > 0.0);
+}
+
+#[test]
+fn light_mode_keeps_the_mean_of_a_count_that_is_asked_for() {
+    let counters = vec!["input_vertices".into()];
+    let settings = Settings { mode: Mode::Light, counters, ..Settings::default() };
+    let profile = Setup { settings, ..Setup::default() }.profile(two_draws);
+    assert_eq!(profile.draw("quads").estimates["input_vertices"], Value::exact(9.0));
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use gputally_core::{Catalog, Counter, Error, Event, Plan, PlanOptions, Query, Source, Unit};
+use gputally_core::{
+    Catalog, Counter, Error, Event, Plan, PlanOptions, Query, Source, Unit, vendor,
+};
 use gputally_spool::{Device, Metric, MetricId, Mode, Notice, Record, Unavailable};
 
 use super::Output;
@@ -11,9 +13,6 @@ use super::results::{self, TIME};
 use crate::vulkan::exact::{Hardware, Joiner, Rotation};
 use crate::vulkan::record::Kind;
 use crate::vulkan::setup::Abilities;
-
-/// Its hardware counters come from the launcher's sampler, which answers for their names.
-const NVIDIA: u32 = 0x10de;
 
 const PIXELS: &str = "render_area_pixels";
 /// The portable hardware counters, with RADV's names for them.
@@ -73,10 +72,12 @@ impl Declarer<'_> {
         let built_in = self.catalog.counters().len();
         for path in &self.output.settings.catalogs {
             let file = path.display().to_string();
-            let text = std::fs::read_to_string(path).map_err(|error| format!("{file}: {error}"));
-            let define =
-                |text: String| self.catalog.define(&file, &text).map_err(|error| error.to_string());
-            if let Err(cause) = text.and_then(define) {
+            let bytes = std::fs::read(path).map_err(|error| format!("{file}: {error}"));
+            let define = |bytes: Vec<u8>| {
+                let defined = self.catalog.define(&file, &String::from_utf8_lossy(&bytes));
+                defined.map_err(|error| error.to_string())
+            };
+            if let Err(cause) = bytes.and_then(define) {
                 let cause = format!("Vulkan work has none of a catalog's counters: {cause}");
                 self.output.spool.notice(Notice::without_fix(cause));
             }
@@ -110,9 +111,10 @@ impl Declarer<'_> {
 
     fn add(&mut self, name: &str) -> Result<(), Error> {
         let counter = self.find(name)?;
-        if let Some(column) = column_of(&counter)
-            .filter(|&column| column != TIME && self.counters.direct[column].is_none())
-        {
+        // Light mode keeps no launches, so there each count is a mean over its row, as a formula is.
+        let has_launches = self.output.settings.mode != Mode::Light;
+        let is_free = |&column: &usize| column != TIME && self.counters.direct[column].is_none();
+        if has_launches && let Some(column) = column_of(&counter).filter(is_free) {
             self.counters.direct[column] = Some(self.metric(name, &counter));
             let computes = results::columns(Kind::DispatchStatistics).contains(&column);
             self.lacks(
@@ -158,7 +160,7 @@ impl Declarer<'_> {
         let reason = started
             .as_ref()
             .err()
-            .map_or("only draws and dispatches have it".into(), Error::to_string);
+            .map_or("no pass of hardware counters counted it".into(), Error::to_string);
         self.rotated.iter().for_each(|(name, _)| self.lacks(name, &reason));
         let notice = |error: &Error| {
             Notice::without_fix(format!("Vulkan work has no hardware counters: {error}"))
@@ -172,7 +174,8 @@ impl Declarer<'_> {
     fn explain(&self, name: &str, error: &Error, no_hardware: Option<&str>) {
         match (error, no_hardware) {
             (Error::CounterUnavailable { reason, .. }, _) => self.lacks(name, reason),
-            _ if self.device.vendor_id == NVIDIA => {}
+            // Its hardware counters come from the launcher's sampler, which answers for their names.
+            _ if self.device.vendor_id == vendor::NVIDIA => {}
             (Error::UnknownCounter { .. }, Some(reason)) => self.lacks(name, reason),
             (Error::UnknownCounter { .. }, None) => {
                 self.lacks(name, "this driver has no such counter")

@@ -53,6 +53,7 @@ pub struct Rows {
     rows: Vec<Row>,
     /// The rows that have run since the last summary.
     changed: Vec<RowId>,
+    began: Instant,
     summarised: Instant,
     overflowed: bool,
     time_explained: bool,
@@ -88,6 +89,7 @@ impl Rows {
             ids,
             rows,
             changed,
+            began: summarised,
             summarised,
             overflowed,
             time_explained,
@@ -165,14 +167,17 @@ impl Rows {
 
     /// Sends what is computed over a row's calls, now and then or at the end.
     pub fn summarise(&mut self, last: bool) {
-        if !last && self.summarised.elapsed() < SUMMARY_INTERVAL {
+        // In light mode ever more seldom, so that a long run's spool stays small.
+        let is_light = self.output.settings.mode == Mode::Light;
+        let pause = if is_light { self.began.elapsed() / 100 } else { Duration::ZERO };
+        if !last && self.summarised.elapsed() < pause.max(SUMMARY_INTERVAL) {
             return;
         }
         self.summarised = Instant::now();
         for id in std::mem::take(&mut self.changed) {
             self.rows[id.0].changed = false;
             let Row { work, calls, ref means, time_squared, .. } = self.rows[id.0];
-            if self.output.settings.mode == Mode::Light {
+            if is_light {
                 let (time_ns, traced) = means.total(TIME);
                 let totals = Totals { work, traced, time_ns, time_squared, estimated_calls: calls };
                 self.send(Record::Totals(totals));
