@@ -13,7 +13,7 @@ use std::ffi::c_void;
 use std::ops::Deref;
 
 use gputally_core::backend::WithStream;
-use gputally_core::{Api, Error, Result};
+use gputally_core::{Api, Error, Result, vendor};
 use gputally_nvidia::stream_source;
 
 pub use device::DeviceInfo;
@@ -22,8 +22,6 @@ pub use device::{Listed, devices};
 
 use backend::QueueBackend;
 use cl::{Handle, Object, Table};
-
-const NVIDIA: u32 = 0x10de;
 
 /// OpenCL. A context's one command list is its queue, so it is named by `()`.
 pub struct OpenCl(());
@@ -59,7 +57,7 @@ impl Context {
         let queue = unsafe { Object::new(Table::system()?, Handle(queue as usize)) };
         let backend = QueueBackend::new(queue)?;
         let info = DeviceInfo::read(queue.device()?)?;
-        let context = match info.uuid.filter(|_| info.vendor_id == NVIDIA) {
+        let context = match info.uuid.filter(|_| info.vendor_id == vendor::NVIDIA) {
             Some(uuid) => {
                 gputally_core::Context::new(WithStream { backend, source: stream_source(uuid) })
             }

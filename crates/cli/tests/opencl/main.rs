@@ -48,10 +48,15 @@ struct Run {
 impl Run {
     #[track_caller]
     fn of(program: &Path, arguments: &[&str], variables: Variables) -> Self {
+        Self::with(&[], program, arguments, variables)
+    }
+
+    #[track_caller]
+    fn with(flags: &[&str], program: &Path, arguments: &[&str], variables: Variables) -> Self {
         let folder = TempDir::new().unwrap();
         let profile = folder.path().join("profile");
         let mut run = Command::new(GPUTALLY);
-        run.args(["run", "-o"]).arg(&profile).arg("--").arg(program).args(arguments);
+        run.args(["run", "-o"]).arg(&profile).args(flags).arg("--").arg(program).args(arguments);
         let printed = stdout(run.envs(variables.iter().copied()));
         let report =
             stdout(Command::new(GPUTALLY).args(["report", "--format", "json"]).arg(profile));
@@ -103,6 +108,43 @@ fn each_kernel_has_its_calls_sizes_and_time() {
         tile["quality"]["dram_read_bytes"],
         "unavailable: this OpenCL driver has no hardware counters"
     );
+}
+
+#[test]
+fn maps_and_migrations_are_copies_and_give_the_program_its_memory() {
+    let run = Run::of(&PROGRAM, &["maps"], &[]);
+    assert_eq!(run.printed, "sum 42\nrefused -30 1\nimage 0, row 32\n");
+    let copies = [
+        ("MapBuffer", 2),
+        ("MapImage", 1),
+        ("MigrateMemObjects", 1),
+        ("SVMMap", 1),
+        ("SVMMigrateMem", 1),
+        ("SVMUnmap", 1),
+        ("UnmapMemObject", 1),
+    ];
+    let copies =
+        copies.map(|(name, calls)| format!(r#"["clEnqueue{name}",null,null,{calls},null]"#));
+    assert_eq!(run.rows()[1..], copies);
+}
+
+#[test]
+fn light_mode_keeps_each_rows_totals_and_no_launches() {
+    let run = Run::with(&["--light"], &PROGRAM, &["timed"], &[]);
+    let lengths = run.printed.lines().map(|line| line.rsplit(' ').next().unwrap());
+    let total: f64 = lengths.map(|length| length.parse::<f64>().unwrap()).sum();
+    let row = run.row([64, 1, 1]);
+    assert_eq!(row["calls"], 200);
+    assert!((row["metrics"]["time_ns"].as_f64().unwrap() - total / 200.0).abs() < 0.01, "{row}");
+    let profile = rusqlite::Connection::open(run.folder.path().join("profile")).unwrap();
+    assert_eq!(profile.query_row("SELECT count(*) FROM launches", [], |row| row.get(0)), Ok(0));
+}
+
+#[test]
+fn a_counter_that_opencl_lacks_says_what_it_has() {
+    let run = Run::with(&["--counters", "CSInvocations"], &PROGRAM, &["shapes"], &[]);
+    let quality = run.row([16, 1, 1])["quality"]["CSInvocations"].to_string();
+    assert!(quality.contains("only time_ns and compute_invocations"), "{quality}");
 }
 
 #[test]

@@ -68,6 +68,37 @@ static void shapes(void) {
     printf("sum %d\n", data[0]);
 }
 
+// Writes through a map and reads through another, with and without a status and an event.
+static void maps(void) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    int *data = clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_WRITE, 0, 4096, 0, NULL, NULL, NULL);
+    data[0] = 38;
+    OK(clEnqueueUnmapMemObject(queue, buffer, data, 0, NULL, NULL));
+    OK(clEnqueueMigrateMemObjects(queue, 1, &buffer, 0, 0, NULL, NULL));
+    launch(queue, NULL);
+    cl_int status;
+    cl_event event;
+    data = clEnqueueMapBuffer(queue, buffer, CL_FALSE, CL_MAP_READ, 0, 4, 0, NULL, &event, &status);
+    OK(status | clWaitForEvents(1, &event));
+    printf("sum %d\n", data[0]);
+    data = clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 8192, 4, 0, NULL, NULL, &status);
+    printf("refused %d %d\n", status, data == NULL);
+
+    cl_image_format format = {CL_RGBA, CL_UNSIGNED_INT8};
+    cl_image_desc square = {CL_MEM_OBJECT_IMAGE2D, 8, 8};
+    cl_mem image = clCreateImage(context, CL_MEM_READ_WRITE, &format, &square, NULL, NULL);
+    size_t row = 0;
+    clEnqueueMapImage(queue, image, CL_TRUE, CL_MAP_READ, (size_t[]){0, 0, 0}, (size_t[]){8, 8, 1}, &row,
+                      NULL, 0, NULL, NULL, &status);
+    printf("image %d, row %zu\n", status, row);
+
+    void *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, 64, 0);
+    OK(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_WRITE, shared, 64, 0, NULL, NULL));
+    OK(clEnqueueSVMUnmap(queue, shared, 0, NULL, NULL));
+    OK(clEnqueueSVMMigrateMem(queue, 1, (const void *[]){shared}, NULL, 0, 0, NULL, NULL));
+    OK(clFinish(queue));
+}
+
 static void CL_CALLBACK destroyed(cl_context gone, void *flag) { *(volatile int *)flag = gone != NULL; }
 
 // Prints all that a program can learn of a queue and its events.
@@ -175,6 +206,7 @@ int main(int argc, char **argv) {
     const char *scene = argc > 1 ? argv[1] : "";
     if (!strcmp(scene, "shapes")) shapes();
     else if (!strcmp(scene, "observe")) printf("platforms %u\n", platforms), observe();
+    else if (!strcmp(scene, "maps")) maps();
     else if (!strcmp(scene, "timed")) timed();
     else if (!strcmp(scene, "threads")) threads();
     else if (!strcmp(scene, "unfinished")) unfinished();

@@ -113,6 +113,38 @@ macro_rules! copies {
     })*};
 }
 
+/// The same for maps, which return an address and have a place for their status.
+macro_rules! maps {
+    ($table:ident; $($slot:literal $name:ident($($argument:ident: $type:ty),*);)*) => {$({
+        type Signature =
+            unsafe extern "system" fn(Handle, $($type,)* u32, *const Handle, *mut Handle, *mut Status) -> Memory;
+        // SAFETY: the slots and signatures are those of `cl_icd.h`.
+        const FUNCTION: Function<Signature> = unsafe { Function::new($slot, stringify!($name)) };
+
+        unsafe extern "system" fn hook<const N: usize>(
+            queue: Handle,
+            $($argument: $type,)*
+            count: u32,
+            awaited: *const Handle,
+            event: *mut Handle,
+            status: *mut Status,
+        ) -> Memory {
+            let (mut mapped, mut own) = (std::ptr::null(), SUCCESS);
+            let status = if status.is_null() { &raw mut own } else { status };
+            // SAFETY: the program's own arguments, with a place for the status if it had none.
+            unsafe {
+                let enqueue = |event| {
+                    mapped = next::<N, _>(&FUNCTION)(queue, $($argument,)* count, awaited, event, status);
+                    *status
+                };
+                traced::<N>(queue, event, enqueue, || Command::Copy(stringify!($name)));
+            }
+            mapped
+        }
+        $table.replace(&FUNCTION, hook::<N>);
+    })*};
+}
+
 type Memory = *const c_void;
 /// An origin or a region: three sizes.
 type Box3 = *const usize;
@@ -129,6 +161,7 @@ pub fn install<const N: usize>(table: &mut Table) {
         53 clEnqueueCopyImage(from: Handle, to: Handle, from_at: Box3, to_at: Box3, region: Box3);
         54 clEnqueueCopyImageToBuffer(from: Handle, to: Handle, from_at: Box3, region: Box3, to_at: usize);
         55 clEnqueueCopyBufferToImage(from: Handle, to: Handle, from_at: usize, to_at: Box3, region: Box3);
+        58 clEnqueueUnmapMemObject(of: Handle, mapped: Memory);
         86 clEnqueueReadBufferRect(from: Handle, blocks: u32, from_at: Box3, to_at: Box3, region: Box3,
             from_row: usize, from_slice: usize, to_row: usize, to_slice: usize, to: Memory);
         87 clEnqueueWriteBufferRect(to: Handle, blocks: u32, to_at: Box3, from_at: Box3, region: Box3,
@@ -137,7 +170,16 @@ pub fn install<const N: usize>(table: &mut Table) {
             from_row: usize, from_slice: usize, to_row: usize, to_slice: usize);
         102 clEnqueueFillBuffer(to: Handle, pattern: Memory, pattern_size: usize, offset: usize, size: usize);
         103 clEnqueueFillImage(to: Handle, colour: Memory, at: Box3, region: Box3);
+        104 clEnqueueMigrateMemObjects(length: u32, objects: *const Handle, flags: u64);
         129 clEnqueueSVMMemcpy(blocks: u32, to: Memory, from: Memory, size: usize);
         130 clEnqueueSVMMemFill(to: Memory, pattern: Memory, pattern_size: usize, size: usize);
+        131 clEnqueueSVMMap(blocks: u32, flags: u64, at: Memory, size: usize);
+        132 clEnqueueSVMUnmap(at: Memory);
+        139 clEnqueueSVMMigrateMem(length: u32, starts: *const Memory, sizes: *const usize, flags: u64);
+    }
+    maps! { table;
+        56 clEnqueueMapBuffer(of: Handle, blocks: u32, flags: u64, offset: usize, size: usize);
+        57 clEnqueueMapImage(of: Handle, blocks: u32, flags: u64, at: Box3, region: Box3,
+            row: *mut usize, slice: *mut usize);
     }
 }

@@ -9,7 +9,7 @@ use gputally_opencl::clock::Clock;
 use gputally_spool::{DeviceId, Launch, Notice, Record, Span, Unavailable, now_ns};
 use parking_lot::Mutex;
 
-use crate::guest::Spool;
+use super::launches::Launches;
 
 /// Past this many, a command is counted but not timed, which bounds the driver's memory and ours.
 const MOST_PENDING: usize = 1 << 18;
@@ -63,16 +63,16 @@ struct Completed {
 }
 
 impl Backlog {
-    pub fn push(&self, spool: &Spool, pending: Pending) {
+    pub fn push(&self, out: &Launches, pending: Pending) {
         if self.count.load(Ordering::Relaxed) >= MOST_PENDING {
-            return spool.send(Record::Launch(pending.launch));
+            return out.send([pending.launch]);
         }
         self.count.fetch_add(1, Ordering::Relaxed);
         self.incoming.lock().push(pending);
     }
 
     /// Records and releases what has completed. It never waits for the device.
-    pub fn collect(&self, spool: &Spool) {
+    pub fn collect(&self, out: &Launches) {
         if self.count.load(Ordering::Relaxed) == 0 {
             return;
         }
@@ -83,21 +83,22 @@ impl Backlog {
         }
         let ended = collector.take_ended();
         let count = ended.len();
-        collector.record(spool, ended);
+        collector.record(out, ended);
         self.count.fetch_sub(count, Ordering::Relaxed);
     }
 
     /// At exit. What is still pending stays held, since the driver may be going.
-    pub fn finish(&self, spool: &Spool) {
-        self.collect(spool);
+    pub fn finish(&self, out: &Launches) {
+        self.collect(out);
+        out.summarise(true);
         let failed = self.collector.try_lock_for(PATIENCE).map_or(0, |collector| collector.failed);
         if failed > 0 {
-            spool.notice(Notice::without_fix(format!(
+            out.spool.notice(Notice::without_fix(format!(
                 "OpenCL commands that failed are left out: {failed}"
             )));
         }
         if let pending @ 1.. = self.count.load(Ordering::Relaxed) {
-            spool.notice(Notice::new(
+            out.spool.notice(Notice::new(
                 format!("OpenCL commands that had not ended at exit are left out: {pending}"),
                 "call clFinish before the program exits",
             ));
@@ -133,7 +134,7 @@ impl Collector {
         ended
     }
 
-    fn record(&mut self, spool: &Spool, ended: Vec<(Pending, Progress)>) {
+    fn record(&mut self, out: &Launches, ended: Vec<(Pending, Progress)>) {
         let seen_ns = now_ns();
         let mut completed = Vec::with_capacity(ended.len());
         for (Pending { mut launch, lane, event, enqueued_ns }, progress) in ended {
@@ -145,28 +146,28 @@ impl Collector {
                     launch.span = Some(Span { start_ns, duration_ns: times.end - times.start });
                     completed.push(Completed { launch, lane, times });
                 }
-                None => timeline.record_untimed(spool, lane.device, launch),
+                None => timeline.record_untimed(out, lane.device, launch),
             }
         }
         completed.sort_by_key(|it| (it.lane.device, it.times.start));
         for of_device in completed.chunk_by_mut(|a, b| a.lane.device == b.lane.device) {
             self.timelines.entry(of_device[0].lane.device).or_default().mark_overlaps(of_device);
         }
-        spool.send_all(completed.into_iter().map(|it| Record::Launch(it.launch)));
+        out.send(completed.into_iter().map(|it| it.launch));
     }
 }
 
 impl Timeline {
-    fn record_untimed(&mut self, spool: &Spool, device: DeviceId, launch: Launch) {
+    fn record_untimed(&mut self, out: &Launches, device: DeviceId, launch: Launch) {
         if !std::mem::replace(&mut self.has_untimed, true) {
             let reason = "the driver gave this command's event no times".into();
-            spool.send(Record::Unavailable(Unavailable {
+            out.spool.send(Record::Unavailable(Unavailable {
                 device,
                 metric: "time_ns".into(),
                 reason,
             }));
         }
-        spool.send(Record::Launch(launch));
+        out.send([launch]);
     }
 
     /// Marks kernels that ran beside another. Copies have engines of their own, so they are left.

@@ -1,5 +1,6 @@
 //! Declares each device, and what cannot be measured on it.
 
+use gputally_core::vendor::NVIDIA;
 use gputally_opencl::DeviceInfo;
 use gputally_opencl::cl::{self, Object};
 use gputally_spool::{Api, DeviceId, Metric, MetricId, Mode, Notice, Record, Unavailable};
@@ -7,10 +8,9 @@ use gputally_spool::{Api, DeviceId, Metric, MetricId, Mode, Notice, Record, Unav
 use crate::guest::{self, Spool};
 
 pub const INVOCATIONS: MetricId = MetricId(0);
-pub const AMD: u32 = 0x1002;
-pub const NVIDIA: u32 = 0x10de;
 
 const MEASURED: [&str; 2] = ["time_ns", "compute_invocations"];
+const ONLY_MEASURED: &str = "on this device, OpenCL work has only time_ns and compute_invocations";
 const HARDWARE: [&str; 3] = ["dram_read_bytes", "dram_write_bytes", "instructions"];
 
 pub struct Device {
@@ -61,14 +61,19 @@ impl Device {
         })));
         if let Some(reason) = reason {
             let asked = guest::run().into_iter().flat_map(|run| &run.settings.counters);
-            let lacking = HARDWARE.into_iter().chain(asked.map(String::as_str));
-            spool.send_all(lacking.filter(|name| !MEASURED.contains(name)).map(|name| {
-                Record::Unavailable(Unavailable {
-                    device: id,
-                    metric: name.into(),
-                    reason: reason.into(),
-                })
-            }));
+            let others = asked
+                .map(String::as_str)
+                .filter(|name| !MEASURED.contains(name) && !HARDWARE.contains(name));
+            let hardware = HARDWARE.into_iter().map(|name| (name, reason));
+            spool.send_all(hardware.chain(others.map(|name| (name, ONLY_MEASURED))).map(
+                |(name, reason)| {
+                    Record::Unavailable(Unavailable {
+                        device: id,
+                        metric: name.into(),
+                        reason: reason.into(),
+                    })
+                },
+            ));
         }
         device
     }

@@ -5,6 +5,7 @@
 
 mod backlog;
 mod devices;
+mod launches;
 mod registers;
 mod works;
 
@@ -19,6 +20,7 @@ use rustc_hash::FxHashMap;
 
 use self::backlog::{Backlog, Lane, Pending};
 use self::devices::Device;
+use self::launches::Launches;
 use self::works::Works;
 use crate::guest::{self, Spool};
 
@@ -29,7 +31,7 @@ static RECORDER: OnceLock<Option<Recorder>> = OnceLock::new();
 /// What was enqueued.
 pub enum Command {
     Kernel(Object<Kernel>, Range),
-    /// A copy or fill, by its function's name.
+    /// A copy, fill, map or migration, by its function's name.
     Copy(&'static str),
 }
 
@@ -47,6 +49,7 @@ pub struct Recorder {
     queue_count: AtomicU32,
     works: Works,
     backlog: Backlog,
+    launches: Launches,
 }
 
 /// A run that repeats the program for further passes has nothing to gain from OpenCL.
@@ -77,7 +80,7 @@ pub fn notice(notice: Notice) {
 
 /// Records and releases every event that has completed.
 pub fn settle() {
-    with(|recorder| recorder.backlog.collect(recorder.spool));
+    with(|recorder| recorder.backlog.collect(&recorder.launches));
 }
 
 /// The result of `ask`, and whether the layer held a reference to `event` meanwhile.
@@ -97,7 +100,8 @@ impl Recorder {
         let spool = Spool::open("OpenCL", TICK)?;
         devices::declare_run(spool);
         spool.on_tick(settle);
-        spool.on_exit(|| with(|recorder| recorder.backlog.finish(recorder.spool)));
+        spool.on_tick(|| with(|recorder| recorder.launches.summarise(false)));
+        spool.on_exit(|| with(|recorder| recorder.backlog.finish(&recorder.launches)));
         Some(Self {
             spool,
             devices: Mutex::default(),
@@ -105,6 +109,7 @@ impl Recorder {
             queue_count: AtomicU32::new(0),
             works: Works::default(),
             backlog: Backlog::default(),
+            launches: Launches::new(spool),
         })
     }
 
@@ -159,9 +164,9 @@ impl Recorder {
             Launch { work, queue: lane.queue, scope: None, span: None, overlapped: false, counts };
         match event {
             Some(event) => {
-                self.backlog.push(self.spool, Pending { launch, lane, event, enqueued_ns })
+                self.backlog.push(&self.launches, Pending { launch, lane, event, enqueued_ns })
             }
-            None => self.spool.send(gputally_spool::Record::Launch(launch)),
+            None => self.launches.send([launch]),
         }
     }
 }

@@ -5,12 +5,13 @@
 
 use std::sync::{Arc, OnceLock};
 
+use gputally_core::vendor::{AMD, NVIDIA};
 use gputally_opencl::cl::{self, Handle, Kernel, Object, Program};
 use gputally_spool::{DeviceId, Notice, Resources, now_ns};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::devices::{AMD, Device, NVIDIA};
+use super::devices::Device;
 use crate::guest::Spool;
 
 const AMD_WAVE_SIZE: u32 = 3;
