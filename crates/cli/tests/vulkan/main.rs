@@ -182,6 +182,7 @@ fn without_a_driver_the_demo_names_the_package_and_other_programs_run() {
         "{}",
         text(&demo)
     );
+    assert!(!scratch.0.path().join(PROFILE).exists());
     let tolerant = no_driver(&mut scratch.run("vulkaninfo > /dev/null 2>&1 || echo fell back"));
     assert_eq!((tolerant.status.code(), &tolerant.stdout[..]), (Some(0), &b"fell back\n"[..]));
     assert!(text(&tolerant).contains("no GPU work"), "{}", text(&tolerant));

@@ -33,6 +33,8 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         .context("the Vulkan driver could not run the demo")?;
         return Ok(ExitCode::SUCCESS);
     }
+    // Without a driver, this says how to get one, and no empty profile is written.
+    gputally_vulkan::Adapter::best()?;
     let this = std::env::current_exe().context("gputally cannot find its own executable")?;
     let mut command: Vec<OsString> = vec![this.into(), "demo".into(), "--workload".into()];
     command.extend(args.copy.map(|mebibytes| format!("--copy={mebibytes}").into()));

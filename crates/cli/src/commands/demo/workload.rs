@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use ash::{ext, vk};
 use gputally_conformance::vulkan::Kit;
 
@@ -17,21 +17,15 @@ const COPY_TIME: Duration = Duration::from_secs(2);
 const COPIES_IN_A_REGION: u64 = 8;
 
 const ONCE: vk::CommandBufferUsageFlags = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
-const INSTALL: &str = "install your GPU's Vulkan driver, or on Debian or Ubuntu run \
-                       `sudo apt-get install libvulkan1 mesa-vulkan-drivers`, which needs no GPU";
 
 /// A discrete GPU if there is one, then any other GPU, then the CPU driver.
 pub fn open_best_device() -> anyhow::Result<Kit> {
-    let no_driver =
-        |cause: &dyn std::fmt::Display| anyhow!("there is no Vulkan driver ({cause}): {INSTALL}");
     let extensions = [ext::debug_utils::NAME.as_ptr()];
     let info = vk::InstanceCreateInfo::default().enabled_extension_names(&extensions);
     // SAFETY: each handle comes from the call before it.
     unsafe {
-        let loader = ash::Entry::load().map_err(|error| no_driver(&error))?;
-        let instance = loader
-            .create_instance(&info, None)
-            .map_err(|error| no_driver(&format!("{error:?}")))?;
+        let loader = ash::Entry::load()?;
+        let instance = loader.create_instance(&info, None)?;
         let rank = |&(physical, _): &_| match instance
             .get_physical_device_properties(physical)
             .device_type
@@ -47,7 +41,7 @@ pub fn open_best_device() -> anyhow::Result<Kit> {
         };
         let devices = instance.enumerate_physical_devices().unwrap_or_default();
         let best = devices.into_iter().filter_map(with_family).min_by_key(rank);
-        let (physical, family) = best.ok_or_else(|| no_driver(&"none has a device that draws"))?;
+        let (physical, family) = best.context("no Vulkan device both draws and computes")?;
 
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(family)
