@@ -29,6 +29,26 @@ fn a_name_in_any_case_is_described_with_its_formula_and_inputs() {
 fn words_and_wildcards_narrow_the_list() {
     assert_eq!(names(&["l*hit", "--arch", "gfx11"]), ["L0CacheHit", "L1CacheHit", "L2CacheHit"]);
     assert_eq!(names(&["pcie moved", "--arch", "gfx11"]), ["PcieBytes"]);
+    assert_eq!(names(&["pcie", "moved", "--arch", "gfx11"]), ["PcieBytes"]);
+}
+
+#[test]
+fn a_name_of_another_source_is_refused_with_its_own() {
+    let message = refusal(&["counters", "time_ns", "--source", "derived", "--arch", "queries"]);
+    assert!(message.contains("time_ns is a software counter"), "{message}");
+}
+
+#[test]
+fn a_product_stands_for_its_target() {
+    let listing = json(&["counters", "--arch", "RX 7900 XTX"]);
+    assert_eq!(listing["target"], "AMD gfx1100 (gfx11, 96 compute units)");
+    assert!(refusal(&["counters", "--arch", "MI300X"]).contains("no counters for --arch gfx942"));
+}
+
+#[test]
+fn a_miss_on_a_device_without_hardware_counters_says_why_it_has_none() {
+    let message = refusal(&["counters", "dram_read_bytes", "--device", "opencl"]);
+    assert!(message.contains("It has no hardware counters: "), "{message}");
 }
 
 #[test]

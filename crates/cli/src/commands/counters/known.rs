@@ -21,8 +21,8 @@ pub fn unknown_counters(
     };
     let archs = ["queries"].into_iter().chain(Gpu::targets());
     let without_gpu = archs.filter_map(|arch| Target::of_arch(arch, SampleType::Discrete).ok());
-    search.look_in(without_gpu, |_| true);
-    // Opening devices takes long, and NVIDIA's names are known by their form and checked elsewhere.
+    // NVIDIA's names are known by their form and checked elsewhere, and each miss here takes long.
+    search.look_in(without_gpu, |name| !name.contains("__") || !user_catalogs.is_empty());
     let is_not_nvidias =
         |name: &str| !name.contains("__") && !gputally_nvidia::is_portable_or_set(name);
     search.look_in(present_devices(), is_not_nvidias);
@@ -66,7 +66,11 @@ impl UserFile {
 
 impl Search {
     /// Takes targets only while a file fits none, or a name that `matters` is unknown.
-    fn look_in(&mut self, mut targets: impl Iterator<Item = Target>, matters: fn(&str) -> bool) {
+    fn look_in(
+        &mut self,
+        mut targets: impl Iterator<Item = Target>,
+        matters: impl Fn(&str) -> bool,
+    ) {
         while self.names.iter().any(|(name, _)| matters(name))
             || self.files.iter().any(|file| !file.fits)
         {

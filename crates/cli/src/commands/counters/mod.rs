@@ -8,6 +8,7 @@ mod target;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use anyhow::bail;
 use gputally_core::{Catalog, Counter, Source};
 
 pub use known::unknown_counters;
@@ -19,7 +20,7 @@ use super::report::deliver;
 #[derive(clap::Args)]
 pub struct Args {
     /// A counter's name, or words to look for in names, groups and descriptions; * matches anything
-    pattern: Option<String>,
+    pattern: Vec<String>,
     #[command(flatten)]
     target: TargetArgs,
     /// Only the counters of one source
@@ -68,15 +69,19 @@ impl Args {
             SourceArg::Software => Source::Software,
         });
         let is_wanted = |counter: &Arc<Counter>| source.is_none_or(|own| own == counter.source());
-        let with_blocks = source == Some(Source::Hardware) && self.pattern.is_none();
-        let mut counters = candidates(&target.catalog, with_blocks || self.pattern.is_some());
+        let pattern = (!self.pattern.is_empty()).then(|| self.pattern.join(" "));
+        let with_blocks = source == Some(Source::Hardware) && pattern.is_none();
+        let mut counters = candidates(&target.catalog, with_blocks || pattern.is_some());
         counters.retain(is_wanted);
-        let Some(pattern) = &self.pattern else {
+        let Some(pattern) = &pattern else {
             return Ok(Found { target, counters, is_named: false, with_blocks });
         };
         let words: Vec<_> = pattern.split_whitespace().map(str::to_lowercase).collect();
         counters.retain(|counter| words.iter().all(|word| matches(counter, word)));
         let named = match target.catalog.find(pattern) {
+            Ok(named) if counters.is_empty() && !is_wanted(&named) => {
+                bail!("{} is a {} counter: leave out --source", named.name(), named.source())
+            }
             Ok(named) => Some(named).filter(is_wanted),
             Err(miss) if counters.is_empty() => return Err(target.explain(miss)),
             Err(_) => None,

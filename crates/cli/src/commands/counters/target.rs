@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use gputally_amd::{Generation, Gpu};
-use gputally_core::{Catalog, Device, Error, SampleType};
+use gputally_core::{Catalog, Device, Error, SampleType, vendor};
 
 use crate::commands::devices::{self, Opened};
 use crate::commands::format::Format;
@@ -19,7 +19,7 @@ pub struct TargetArgs {
     #[arg(long, conflicts_with = "arch")]
     device: Option<String>,
     /// Use no GPU: an AMD generation, target or PCI id (gfx11, gfx1102, 1002:744c), an NVIDIA
-    /// architecture or chip (sm_90, gh100), or `queries` for what graphics APIs count on any GPU
+    /// architecture or chip (sm_90, gh100), a product (H100), or `queries` for what graphics APIs count on any GPU
     #[arg(long)]
     arch: Option<String>,
     /// The counters that stream over time, in one pass, instead of the discrete ones
@@ -39,6 +39,8 @@ pub struct Target {
     pub catalog: Catalog,
     /// Kept open, since the catalog may ask its driver.
     _device: Option<Device>,
+    /// Why the device has no hardware counters, which may be why a name is unknown.
+    no_hardware: Option<String>,
 }
 
 impl TargetArgs {
@@ -66,7 +68,13 @@ impl Target {
     pub(super) fn of_device(opened: Opened, sample_type: SampleType) -> anyhow::Result<Self> {
         let name = format!("{} ({})", opened.id, opened.name);
         let catalog = opened.device.catalog(sample_type).with_context(|| name.clone())?;
-        Ok(Self { name, catalog: Catalog::clone(&catalog), _device: Some(opened.device) })
+        let no_hardware = opened.hardware.err().filter(|_| !sample_type.streams());
+        Ok(Self {
+            name,
+            catalog: Catalog::clone(&catalog),
+            _device: Some(opened.device),
+            no_hardware,
+        })
     }
 
     pub(super) fn of_arch(arch: &str, sample_type: SampleType) -> anyhow::Result<Self> {
@@ -83,7 +91,16 @@ impl Target {
         }
         if let Some(catalog) = gputally_nvidia::arch_catalog(arch, sample_type) {
             let name = format!("NVIDIA {}", arch.to_ascii_lowercase());
-            return Ok(Self { name, catalog: catalog.map_err(Error::from)?, _device: None });
+            return Ok(Self {
+                name,
+                catalog: catalog.map_err(Error::from)?,
+                _device: None,
+                no_hardware: None,
+            });
+        }
+        let product = gputally_occupancy::Target::find(arch).map(|target| target.name());
+        if let Some(target) = product.ok().filter(|target| *target != arch) {
+            return Self::of_arch(target, sample_type);
         }
         let generations = Generation::ALL.map(|generation| generation.to_string()).join(", ");
         bail!(
@@ -97,12 +114,17 @@ impl Target {
         if !catalog.sample_type().streams() {
             catalog.add_queries(|_| Ok(()));
         }
-        Self { name, catalog, _device: None }
+        Self { name, catalog, _device: None, no_hardware: None }
     }
 
     /// An error about a counter, with whose catalog was searched.
     pub fn explain(&self, error: Error) -> anyhow::Error {
-        anyhow!("{}: {error}", self.name)
+        match (&error, &self.no_hardware) {
+            (Error::UnknownCounter { .. }, Some(reason)) => {
+                anyhow!("{}: {error}\n  It has no hardware counters: {reason}", self.name)
+            }
+            _ => anyhow!("{}: {error}", self.name),
+        }
     }
 }
 
@@ -112,10 +134,8 @@ fn amd_gpu(arch: &str) -> anyhow::Result<Option<Gpu>> {
     let hexadecimal = |id: &str| u32::from_str_radix(id.trim_start_matches("0x"), 16).ok();
     let ids: Option<Vec<_>> = arch.split(':').map(hexadecimal).collect();
     Ok(match ids.as_deref() {
-        Some(&[gputally_amd::VENDOR_ID, device]) => Some(Gpu::from_ids(device, None)?),
-        Some(&[gputally_amd::VENDOR_ID, device, revision]) => {
-            Some(Gpu::from_ids(device, Some(revision))?)
-        }
+        Some(&[vendor::AMD, device]) => Some(Gpu::from_ids(device, None)?),
+        Some(&[vendor::AMD, device, revision]) => Some(Gpu::from_ids(device, Some(revision))?),
         Some(&[device]) if arch.starts_with("0x") => Some(Gpu::from_ids(device, None)?),
         // Features, as in gfx1030:xnack-, do not change the counters.
         _ => arch.split(':').next().and_then(Gpu::from_name),
