@@ -196,3 +196,26 @@ fn an_input_is_never_overwritten() {
     assert_eq!(occupancy(&format!("{0} -o {0}", copy.path().display())).status, 2);
     assert_eq!(std::fs::read(copy).unwrap(), bytes);
 }
+
+#[test]
+fn a_target_that_keeps_nothing_is_told_even_beside_one_that_does() {
+    let misspelt = occupancy("zstd.fatbin --arch sm_90,sm_8O --fail-below 1%");
+    assert_eq!(misspelt.status, 2);
+    assert!(misspelt.stderr.contains("unknown target \"sm_8O\""), "{}", misspelt.stderr);
+    let absent = occupancy("zstd.fatbin --arch sm_90,sm_61");
+    assert_eq!(absent.status, 0);
+    assert!(absent.stderr.contains("is built for sm_61"), "{}", absent.stderr);
+}
+
+#[test]
+fn a_generation_gets_its_own_targets_as_near_names() {
+    let message = occupancy("--arch gfx11 --workgroup 64").stderr;
+    assert_eq!(message.matches("gfx11").count(), 5, "{message}");
+}
+
+#[test]
+fn an_output_whose_extension_is_no_format_is_refused() {
+    let outcome = occupancy("gfx90a.co -o absent/kernels.cu");
+    assert_eq!(outcome.status, 2);
+    assert!(outcome.stderr.contains("no format has the extension .cu"), "{}", outcome.stderr);
+}

@@ -58,9 +58,11 @@ fn products() -> impl Iterator<Item = (&'static str, Target)> {
 
 fn near_names(name: &str) -> Vec<&'static str> {
     let known = Target::all().map(Target::name).chain(products().map(|(product, _)| product));
-    let mut scored: Vec<(f64, &str)> = known
-        .map(|known| (strsim::jaro_winkler(name, &known.to_ascii_lowercase()), known))
-        .collect();
+    // A generation, such as `gfx11`, is nearest to its own targets.
+    let likeness =
+        |known: &str| strsim::jaro_winkler(name, known) + f64::from(known.starts_with(name));
+    let mut scored: Vec<(f64, &str)> =
+        known.map(|known| (likeness(&known.to_ascii_lowercase()), known)).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     scored.iter().take(NEAR_NAMES).map(|&(_, known)| known).collect()
 }

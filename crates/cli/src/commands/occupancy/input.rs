@@ -124,6 +124,14 @@ fn from_files(args: &Args) -> anyhow::Result<Input> {
         notes.iter().for_each(crate::messages::say);
         bail!(why_empty(&title, &targets, &options));
     }
+    // A misspelt target beside a right one would otherwise go unchecked by --fail-below.
+    for wanted in &args.arch {
+        options.targets = vec![wanted.clone()];
+        if !targets.iter().any(|target| options.keeps_target(target)) {
+            Target::find(wanted)?;
+            notes.push(format!("nothing in {title} is built for {wanted}"));
+        }
+    }
     Ok(Input { title, rows, notes })
 }
 
@@ -192,7 +200,9 @@ fn list_dispatches(path: &Path, options: &binary::Options) -> anyhow::Result<bin
                 .notes
                 .extend(unknown.map(|error| format!("no occupancy for {}: {error}", row.arch)));
         }
-        if options.keeps_target(&row.arch) && options.keeps_kernel(&row.name) {
+        if options.keeps_target(&row.arch)
+            && [&row.name, &row.symbol].iter().any(|name| options.keeps_kernel(name))
+        {
             listing.rows.push(row);
         }
     }

@@ -15,7 +15,7 @@ use gputally_occupancy::{Row, chart};
 use gputally_report::table;
 
 use self::threshold::Threshold;
-use super::report::deliver;
+use super::report::{choose_format, deliver};
 use crate::messages::say;
 
 /// Room for every column, where no terminal sets a width.
@@ -92,6 +92,7 @@ enum Format {
     /// Every row, for a spreadsheet
     Csv,
     /// A page of charts
+    #[value(alias = "htm")]
     Html,
     /// One kernel's charts
     Svg,
@@ -103,9 +104,10 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     args.protect_inputs()?;
-    let input::Input { title, rows, notes } = input::read(&args)?;
     let output = args.output.as_deref();
-    match args.format() {
+    let format = choose_format(args.format, output, Format::Table)?;
+    let input::Input { title, rows, notes } = input::read(&args)?;
+    match format {
         Format::Table => deliver(output, |out| match &rows[..] {
             [row] => detail::write(row, out),
             _ => overview::write(&title, &rows, args.table_options(), out),
@@ -137,12 +139,6 @@ fn sheet(rows: &[Row], title: &str) -> anyhow::Result<String> {
 }
 
 impl Args {
-    fn format(&self) -> Format {
-        let extension = self.output.as_ref().and_then(|path| path.extension()?.to_str());
-        let by_extension = extension.and_then(|it| clap::ValueEnum::from_str(it, true).ok());
-        self.format.or(by_extension).unwrap_or(Format::Table)
-    }
-
     fn table_options(&self) -> overview::Options {
         let is_terminal = self.output.is_none() && io::IsTerminal::is_terminal(&io::stdout());
         overview::Options {
