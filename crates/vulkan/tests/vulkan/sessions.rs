@@ -83,6 +83,37 @@ fn lists_record_on_many_threads_at_once() {
 }
 
 #[test]
+fn a_secondary_list_in_two_primaries_gives_each_its_own_copies() {
+    on_lavapipe(|rig| {
+        let session = rig.context().session(&rig.context().plan(COUNTERS).unwrap()).unwrap();
+        let pass = session.passes().next().unwrap();
+        let inner = rig.begin(ListKind::Secondary).unwrap();
+        let mut secondary = pass.secondary_list(inner).unwrap();
+        for id in 0..3 {
+            secondary.sample(SampleId(100 + id), || rig.record(inner, &triangles(1 + id))).unwrap();
+        }
+        secondary.end().unwrap();
+        rig.end(inner).unwrap();
+        let [first, second] = [0, 3].map(|id| {
+            let commands = rig.begin(ListKind::Primary).unwrap();
+            let mut list = pass.command_list(commands).unwrap();
+            rig.execute(commands, inner);
+            list.copy_samples(&secondary, &[id, id + 1, id + 2].map(SampleId)).unwrap();
+            list.end().unwrap();
+            rig.end(commands).unwrap();
+            commands
+        });
+
+        let pending = session.end().unwrap();
+        // No fence is waited for: the validation layer then forgets the reset that follows a copy.
+        rig.send(second, vk::Fence::null()).unwrap();
+        assert!(matches!(pending.wait(Duration::from_millis(200)), Err(Error::Timeout(_))));
+        rig.send(first, vk::Fence::null()).unwrap();
+        assert_triangles(&pending.wait(TIMEOUT).unwrap(), 6);
+    });
+}
+
+#[test]
 fn results_are_pending_until_the_work_is_submitted() {
     on_lavapipe(|rig| {
         let plan = rig.context().plan(COUNTERS).unwrap();
