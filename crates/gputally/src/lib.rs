@@ -75,5 +75,10 @@ pub mod d3d12 {
 }
 
 /// Counter sessions for CUDA.
+///
+/// A sample holds all work that the context is given while it is open, on any stream. Its ends wait
+/// for that work, so keep kernels that wait for one another within one sample.
 #[cfg(feature = "cuda")]
-pub use gputally_cuda as cuda;
+pub mod cuda {
+    pub use gputally_cuda::{Context, Cuda};
+}

@@ -33,6 +33,7 @@ pub use calculator::{Change, Limit, Occupancy, Resource, Step};
 pub use demangle::demangle;
 pub use error::Error;
 pub use kernel::{Kernel, Mode};
+#[doc(hidden)]
 pub use question::Question;
 pub use row::{Recorded, Row, WorkgroupSource};
 pub use target::{Target, Vendor};

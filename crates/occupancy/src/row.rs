@@ -37,6 +37,7 @@ pub struct Row {
     /// What an `.occupancy` file says, for a row that came from one.
     pub recorded: Option<Recorded>,
     /// The file that it came from, for a caller that lists several together.
+    #[doc(hidden)]
     pub file: Option<Arc<str>>,
 }
 
@@ -91,6 +92,7 @@ impl Row {
 
     /// Sorts by occupancy, then by most scratch; rows without an answer go last. Equal rows keep
     /// their order.
+    #[doc(hidden)]
     pub fn sort_worst_first(rows: &mut [Self]) {
         rows.sort_by_cached_key(|row| {
             // The bits of numbers that are not negative sort as the numbers do.

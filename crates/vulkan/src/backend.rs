@@ -7,7 +7,7 @@ use ash::vk::{self, Handle};
 use gputally_core::backend::{Backend, Collector, Recorder};
 use gputally_core::{
     Catalog, ClockMode, Error, Event, Hardware, ListKind, PassPlan, Plan, PlanOptions, Result,
-    SampleType, Settings,
+    SampleType, Settings, vendor,
 };
 
 use crate::amd::{self, Amd, AmdPass};
@@ -16,9 +16,6 @@ use crate::joined::{JoinedPass, JoinedRecorder};
 use crate::performance::Performance;
 use crate::queries::{self, QueryPass, QueryRecorder, Stock};
 use crate::{Handles, Options};
-
-const INTEL: u32 = 0x8086;
-pub(crate) const NVIDIA: u32 = 0x10de;
 
 const NO_STREAMS: &str =
     "only NVIDIA's driver, and AMD's with VK_AMD_gpa_interface, stream counters";
@@ -80,14 +77,14 @@ impl VulkanBackend {
             _ if support.properties.device_type == vk::PhysicalDeviceType::CPU => {
                 ", since it runs on the CPU: use a GPU"
             }
-            gputally_amd::VENDOR_ID => {
+            vendor::AMD => {
                 " for this chip: use a newer Mesa, or a driver of AMD's that has VK_AMD_gpa_interface"
             }
-            INTEL => {
+            vendor::INTEL => {
                 " for this user: run `sudo sysctl dev.i915.perf_stream_paranoid=0`, or on the xe \
                  kernel driver `sudo sysctl dev.xe.observation_paranoid=0`"
             }
-            NVIDIA => ": use streaming samples, which have NVIDIA's hardware counters",
+            vendor::NVIDIA => ": use streaming samples, which have NVIDIA's hardware counters",
             _ => "",
         }
     }

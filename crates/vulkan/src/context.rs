@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 use gputally_core::backend::{Backend, WithStream};
-use gputally_core::{Api, Result};
+use gputally_core::{Api, Result, vendor};
 
 use crate::Options;
-use crate::backend::{NVIDIA, VulkanBackend};
+use crate::backend::VulkanBackend;
 
 /// Vulkan, as the type of a context's sessions. Their work is recorded into command buffers.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +37,23 @@ pub struct Handles {
     pub device: vk::Device,
 }
 
+impl Handles {
+    /// A device of the system's loader. A layer then sets the two functions.
+    pub fn new(
+        instance: vk::Instance,
+        physical_device: vk::PhysicalDevice,
+        device: vk::Device,
+    ) -> Self {
+        Self {
+            get_instance_proc_addr: None,
+            get_device_proc_addr: None,
+            instance,
+            physical_device,
+            device,
+        }
+    }
+}
+
 /// One queue family of a Vulkan device, open for counting.
 pub struct Context {
     sessions: gputally_core::Context<Vulkan>,
@@ -56,7 +73,8 @@ impl Context {
     ///   once, to the context's queue family. A sample obeys the rules of a query: it ends in the
     ///   subpass where it began, holds no query of the program's, and holds no
     ///   `vkCmdExecuteCommands`.
-    /// - Samples are copied outside a render pass, after each execution of their secondary list.
+    /// - Samples are copied outside a render pass, after each execution of their secondary list,
+    ///   which never runs on two queues at once.
     /// - Without `VK_EXT_host_query_reset`, beginning a session or a sample may submit to the
     ///   family's first queue, so no other thread uses that queue at the time.
     pub unsafe fn open(
@@ -78,13 +96,8 @@ impl Context {
         device: &ash::Device,
         options: &Options,
     ) -> Result<Self> {
-        let handles = Handles {
-            get_instance_proc_addr: None,
-            get_device_proc_addr: Some(instance.fp_v1_0().get_device_proc_addr),
-            instance: instance.handle(),
-            physical_device,
-            device: device.handle(),
-        };
+        let mut handles = Handles::new(instance.handle(), physical_device, device.handle());
+        handles.get_device_proc_addr = Some(instance.fp_v1_0().get_device_proc_addr);
         // SAFETY: the caller's contract.
         unsafe { Self::from_handles(&handles, options) }
     }
@@ -97,7 +110,7 @@ impl Context {
         // SAFETY: the caller's contract.
         let backend = Arc::new(unsafe { VulkanBackend::open(handles, options) }?);
         let support = &backend.driver.support;
-        let sessions = if support.properties.vendor_id == NVIDIA {
+        let sessions = if support.properties.vendor_id == vendor::NVIDIA {
             let uuid =
                 support.more_properties(vk::PhysicalDeviceIDProperties::default()).device_uuid;
             let source = gputally_nvidia::stream_source(uuid);

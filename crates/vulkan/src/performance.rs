@@ -85,7 +85,7 @@ impl Performance {
             }
         }
         catalog.set_driver(Arc::clone(self) as _);
-        if self.driver.support.properties.vendor_id == gputally_amd::VENDOR_ID {
+        if self.driver.support.properties.vendor_id == gputally_core::vendor::AMD {
             // A driver that names its counters otherwise goes without these.
             catalog.define("radv.counters", include_str!("radv.counters")).ok();
         }

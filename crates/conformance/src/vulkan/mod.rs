@@ -125,11 +125,9 @@ impl Rig for VulkanRig {
         let continued = self.scene.render_pass().filter(|_| kind == ListKind::Secondary);
         let inherited =
             vk::CommandBufferInheritanceInfo::default().render_pass(continued.unwrap_or_default());
-        let (level, mut flags) = match kind {
-            ListKind::Primary => {
-                (vk::CommandBufferLevel::PRIMARY, vk::CommandBufferUsageFlags::empty())
-            }
-            ListKind::Secondary => {
+        let (level, mut flags) = match kind == ListKind::Secondary {
+            false => (vk::CommandBufferLevel::PRIMARY, vk::CommandBufferUsageFlags::empty()),
+            true => {
                 (vk::CommandBufferLevel::SECONDARY, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)
             }
         };

@@ -14,6 +14,7 @@ const MAX_FILE_OPERATIONS: u32 = 10_000_000;
 
 impl Catalog {
     /// The longest catalog file, in bytes.
+    #[doc(hidden)]
     pub const MAX_FILE_BYTES: usize = notation::MAX_FILE_BYTES;
 
     /// Adds the counters of a catalog file, or none if it has a fault. `file` is for messages.

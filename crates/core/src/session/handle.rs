@@ -14,6 +14,7 @@ const LONGEST_NAP: Duration = Duration::from_micros(200);
 
 /// Where a session is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum SessionState {
     /// Counters and settings can change.
     NotStarted,

@@ -11,6 +11,8 @@ use crate::backend::Backend;
 use crate::{Catalog, Plan, PlanOptions, Result};
 
 /// A GPU API, as a type. If it is not `Send`, neither are its contexts, sessions and lists.
+///
+/// Only this library implements it, and a release may add items.
 pub trait Api {
     /// What work is recorded into: a command buffer, a stream, or `()` where that is implicit.
     type Commands;

@@ -54,6 +54,7 @@ impl fmt::Display for SampleType {
 
 /// Whether a command list is submitted itself, or executed from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ListKind {
     /// Submitted to a queue.
     Primary,

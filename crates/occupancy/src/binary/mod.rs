@@ -46,6 +46,7 @@ pub struct Options {
 
 impl Options {
     /// Whether `targets` keeps the rows of this target.
+    #[doc(hidden)]
     pub fn keeps_target(&self, arch: &str) -> bool {
         let matches = |wanted: &String| {
             let is_exact =
@@ -58,6 +59,7 @@ impl Options {
     }
 
     /// Whether `kernels` keeps the rows of a kernel with this name or symbol.
+    #[doc(hidden)]
     pub fn keeps_kernel(&self, name: &str) -> bool {
         self.kernels.is_empty() || {
             let name = name.to_lowercase();

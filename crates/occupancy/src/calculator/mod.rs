@@ -216,6 +216,7 @@ impl Occupancy {
     }
 
     /// The vendor's word: `waves` or `warps`.
+    #[doc(hidden)]
     pub fn waves_name(&self) -> &'static str {
         if self.unit.mode.is_some() { "waves" } else { "warps" }
     }

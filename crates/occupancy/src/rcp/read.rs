@@ -13,6 +13,7 @@ const MOST_COLUMNS: usize = 256;
 
 impl File {
     /// Whether a file that begins with these bytes names the columns of an `.occupancy` file.
+    #[doc(hidden)]
     pub fn is_recognized(head: &[u8]) -> bool {
         let text = encoding_rs::UTF_8.decode(head).0;
         !text.contains('\0') && text.split(['\r', '\n']).any(names_columns)

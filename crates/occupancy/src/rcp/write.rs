@@ -16,6 +16,7 @@ impl File {
     }
 
     /// Writes this file's header over other dispatches, of which there are `count`, one at a time.
+    #[doc(hidden)]
     pub fn write_lines(
         &self,
         count: u64,

@@ -3,7 +3,7 @@
 use gputally_conformance::Rig;
 use gputally_conformance::vulkan::VulkanRig;
 use gputally_vulkan::ash::{self, ext, vk};
-use gputally_vulkan::{Adapter, Context, Handles, Options, Standalone, create_device};
+use gputally_vulkan::{Adapter, Context, Handles, Options, create_device};
 
 use crate::harness::*;
 
@@ -44,25 +44,17 @@ fn features_are_added_to_the_structures_that_a_program_chains() {
     });
 }
 
-fn handles(gpu: &Standalone) -> Handles {
-    Handles {
-        get_instance_proc_addr: None,
-        get_device_proc_addr: None,
-        instance: gpu.adapter.system.instance.handle(),
-        physical_device: gpu.adapter.handle(),
-        device: gpu.device.handle(),
-    }
-}
-
 #[test]
 fn two_contexts_share_a_device_and_a_null_handle_is_refused() {
     validated(lavapipe, || {
         let gpu = Adapter::best().unwrap().open_plain().unwrap();
-        let (handles, options) = (handles(&gpu), Options::default());
+        let (instance, physical) = (gpu.adapter.system.instance.handle(), gpu.adapter.handle());
+        let (handles, options) =
+            (Handles::new(instance, physical, gpu.device.handle()), Options::default());
         let rig = VulkanRig::new(gpu, &options).unwrap();
         // SAFETY: the rig outlives the context, and a null handle is never used.
         let open = |handles| unsafe { Context::from_handles(&handles, &options) };
-        assert!(open(Handles { device: vk::Device::null(), ..handles }).is_err());
+        assert!(open(Handles::new(instance, physical, vk::Device::null())).is_err());
 
         let other = open(handles).unwrap();
         let idle = other.session(&other.plan(["input_vertices"]).unwrap()).unwrap();

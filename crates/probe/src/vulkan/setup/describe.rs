@@ -61,7 +61,7 @@ fn arch(
     properties: &vk::PhysicalDeviceProperties,
     cuda: &vk::PhysicalDeviceCudaKernelLaunchPropertiesNV,
 ) -> Option<String> {
-    if properties.vendor_id == gputally_amd::VENDOR_ID {
+    if properties.vendor_id == gputally_core::vendor::AMD {
         return gputally_amd::Gpu::from_ids(properties.device_id, None)
             .ok()
             .map(|gpu| gpu.target.into());

@@ -114,13 +114,9 @@ impl Created<'_> {
                 describe(self.instance, self.physical, output.new_device()),
             )
         };
-        let handles = Handles {
-            get_instance_proc_addr: Some(self.instance.get_proc_addr),
-            get_device_proc_addr: Some(self.get_proc_addr),
-            instance: self.instance.vk.handle(),
-            physical_device: self.physical,
-            device: self.handle,
-        };
+        let mut handles = Handles::new(self.instance.vk.handle(), self.physical, self.handle);
+        handles.get_instance_proc_addr = Some(self.instance.get_proc_addr);
+        handles.get_device_proc_addr = Some(self.get_proc_addr);
         // SAFETY: as above.
         let open = |()| unsafe { hardware::open(&handles, &abilities) };
         let hardware = self.hardware.map_err(String::from).and_then(open);
