@@ -6,9 +6,6 @@ use gputally_core::{Error, Result};
 
 use crate::{number, rows};
 
-/// AMD's PCI vendor id.
-pub const VENDOR_ID: u32 = 0x1002;
-
 const CHIPS: &str = include_str!("../catalogs/chips");
 
 /// A family of chips with the same events.

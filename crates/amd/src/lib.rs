@@ -11,7 +11,7 @@ mod catalog;
 mod gpu;
 mod select;
 
-pub use gpu::{DriverBlock, Generation, Gpu, VENDOR_ID};
+pub use gpu::{DriverBlock, Generation, Gpu};
 pub use select::{Select, Timer, TimerPart, select, stage_mask, timer};
 
 /// The cells of each line of a data table, without its comments.
