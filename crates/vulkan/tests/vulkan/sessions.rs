@@ -84,7 +84,10 @@ fn lists_record_on_many_threads_at_once() {
 
 #[test]
 fn a_secondary_list_in_two_primaries_gives_each_its_own_copies() {
-    on_lavapipe(|rig| {
+    // Between two submissions, the validation layer forgets the reset that follows a copy.
+    let unvalidated = || [lavapipe(), vec![("VK_INSTANCE_LAYERS".into(), "".into())]].concat();
+    output_of(unvalidated, || {
+        let rig = rig();
         let session = rig.context().session(&rig.context().plan(COUNTERS).unwrap()).unwrap();
         let pass = session.passes().next().unwrap();
         let inner = rig.begin(ListKind::Secondary).unwrap();
@@ -105,10 +108,9 @@ fn a_secondary_list_in_two_primaries_gives_each_its_own_copies() {
         });
 
         let pending = session.end().unwrap();
-        // No fence is waited for: the validation layer then forgets the reset that follows a copy.
-        rig.send(second, vk::Fence::null()).unwrap();
-        assert!(matches!(pending.wait(Duration::from_millis(200)), Err(Error::Timeout(_))));
-        rig.send(first, vk::Fence::null()).unwrap();
+        rig.submit(second).unwrap();
+        assert!(pending.poll().unwrap().is_none(), "one execution stood for both");
+        rig.submit(first).unwrap();
         assert_triangles(&pending.wait(TIMEOUT).unwrap(), 6);
     });
 }
