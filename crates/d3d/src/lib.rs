@@ -4,6 +4,7 @@
 
 #![cfg(windows)]
 
+mod backend;
 mod com;
 pub mod d3d11;
 pub mod d3d12;

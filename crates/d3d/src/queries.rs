@@ -1,6 +1,6 @@
 //! Direct3D's queries, whose results are laid out alike in both versions.
 
-use gputally_core::{Error, Event, PassPlan, Query, Raw, Result, SampleType};
+use gputally_core::{Error, Event, PassPlan, Query, Raw, Result};
 
 /// One kind of query around a span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,13 +114,5 @@ impl Layout {
         self.events
             .iter()
             .map(move |event| value(event).unwrap_or_else(|why| Raw::Missing(why.into())))
-    }
-}
-
-/// The refusal of any sample type but the discrete one.
-pub fn only_discrete(sample_type: SampleType) -> Result<()> {
-    match sample_type {
-        SampleType::Discrete => Ok(()),
-        _ => Err(Error::Unsupported(crate::NO_HARDWARE_COUNTERS.into())),
     }
 }

@@ -7,17 +7,15 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use gputally_core::backend::{Backend, Collector, Recorder};
-use gputally_core::{Api, Catalog, Error, ListKind, Plan, Result, SampleType, Settings};
-use windows::Win32::Graphics::Direct3D::D3D_FEATURE_LEVEL_10_0;
+use gputally_core::{Api, Error, Result};
 use windows::Win32::Graphics::Direct3D11::*;
 use windows::Win32::Graphics::Dxgi::IDXGIDevice;
 use windows::core::{IUnknown, Interface};
 
 use crate::DeviceInfo;
+use crate::backend::Queries;
 use crate::com::{self, failed};
-use crate::queries::{Kind, Layout, only_discrete};
-use recorder::{Immediate, ListRecorder};
+use recorder::Immediate;
 
 /// Direct3D 11. Its one command list is the immediate context, so it is named by `()`, and a
 /// session stays on one thread.
@@ -56,10 +54,8 @@ impl Context {
         };
         let context = context.map_err(failed("GetImmediateContext"))?;
         let info = adapter.and_then(|it| DeviceInfo::of(&it)).map_err(failed("GetAdapter"))?;
-        Ok(Self {
-            context: gputally_core::Context::new(Device(Immediate { device, context })),
-            info,
-        })
+        let backend = Queries(Arc::new(Immediate { device, context }));
+        Ok(Self { context: gputally_core::Context::new(backend), info })
     }
 
     /// The adapter.
@@ -88,43 +84,5 @@ fn device_of(object: &IUnknown) -> Result<ID3D11Device> {
         }
         let of_child = |_| object.cast::<ID3D11DeviceChild>()?.GetDevice();
         object.cast().or_else(of_child).map_err(|_| refuse("the object is not of Direct3D 11"))
-    }
-}
-
-struct Device(Immediate);
-
-impl Device {
-    fn has(&self, kind: Kind) -> Result<(), String> {
-        // SAFETY: the device is live.
-        if unsafe { self.0.device.GetFeatureLevel() }.0 < D3D_FEATURE_LEVEL_10_0.0 {
-            return Err("it needs feature level 10_0".into());
-        }
-        self.0.create(recorder::query_type(kind)).map(drop).map_err(|error| error.to_string())
-    }
-}
-
-impl Backend for Device {
-    fn catalog(&self, sample_type: SampleType) -> Result<Catalog> {
-        only_discrete(sample_type)?;
-        let mut catalog = Catalog::new();
-        catalog.add_queries(|event| self.has(Kind::of(event)?.0));
-        Ok(catalog)
-    }
-
-    fn start(&self, plan: &Plan, _settings: &Settings) -> Result<Box<dyn Collector>> {
-        self.0.check_present()?;
-        let layouts = plan.passes().iter().map(|pass| Layout::of(pass).map(Arc::new));
-        Ok(Box::new(Passes(self.0.clone(), layouts.collect::<Result<_>>()?)))
-    }
-}
-
-struct Passes(Immediate, Vec<Arc<Layout>>);
-
-impl Collector for Passes {
-    fn begin_list(&self, pass: usize, commands: u64, kind: ListKind) -> Result<Box<dyn Recorder>> {
-        if (commands, kind) != (0, ListKind::Primary) {
-            return Err(Error::WrongList("Direct3D 11 is counted on its immediate context only"));
-        }
-        Ok(Box::new(ListRecorder::begin(self.0.clone(), Arc::clone(&self.1[pass]))?))
     }
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use gputally_core::backend::{Readings, Recorder};
-use gputally_core::{Error, Result};
+use gputally_core::{Error, ListKind, Result};
 use windows::Win32::Foundation::S_OK;
+use windows::Win32::Graphics::Direct3D::D3D_FEATURE_LEVEL_10_0;
 use windows::Win32::Graphics::Direct3D11::*;
 use windows::core::Interface;
 
+use crate::backend::Gpu;
 use crate::com::{self, failed};
 use crate::queries::{Kind, Layout};
 
@@ -15,19 +17,40 @@ use crate::queries::{Kind, Layout};
 type Words = [u64; Kind::Statistics.words()];
 
 /// A device and its immediate context, which by `Context::open`'s contract is ours during a call.
-#[derive(Clone)]
 pub struct Immediate {
     pub device: ID3D11Device,
     pub context: ID3D11DeviceContext,
 }
 
-impl Immediate {
-    pub fn check_present(&self) -> Result<()> {
+impl Gpu for Immediate {
+    fn has(&self, kind: Kind) -> Result<(), String> {
+        // SAFETY: the device is live.
+        if unsafe { self.device.GetFeatureLevel() }.0 < D3D_FEATURE_LEVEL_10_0.0 {
+            return Err("it needs feature level 10_0".into());
+        }
+        self.create(query_type(kind)).map(drop).map_err(|error| error.to_string())
+    }
+
+    fn check_present(&self) -> Result<()> {
         // SAFETY: the device is live.
         com::check_present(unsafe { self.device.GetDeviceRemovedReason() })
     }
 
-    pub fn create(&self, kind: D3D11_QUERY) -> Result<ID3D11Query> {
+    fn begin_list(
+        self: Arc<Self>,
+        layout: Arc<Layout>,
+        commands: u64,
+        kind: ListKind,
+    ) -> Result<Box<dyn Recorder>> {
+        if (commands, kind) != (0, ListKind::Primary) {
+            return Err(Error::WrongList("Direct3D 11 is counted on its immediate context only"));
+        }
+        Ok(Box::new(ListRecorder::begin(self, layout)?))
+    }
+}
+
+impl Immediate {
+    fn create(&self, kind: D3D11_QUERY) -> Result<ID3D11Query> {
         let (description, mut query) = (D3D11_QUERY_DESC { Query: kind, MiscFlags: 0 }, None);
         // SAFETY: the device is live, and both pointers are to locals.
         let created = unsafe { self.device.CreateQuery(&description, Some(&mut query)) };
@@ -62,7 +85,7 @@ impl Immediate {
 }
 
 /// The query type of each kind.
-pub fn query_type(kind: Kind) -> D3D11_QUERY {
+fn query_type(kind: Kind) -> D3D11_QUERY {
     match kind {
         Kind::Start | Kind::End => D3D11_QUERY_TIMESTAMP,
         Kind::Occlusion => D3D11_QUERY_OCCLUSION,
@@ -75,8 +98,8 @@ pub fn query_type(kind: Kind) -> D3D11_QUERY {
 }
 
 /// One list.
-pub struct ListRecorder {
-    gpu: Immediate,
+struct ListRecorder {
+    gpu: Arc<Immediate>,
     layout: Arc<Layout>,
     /// For each span in turn, one of each of the layout's kinds.
     queries: Vec<ID3D11Query>,
@@ -87,9 +110,7 @@ pub struct ListRecorder {
 }
 
 impl ListRecorder {
-    /// Begins a list.
-    pub fn begin(gpu: Immediate, layout: Arc<Layout>) -> Result<Self> {
-        gpu.check_present()?;
+    fn begin(gpu: Arc<Immediate>, layout: Arc<Layout>) -> Result<Self> {
         let disjoint = layout.is_timed().then(|| gpu.create(D3D11_QUERY_TIMESTAMP_DISJOINT));
         let disjoint = disjoint.transpose()?.inspect(|query| gpu.begin(query));
         Ok(Self { gpu, layout, queries: Vec::new(), results: Vec::new(), disjoint })

@@ -1,15 +1,21 @@
 //! A device, its timers' frequencies, and its stock of query heaps.
 
-use gputally_core::{Error, Result};
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use gputally_core::backend::Recorder;
+use gputally_core::{Error, ListKind, Result};
 use parking_lot::Mutex;
 use windows::Win32::Graphics::Direct3D12::*;
 use windows::Win32::Graphics::Dxgi::{CreateDXGIFactory1, IDXGIAdapter, IDXGIFactory4};
 use windows::core::{IUnknown, Interface};
 
 use super::chunk::{self, Chunk};
+use super::recorder::ListRecorder;
 use crate::DeviceInfo;
+use crate::backend::Gpu;
 use crate::com::{self, failed};
-use crate::queries::Kind;
+use crate::queries::{Kind, Layout};
 
 /// What the lists of one context share.
 pub struct Device {
@@ -39,11 +45,6 @@ impl Device {
         device.check_present().map(|()| device)
     }
 
-    pub fn check_present(&self) -> Result<()> {
-        // SAFETY: the device is live.
-        com::check_present(unsafe { self.device.GetDeviceRemovedReason() })
-    }
-
     pub fn info(&self) -> Result<DeviceInfo> {
         // SAFETY: the device is live.
         let adapter = unsafe {
@@ -57,12 +58,6 @@ impl Device {
     pub fn owns(&self, child: &ID3D12DeviceChild) -> bool {
         let identity = |device: &ID3D12Device| device.cast::<IUnknown>().ok();
         owner(child).is_some_and(|owner| identity(&owner) == identity(&self.device))
-    }
-
-    /// Whether the device has this kind of query, or why not.
-    pub fn has(&self, kind: Kind) -> Result<(), String> {
-        let heap_type = chunk::heap_type(kind, D3D12_COMMAND_LIST_TYPE_DIRECT);
-        chunk::create_heap(&self.device, heap_type).map(drop).map_err(|error| error.to_string())
     }
 
     /// The frequency of the timestamps in lists of this type, if they can have any.
@@ -89,6 +84,29 @@ impl Device {
         let asked =
             unsafe { self.device.CheckFeatureSupport(D3D12_FEATURE_D3D12_OPTIONS3, data, bytes) };
         asked.is_ok() && options.CopyQueueTimestampQueriesSupported.as_bool()
+    }
+}
+
+impl Gpu for Device {
+    fn has(&self, kind: Kind) -> Result<(), String> {
+        let heap_type = chunk::heap_type(kind, D3D12_COMMAND_LIST_TYPE_DIRECT);
+        chunk::create_heap(&self.device, heap_type).map(drop).map_err(|error| error.to_string())
+    }
+
+    fn check_present(&self) -> Result<()> {
+        // SAFETY: the device is live.
+        com::check_present(unsafe { self.device.GetDeviceRemovedReason() })
+    }
+
+    fn begin_list(
+        self: Arc<Self>,
+        layout: Arc<Layout>,
+        commands: u64,
+        kind: ListKind,
+    ) -> Result<Box<dyn Recorder>> {
+        // SAFETY: by the contract of `Context::open`.
+        let list = unsafe { com::object(commands as *mut c_void) }?;
+        Ok(Box::new(ListRecorder::begin(self, layout, &list, kind)?))
     }
 }
 

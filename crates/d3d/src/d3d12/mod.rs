@@ -8,13 +8,11 @@ use std::ffi::c_void;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use gputally_core::backend::{Backend, Collector, Recorder};
-use gputally_core::{Api, Catalog, ListKind, Plan, Result, SampleType, Settings};
+use gputally_core::{Api, Result};
 
-use crate::queries::{Kind, Layout, only_discrete};
+use crate::backend::Queries;
 use crate::{DeviceInfo, com};
 use device::Device;
-use recorder::ListRecorder;
 
 /// Direct3D 12. Work is recorded into an `ID3D12GraphicsCommandList`.
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +47,7 @@ impl Context {
         // SAFETY: by the contract.
         let device = Device::open(&unsafe { com::object(object) }?)?;
         let info = device.info()?;
-        Ok(Self { context: gputally_core::Context::new(Shared(Arc::new(device))), info })
+        Ok(Self { context: gputally_core::Context::new(Queries(Arc::new(device))), info })
     }
 
     /// The adapter.
@@ -63,33 +61,5 @@ impl Deref for Context {
 
     fn deref(&self) -> &Self::Target {
         &self.context
-    }
-}
-
-struct Shared(Arc<Device>);
-
-impl Backend for Shared {
-    fn catalog(&self, sample_type: SampleType) -> Result<Catalog> {
-        only_discrete(sample_type)?;
-        let mut catalog = Catalog::new();
-        catalog.add_queries(|event| self.0.has(Kind::of(event)?.0));
-        Ok(catalog)
-    }
-
-    fn start(&self, plan: &Plan, _settings: &Settings) -> Result<Box<dyn Collector>> {
-        self.0.check_present()?;
-        let layouts = plan.passes().iter().map(|pass| Layout::of(pass).map(Arc::new));
-        Ok(Box::new(Passes(Arc::clone(&self.0), layouts.collect::<Result<_>>()?)))
-    }
-}
-
-struct Passes(Arc<Device>, Vec<Arc<Layout>>);
-
-impl Collector for Passes {
-    fn begin_list(&self, pass: usize, commands: u64, kind: ListKind) -> Result<Box<dyn Recorder>> {
-        // SAFETY: by the contract of `Context::open`.
-        let list = unsafe { com::object(commands as *mut c_void) }?;
-        let (device, layout) = (Arc::clone(&self.0), Arc::clone(&self.1[pass]));
-        Ok(Box::new(ListRecorder::begin(device, layout, &list, kind)?))
     }
 }

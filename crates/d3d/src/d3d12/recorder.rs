@@ -10,6 +10,7 @@ use windows::core::{IUnknown, Interface};
 
 use super::chunk::{Chunk, Resolved, SPANS, query_type};
 use super::device::Device;
+use crate::backend::Gpu;
 use crate::queries::{Kind, Layout};
 
 const IN_BUNDLE: &str =
@@ -44,7 +45,6 @@ impl ListRecorder {
         object: &IUnknown,
         kind: ListKind,
     ) -> Result<Self> {
-        device.check_present()?;
         let no_list = |_| Error::WrongList("it is not an ID3D12GraphicsCommandList");
         let list: ID3D12GraphicsCommandList = object.cast().map_err(no_list)?;
         if !device.owns(&list) {
