@@ -10,8 +10,9 @@ use windows::Win32::Graphics::Direct3D12::*;
 use windows::Win32::Graphics::Dxgi::{CreateDXGIFactory1, IDXGIAdapter, IDXGIFactory4};
 use windows::core::{IUnknown, Interface};
 
-use super::chunk::{self, Chunk};
+use super::chunk;
 use super::recorder::ListRecorder;
+use super::stock::Stock;
 use crate::DeviceInfo;
 use crate::backend::Gpu;
 use crate::com::{self, failed};
@@ -21,11 +22,7 @@ use crate::queries::{Kind, Layout};
 pub struct Device {
     pub device: ID3D12Device,
     frequencies: Mutex<Vec<(D3D12_COMMAND_LIST_TYPE, u64)>>,
-    /// Chunks whose results have been read. None is ever released before the context closes,
-    /// because the rest of the list that used it may still be running.
-    pub idle: Mutex<Vec<Chunk>>,
-    /// Chunks of lists that were dropped unread, to which the GPU may yet write.
-    pub abandoned: Mutex<Vec<Chunk>>,
+    pub stock: Mutex<Stock>,
 }
 
 impl Device {
@@ -40,8 +37,7 @@ impl Device {
         let known = queue
             .and_then(|it| unsafe { Some((it.GetDesc().Type, it.GetTimestampFrequency().ok()?)) });
         let frequencies = Mutex::new(Vec::from_iter(known));
-        let device =
-            Self { device, frequencies, idle: Mutex::default(), abandoned: Mutex::default() };
+        let device = Self { device, frequencies, stock: Mutex::default() };
         device.check_present().map(|()| device)
     }
 

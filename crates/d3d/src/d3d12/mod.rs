@@ -3,6 +3,7 @@
 mod chunk;
 mod device;
 mod recorder;
+mod stock;
 
 use std::ffi::c_void;
 use std::ops::Deref;

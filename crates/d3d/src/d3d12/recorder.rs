@@ -87,9 +87,7 @@ impl ListRecorder {
         let fits = |chunk: &Chunk| {
             chunk.list_type == self.list_type && chunk.heaps.iter().map(|it| &it.0).eq(&self.kinds)
         };
-        let mut idle = self.device.idle.lock();
-        let used = idle.iter().rposition(fits).map(|place| idle.swap_remove(place));
-        drop(idle);
+        let used = self.device.stock.lock().take(fits);
         let chunk =
             used.map_or_else(|| Chunk::new(&self.device.device, self.list_type, &self.kinds), Ok)?;
         chunk.clear().map(|()| chunk)
@@ -179,7 +177,12 @@ impl Recorder for ListRecorder {
 
 impl Drop for ListRecorder {
     fn drop(&mut self) {
-        self.device.abandoned.lock().extend(self.chunks.drain(self.resolved.len()..));
-        self.device.idle.lock().append(&mut self.chunks);
+        let mut stock = self.device.stock.lock();
+        for (index, chunk) in std::mem::take(&mut self.chunks).into_iter().enumerate() {
+            match index < self.resolved.len() {
+                true => stock.idle.push(chunk),
+                false => stock.unread.push_back((chunk, self.spans_in(index))),
+            }
+        }
     }
 }

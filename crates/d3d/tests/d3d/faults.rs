@@ -1,4 +1,4 @@
-//! Removed devices, disjoint timers and a queue's own frequency, made by replacing methods.
+//! What takes replacing a method to bring about or to see, such as a removed device.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -8,8 +8,9 @@ use gputally_conformance::Rig;
 use gputally_core::{ListKind, SampleId};
 use gputally_d3d::d3d12;
 use windows::Win32::Foundation::S_OK;
+use windows::Win32::Graphics::Direct3D12::D3D12_QUERY_HEAP_DESC;
 use windows::Win32::Graphics::Dxgi::DXGI_ERROR_DEVICE_HUNG;
-use windows::core::{HRESULT, Interface};
+use windows::core::{GUID, HRESULT, Interface};
 
 use crate::rig11::Rig11;
 use crate::rig12::Rig12;
@@ -111,4 +112,42 @@ fn a_list_is_timed_at_the_frequency_of_the_queue_that_was_opened() {
     FAULTY.set(false);
     let time = measure(&rig, &context, &["time_ns"], TRIANGLES)[0].number().unwrap();
     assert!(time > 0.0 && (time / 1e9).fract() == 0.0, "a tick is a second, and this is {time} ns");
+}
+
+#[test]
+fn the_query_heaps_of_sessions_that_are_never_read_serve_again() {
+    type Create = unsafe extern "system" fn(
+        *mut c_void,
+        *const D3D12_QUERY_HEAP_DESC,
+        *const GUID,
+        *mut *mut c_void,
+    ) -> HRESULT;
+    static REAL: OnceLock<Create> = OnceLock::new();
+    thread_local!(static CREATED: Cell<u32> = const { Cell::new(0) });
+    unsafe extern "system" fn create(
+        this: *mut c_void,
+        description: *const D3D12_QUERY_HEAP_DESC,
+        interface: *const GUID,
+        out: *mut *mut c_void,
+    ) -> HRESULT {
+        CREATED.set(CREATED.get() + 1);
+        unsafe { REAL.wait()(this, description, interface, out) }
+    }
+
+    let rig = Rig12::new();
+    let plan = rig.context.plan(["input_vertices"]).unwrap();
+    REAL.get_or_init(|| replace(&rig.device.vtable().CreateQueryHeap, create));
+    let record_and_drop = || {
+        let session = rig.context.session(&plan).unwrap();
+        let commands = rig.begin(ListKind::Primary).unwrap();
+        let mut list = session.passes().next().unwrap().command_list(commands).unwrap();
+        list.sample(SampleId(0), || rig.record(commands, &TRIANGLES)).unwrap();
+        list.end().and(rig.end(commands)).unwrap();
+        commands
+    };
+    let held_back = record_and_drop();
+    (0..10).for_each(|_| rig.submit(record_and_drop()).unwrap());
+    // The first is still its list's, and one more serves all the others.
+    assert_eq!(CREATED.get(), 2);
+    rig.submit(held_back).unwrap();
 }
