@@ -51,7 +51,7 @@ pub fn profile(
     let Job { supervisor, .. } = job;
     supervisor.allow_interrupt();
     conclusion::conclude(output, follower);
-    Ok(ExitCode::from(status as u8))
+    Ok(platform::exit_code(status))
 }
 
 /// The system could not start the program.

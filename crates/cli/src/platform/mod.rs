@@ -2,10 +2,8 @@
 
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
-#[allow(dead_code)]
 mod system;
 
-#[allow(unused_imports)]
 pub use system::{
     HAS_DIRECT3D, Supervisor, cache_folders, direct3d_devices, exit_code, host_name,
     is_locked_by_another, make_library_folder,

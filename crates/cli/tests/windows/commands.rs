@@ -66,8 +66,10 @@ fn a_program_that_calls_exit_process_keeps_its_records_and_its_whole_status() {
     fs::write(folder.join("status.bat"), batch).unwrap();
 
     let status = run(folder.wine("cmd").args(["/c", "status.bat"]));
-    assert!(status.trim().parse::<u32>().is_ok());
-    let rows = rows(folder.linux(&["report", "sudden.gputally", "--format", "json"]));
+    assert_eq!(status.trim().parse(), Ok(0x1234_5600));
+    let report = folder.linux(&["report", "sudden.gputally", "--format", "json"]);
+    assert!(!report.contains("cut off"), "{report}");
+    let rows = rows(report);
     assert_eq!(rows.len(), 1);
     assert_eq!(rows[0]["metrics"]["compute_invocations"].as_f64(), Some(5.0 * 8.0));
 }
