@@ -3,15 +3,15 @@
 //! This crate is internal: its product is the shared library that `gputally gpa` writes out
 //! under each of GPUPerfAPI's names. `table` lists every entry of the session libraries.
 
-pub mod boundary;
+mod boundary;
 mod client;
 mod counters;
-pub mod describe;
-pub mod handles;
-pub mod logging;
+mod describe;
+mod handles;
+mod logging;
 mod native;
-pub mod release;
+mod release;
 mod sessions;
 pub mod stamp;
-pub mod status;
+mod status;
 mod table;

@@ -11,7 +11,7 @@ macro_rules! statuses {
         /// `GpaStatus`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[repr(i32)]
-        #[allow(missing_docs)]
+        #[allow(dead_code, reason = "some are never returned, and are here for their texts")]
         pub enum Status { $($name = $code,)* }
 
         /// The text for a status code, which need not be a known one.

@@ -8,7 +8,8 @@ use gputally_conformance::vulkan::VulkanRig;
 use gputally_conformance::{Check, Outcome, Report};
 use gputally_report::text::counted;
 
-use super::devices::{self, Api, Format, Opened, Origin, write_line};
+use super::devices::{self, Api, Opened, Origin, write_line};
+use super::format::Format;
 use crate::messages::say;
 
 #[derive(clap::Args)]

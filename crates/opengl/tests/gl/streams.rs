@@ -7,6 +7,7 @@ use gputally_conformance::{Rig, Workload};
 use gputally_core::backend::{RawStream, RunningStream, StreamSource};
 use gputally_core::{
     Catalog, Counter, DriverEvent, Plan, Raw, Result, Results, SampleId, SampleType, Settings,
+    vendor,
 };
 use gputally_opengl::{Context, Flavour, Headless};
 
@@ -64,7 +65,7 @@ fn a_sample_is_placed_on_the_systems_clock() {
 fn nvidias_sampler_sees_a_dispatch_on_gpu() {
     let rigs =
         (0..Headless::device_count().unwrap()).map(|it| OpenGlRig::new(it, Flavour::Desktop));
-    let rig = rigs.flatten().find(|rig| rig.context.info().vendor_id == 0x10de).unwrap();
+    let rig = rigs.flatten().find(|rig| rig.context.info().vendor_id == vendor::NVIDIA).unwrap();
     let groups = [4096, 1024, 1];
     let results =
         stream(&rig.context, "instructions", || rig.record((), &Workload::Dispatch { groups }));

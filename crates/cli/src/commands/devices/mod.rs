@@ -9,6 +9,7 @@ use std::process::ExitCode;
 
 use gputally_report::text::{printable, wrap};
 
+use super::format::Format;
 pub use apis::{Api, Opened, Origin};
 pub use choice::{matching, open};
 use summary::Summary;
@@ -23,13 +24,6 @@ pub struct Args {
     /// How to print the list
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum Format {
-    #[default]
-    Table,
-    Json,
 }
 
 #[derive(Default, serde::Serialize)]
