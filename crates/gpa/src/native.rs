@@ -72,13 +72,9 @@ fn vulkan(native: In<u8>, flags: u32) -> Outcome<Native> {
     if instance.is_null() || physical_device.is_null() || device.is_null() {
         return Err(null("a Vulkan handle"));
     }
-    let handles = gputally_vulkan::Handles {
-        get_instance_proc_addr,
-        get_device_proc_addr,
-        instance,
-        physical_device,
-        device,
-    };
+    let mut handles = gputally_vulkan::Handles::new(instance, physical_device, device);
+    handles.get_instance_proc_addr = get_instance_proc_addr;
+    handles.get_device_proc_addr = get_device_proc_addr;
     // SAFETY: GPUPerfAPI asks its clients for live handles, and the manual asks for the rest.
     let context = unsafe { gputally_vulkan::Context::from_handles(&handles, &Default::default()) }?;
     let properties = context.properties();

@@ -24,6 +24,7 @@ impl Api for Vulkan {
 
 /// A device as a layer or a C program knows it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Handles {
     /// Finds the instance's functions. `None` is the system's loader; a layer gives the next one's.
     pub get_instance_proc_addr: Option<vk::PFN_vkGetInstanceProcAddr>,
