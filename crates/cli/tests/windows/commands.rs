@@ -62,7 +62,7 @@ fn a_program_that_calls_exit_process_keeps_its_records_and_its_whole_status() {
     let folder = Folder::new();
     let sources = ["cli/tests/windows/sudden.c", "gpa/tests/clients/c/vulkan.c"].map(source);
     run(folder.mingw().args(sources).args(["vulkan-1.dll", "-o", "sudden.exe"]));
-    let batch = "@gputally.exe run -o sudden.gputally -- sudden.exe\r\n@echo %errorlevel%\r\n";
+    let batch = "@gputally run -o sudden.gputally -- sudden\r\n@echo %errorlevel%\r\n@exit 0\r\n";
     fs::write(folder.join("status.bat"), batch).unwrap();
 
     let status = run(folder.wine("cmd").args(["/c", "status.bat"]));
@@ -88,6 +88,9 @@ fn each_graphics_api_has_a_device_and_direct3d_says_what_it_lacks() {
 
     let counters = rows(folder.windows(&["counters", "--device=d3d12", "--format=json"]));
     assert_eq!(counters.len(), 29);
+    let mut plan = folder.wine("gputally.exe");
+    let refusal = plan.args(["plan", "--device=d3d11", "--counters=L2CacheHit"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&refusal.stderr).contains("do not work on Direct3D yet"));
 }
 
 #[test]
