@@ -94,6 +94,15 @@ fn a_device_is_chosen_by_id_api_number_or_name() {
 }
 
 #[test]
+fn every_device_that_matches_is_listed() {
+    let (_, table) = gputally(&["devices", "--device", "llvmpipe"], cpu_driver());
+    for api in ["on llvmpipe Mesa", "on OpenGL 4", "on OpenGL ES"] {
+        assert!(table.contains(api), "{table}");
+    }
+    assert!(!table.contains("opencl"), "{table}");
+}
+
+#[test]
 fn the_cpu_driver_passes_the_check() {
     let (status, table) = gputally(&["check", "--device", "vulkan"], cpu_driver());
     // Newer releases of lavapipe do not count the invocations that discard.

@@ -7,7 +7,7 @@ use windows::Win32::Graphics::Dxgi::IDXGIAdapter;
 use windows::core::{IUnknown, Interface};
 
 /// The adapter behind a device.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DeviceInfo {
     /// Its description.

@@ -86,9 +86,12 @@ impl Backend for GlBackend {
     fn catalog(&self, sample_type: SampleType) -> Result<Catalog> {
         match sample_type {
             SampleType::Discrete => Ok(self.catalog.clone()),
-            other => Err(Error::Unsupported(format!(
-                "this OpenGL driver has no {other} samples: use discrete ones"
-            ))),
+            SampleType::Streaming => {
+                Err(Error::Unsupported("on OpenGL, only NVIDIA's driver streams counters".into()))
+            }
+            _ => Err(Error::Unsupported(
+                "OpenGL cannot trace instructions: use CUDA, or Vulkan on AMD's own driver".into(),
+            )),
         }
     }
 

@@ -18,7 +18,7 @@ const COLUMNS: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this device: an id such as vulkan:0, an API, or a part of a name
+    /// Only these devices: an id such as vulkan:0, an API, or a part of a name
     #[arg(long, short)]
     device: Option<String>,
     /// How to print the list
@@ -42,7 +42,8 @@ struct Unavailable {
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let listing = match args.device.as_deref() {
         Some(selector) => {
-            Listing { rows: vec![Summary::of(&open(Some(selector))?)], unavailable: Vec::new() }
+            let chosen = matching(Some(selector), &Api::present())?;
+            Listing { rows: chosen.iter().map(Summary::of).collect(), unavailable: Vec::new() }
         }
         None => everything(),
     };
