@@ -68,12 +68,18 @@ impl Meter for Gpu {
     }
 
     fn values_of_range(&self, range: usize) -> Result<Vec<f64>, Self::Error> {
-        self.join(range, &mut None)
+        let mut counts = None;
+        self.join(range, &mut counts)?;
+        self.values(&counts.unwrap())
     }
 
-    fn join(&self, range: usize, counts: &mut Option<Counts>) -> Result<Vec<f64>, Self::Error> {
+    fn join(&self, range: usize, counts: &mut Option<Counts>) -> Result<(), Self::Error> {
         let counts = counts.get_or_insert_default();
         counts[self.pass] = (counts[self.pass].0 + self.ranges[range], counts[self.pass].1 + 1.0);
+        Ok(())
+    }
+
+    fn values(&self, counts: &Counts) -> Result<Vec<f64>, Self::Error> {
         Ok(metrics(counts))
     }
 
@@ -95,10 +101,14 @@ struct Program {
 
 impl Program {
     fn new() -> Self {
+        Self::counting_hits(false)
+    }
+
+    fn counting_hits(slows_kernels: bool) -> Self {
         let additive = Metric { additive: true, ..Metric::default() };
         let metrics = vec![
             Metric { is_check: true, ..additive },
-            additive,
+            Metric { slows_kernels, ..additive },
             Metric::default(),
             Metric { needs_every_pass: true, ..additive },
         ];
@@ -116,6 +126,7 @@ impl Program {
             let site = Site { row, after: std::mem::replace(&mut self.after, row) };
             self.launches += 1;
             self.now_ns += kernel.time_ns;
+            let (mut duration_ns, in_graph) = (kernel.time_ns, kernel.in_graph);
             if !kernel.in_graph
                 && self.rotation.arrive(site, self.now_ns)
                 && self.rotation.prepare(site, self.now_ns, &mut self.gpu).unwrap()
@@ -123,8 +134,10 @@ impl Program {
                 self.gpu.ranges.push(kernel.counts[self.gpu.pass]);
                 self.rotation.measuring(site, self.launches, self.now_ns);
                 self.measured.push(kernel.row);
+                if self.rotation.slows_kernels() && self.gpu.pass == HITS {
+                    duration_ns *= 10;
+                }
             }
-            let (duration_ns, in_graph) = (kernel.time_ns, kernel.in_graph);
             self.rotation.observe(Traced {
                 site,
                 correlation: self.launches,
@@ -188,6 +201,18 @@ fn launches_that_take_as_long_and_differ_in_instructions_are_not_joined_and_say_
 }
 
 #[test]
+fn a_pass_that_slows_kernels_is_joined_by_site_unless_the_work_there_varies() {
+    let (small, large) = (kernel(1, 1, 8), kernel(1, 10, 2));
+    let by_site = [kernel(2, 1, 5), small, kernel(3, 1, 5), large];
+    let rows = Program::counting_hits(true).run(&by_site, 50).end();
+    assert_eq!(numbers(&rows[&1].values)[..2], [5500.0, 14.0]);
+    assert!(rows[&1].values[HITS].1 == Quality::Exact && rows[&1].remark.is_none());
+
+    let row = &Program::counting_hits(true).run(&[small, small, small, large], 50).end()[&1];
+    assert!(row.values[HITS].0.is_nan() && row.reason.contains("cannot be told apart"));
+}
+
+#[test]
 fn a_kind_that_never_comes_again_does_not_keep_the_others_from_their_passes() {
     let mut program = Program::new();
     program.rotation.observe(slow_start(1));
@@ -243,7 +268,7 @@ fn kernels_with_peers_or_in_graphs_are_never_measured_and_say_why() {
 fn more_kinds_than_fit_in_memory_are_measured_in_rounds() {
     let step: Vec<_> = (1..=30).map(|row| kernel(row, row, 5)).collect();
     let mut program = Program::new();
-    program.gpu.counts_bytes = 32 << 20;
+    program.gpu.counts_bytes = 24 << 20;
     // The probe closes a pass in which nothing has been measured for a while.
     let first_round = program.run(&step, 10).end();
     let rows = (0..4).map(|_| program.run(&step, 10).end()).last().unwrap();

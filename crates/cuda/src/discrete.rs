@@ -87,8 +87,6 @@ impl State {
         }
         self.counts.resize_with(self.counts.len().max(end), || self.profiler.no_counts());
         for (range, counts) in self.counts[spans].iter_mut().enumerate() {
-            // Joined counts have given values only once a pass's own image had been evaluated.
-            self.profiler.values_of_range(range)?;
             self.profiler.join(range, counts)?;
         }
         self.joined[pass] = end;

@@ -16,6 +16,9 @@ const UNLIKE_INSTRUCTIONS: f64 = 0.25;
 const NOTABLE_INSTRUCTIONS: f64 = 0.02;
 const NOTABLE_TIME: f64 = 0.15;
 
+const NOT_TOLD_APART: &str = "its launches do different work, and cannot be told apart while \
+    sass metrics slow them; leave those out";
+
 /// How one raw metric behaves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
@@ -25,6 +28,8 @@ pub struct Metric {
     pub needs_every_pass: bool,
     /// It counts instructions, by which passes are checked.
     pub is_check: bool,
+    /// It is counted by instructions that are added to the kernel, which then takes far longer.
+    pub slows_kernels: bool,
     /// What measuring adds to it.
     pub overhead: f64,
 }
@@ -52,6 +57,8 @@ pub(super) struct Joined<C> {
     passes: Vec<usize>,
     launches: u64,
     values: Vec<f64>,
+    /// How many launches `values` were evaluated from.
+    evaluated: u64,
     /// The metrics that one pass gave by itself, which no mismatch between passes can spoil.
     from_one_pass: Vec<bool>,
     instructions: Spread,
@@ -61,13 +68,49 @@ pub(super) struct Joined<C> {
 impl<C> Default for Joined<C> {
     fn default() -> Self {
         let (passes, values, from_one_pass, instructions, time_ns) = Default::default();
-        Self { counts: None, passes, launches: 0, values, from_one_pass, instructions, time_ns }
+        let (counts, launches, evaluated) = Default::default();
+        Self { counts, passes, launches, evaluated, values, from_one_pass, instructions, time_ns }
     }
 }
 
 impl<C> Joined<C> {
     pub fn is_complete(&self, passes: usize) -> bool {
         self.passes.len() == passes
+    }
+
+    /// Notes what one range gave by itself, and says whether its pass counts the check.
+    pub fn check(&mut self, alone: &[f64], metrics: &[Metric]) -> bool {
+        let check = metrics.iter().zip(alone).find(|(it, count)| it.is_check && count.is_finite());
+        let Some((_, count)) = check else { return false };
+        self.instructions.add(*count);
+        self.from_one_pass.resize(metrics.len(), false);
+        for ((flag, metric), value) in self.from_one_pass.iter_mut().zip(metrics).zip(alone) {
+            *flag |= value.is_finite() && !metric.needs_every_pass;
+        }
+        true
+    }
+
+    /// Joins a range of the pass just closed.
+    pub fn join<M: Meter<Counts = C>>(
+        &mut self,
+        (pass, range): (usize, usize),
+        duration_ns: f64,
+        meter: &M,
+    ) -> Result<(), M::Error> {
+        meter.join(range, &mut self.counts)?;
+        self.time_ns.add(duration_ns);
+        self.launches += 1;
+        if !self.passes.contains(&pass) {
+            self.passes.push(pass);
+        }
+        Ok(())
+    }
+
+    fn evaluate<M: Meter<Counts = C>>(&mut self, meter: &M) {
+        if let Some(counts) = self.counts.as_ref().filter(|_| self.evaluated != self.launches) {
+            (self.values, self.evaluated) =
+                (meter.values(counts).unwrap_or_default(), self.launches);
+        }
     }
 
     fn saw_unlike_work(&self) -> bool {
@@ -87,38 +130,10 @@ impl<C> Joined<C> {
 }
 
 impl<C> Row<C> {
-    /// Joins a range of the pass just closed to one of the row's kinds, and says whether that
-    /// pass counts the check.
-    pub fn join<M: Meter<Counts = C>>(
-        &mut self,
-        kind: usize,
-        (pass, range): (usize, usize),
-        duration_ns: f64,
-        metrics: &[Metric],
-        meter: &M,
-    ) -> Result<bool, M::Error> {
-        let joined = &mut self.kinds.0[kind].known.joined;
-        joined.from_one_pass.resize(metrics.len(), false);
-        let alone = meter.values_of_range(range)?;
-        let check = metrics.iter().zip(&alone).find(|(it, count)| it.is_check && count.is_finite());
-        if let Some((_, count)) = check {
-            joined.instructions.add(*count);
-            for ((flag, metric), value) in joined.from_one_pass.iter_mut().zip(metrics).zip(&alone)
-            {
-                *flag |= value.is_finite() && !metric.needs_every_pass;
-            }
-        }
-        joined.values = meter.join(range, &mut joined.counts)?;
-        joined.time_ns.add(duration_ns);
-        joined.launches += 1;
-        if !joined.passes.contains(&pass) {
-            joined.passes.push(pass);
-        }
-        Ok(check.is_some())
-    }
-
-    /// Forms the row's ratios from the summed counts of its complete kinds.
-    pub fn pool<M: Meter<Counts = C>>(&mut self, passes: usize, meter: &M) {
+    /// Brings the kinds' values up to date, and forms the row's ratios from the summed counts of
+    /// those that are complete.
+    pub fn evaluate<M: Meter<Counts = C>>(&mut self, passes: usize, meter: &M) {
+        self.kinds.0.iter_mut().for_each(|kind| kind.known.joined.evaluate(meter));
         let blend = self.kinds.blend(|kind| kind.known.joined.is_complete(passes));
         let part = |(kind, weight): &(usize, f64)| {
             // Counts are whole numbers, so small weights would round them away.
@@ -139,7 +154,7 @@ impl<C> Row<C> {
         if self.frozen || !self.is_covered(passes) && self.excluded.is_none() {
             return 0;
         }
-        self.pool(passes, meter);
+        self.evaluate(passes, meter);
         self.frozen = true;
         self.kinds.0.iter_mut().filter_map(|kind| kind.known.joined.counts.take()).count()
     }
@@ -151,6 +166,10 @@ impl<C> Row<C> {
         metrics: &[Metric],
         failure: Option<&Arc<str>>,
     ) -> Outcome {
+        let slowed = metrics.iter().any(|metric| metric.slows_kernels);
+        if slowed && self.excluded.is_none() && self.varies_at_a_site() {
+            return Outcome::unavailable(row, metrics.len(), NOT_TOLD_APART);
+        }
         let values = (0..metrics.len()).map(|index| self.mean(index, metrics[index], passes));
         let (values, stretches): (Vec<_>, Vec<_>) = values.unzip();
         let part = |kind: &Kind<State<C>>| {

@@ -24,7 +24,7 @@ pub const HAS_PEERS: &str =
     "it runs beside other work and may wait for it, so it is never run alone to be counted";
 
 /// The most memory for the raw counts of kinds.
-const MAX_COUNTS_BYTES: usize = 256 << 20;
+const MAX_COUNTS_BYTES: usize = 192 << 20;
 /// The open pass waits for its missing launches about as long as a change of pass takes,
 const PATIENCE_NS: u64 = 40_000_000;
 /// or until another site has come and gone so many times.
@@ -47,12 +47,10 @@ pub trait Meter {
     fn end_pass(&mut self) -> Result<usize, Self::Error>;
     /// The metrics of a range of the pass just closed: NaN where that pass is not enough.
     fn values_of_range(&self, range: usize) -> Result<Vec<f64>, Self::Error>;
-    /// Adds such a range to `counts`, and gives their metrics.
-    fn join(
-        &self,
-        range: usize,
-        counts: &mut Option<Self::Counts>,
-    ) -> Result<Vec<f64>, Self::Error>;
+    /// Adds such a range to `counts`.
+    fn join(&self, range: usize, counts: &mut Option<Self::Counts>) -> Result<(), Self::Error>;
+    /// The metrics of some counts: NaN where a pass is missing.
+    fn values(&self, counts: &Self::Counts) -> Result<Vec<f64>, Self::Error>;
     /// The metrics of the sum of several counts, each taken so many times.
     fn values_of_sum(&self, parts: &[(&Self::Counts, f64)]) -> Result<Vec<f64>, Self::Error>;
 }
@@ -129,6 +127,11 @@ impl<C> Rotation<C> {
         }
     }
 
+    /// Whether a measured launch's time says nothing of the kernel's own.
+    pub fn slows_kernels(&self) -> bool {
+        self.metrics.iter().any(|metric| metric.slows_kernels)
+    }
+
     /// Whether a row has been excluded because it may wait for other work.
     pub fn has_peers(&self, row: RowKey) -> bool {
         self.rows.get(&row).is_some_and(|row| row.excluded.as_deref() == Some(HAS_PEERS))
@@ -143,12 +146,14 @@ impl<C> Rotation<C> {
     /// Learns from a traced kernel.
     pub fn observe(&mut self, traced: Traced) {
         let (passes, rerun, key) = (self.passes, self.rerun, traced.site.row);
+        let slows = self.slows_kernels();
         let mut open = self.progress.open.take();
         let range = open.as_mut().and_then(|open| {
             let is_it = |range: &&mut (u32, Option<_>)| range.0 == traced.correlation;
             Some((open.pass, open.ranges.iter_mut().rev().find(is_it)?))
         });
         if let Some(row) = self.row(key) {
+            let traced = if slows && range.is_some() { row.as_usual(traced) } else { traced };
             let kind = row.observe(traced, range.is_some(), rerun);
             if let Some((pass, range)) = range {
                 range.1 = Some((key, kind, traced.duration_ns as f64));
@@ -213,12 +218,17 @@ impl<C> Rotation<C> {
         if meter.end_pass()? != open.ranges.len() {
             return Err("a pass counted other kernels than those that were chosen".into());
         }
+        // Evaluating is slow, so a pass that does not count the check is looked at only once.
+        let mut has_check = true;
         for (range, (_, found)) in open.ranges.into_iter().enumerate() {
             let Some((key, kind, duration_ns)) = found else { continue };
             let Some(row) = self.rows.get_mut(&key) else { continue };
-            if row.join(kind, (open.pass, range), duration_ns, &self.metrics, meter)? {
+            let joined = &mut row.kinds.0[kind].known.joined;
+            has_check = has_check && joined.check(&meter.values_of_range(range)?, &self.metrics);
+            if has_check {
                 self.progress.check_pass.get_or_insert(open.pass);
             }
+            joined.join((open.pass, range), duration_ns, meter)?;
             self.progress.changed.insert(key);
             self.progress.joined_any = true;
         }
@@ -237,7 +247,7 @@ impl<C> Rotation<C> {
         let rows = self.rows.iter_mut().filter(|(key, _)| every_row || changed.contains(key));
         rows.map(|(key, row)| {
             if let Some(meter) = meter {
-                row.pool(self.passes, meter);
+                row.evaluate(self.passes, meter);
             }
             row.outcome(*key, self.passes, &self.metrics, failure)
         })
@@ -260,6 +270,7 @@ impl<C> Rotation<C> {
         let row = self.rows.get(&site.row)?;
         let needs = row::Needs {
             rerun: self.rerun,
+            slowed: self.slows_kernels(),
             check_pass: self.progress.check_pass,
             has_room: self.progress.max_counts.is_none_or(|max| self.counts_held < max),
         };

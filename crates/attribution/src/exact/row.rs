@@ -60,6 +60,8 @@ struct Visits {
 #[derive(Clone, Copy)]
 pub(super) struct Needs {
     pub rerun: bool,
+    /// Whether measuring slows a launch so much that its time cannot tell its kind.
+    pub slowed: bool,
     /// The pass that counts the check, once that is known.
     pub check_pass: Option<usize>,
     /// Whether there is memory for a kind that has no counts yet.
@@ -106,6 +108,22 @@ impl<C> Row<C> {
         index
     }
 
+    /// Gives a launch that measuring has slowed the time that is usual at its site.
+    pub fn as_usual(&self, traced: Traced) -> Traced {
+        let usual = self.commonest(traced.site.after).map(|kind| kind.time_ns as u64);
+        Traced { duration_ns: usual.unwrap_or(traced.duration_ns), ..traced }
+    }
+
+    /// Whether some site's launches differ in time by more than a cold start explains.
+    pub fn varies_at_a_site(&self) -> bool {
+        self.kinds.0.iter().any(|kind| {
+            self.commonest(kind.after).is_some_and(|usual| {
+                let is_common = kind.calls >= 3 || 10 * kind.calls > usual.calls;
+                is_common && !Tolerance::LOOSE.allows(kind.time_ns, usual.time_ns)
+            })
+        })
+    }
+
     /// Notes that a kind was measured in a pass, and says whether that was its first time.
     pub fn claim(&mut self, kind: usize, pass: usize, passes: usize) -> bool {
         let Kind { after, known, calls, .. } = &mut self.kinds.0[kind];
@@ -134,6 +152,7 @@ impl<C> Row<C> {
             return pass == 0
                 && needs.has_room
                 && !needs.rerun
+                && !needs.slowed
                 && !self.kinds.0.iter().any(claimed);
         }
         // The check is taken twice running, to see whether launches that look alike are alike.
@@ -143,6 +162,9 @@ impl<C> Row<C> {
             Some(claimed) => *claimed < quota,
             None => needs.has_room && self.begun_like(after, kind.time_ns).is_none(),
         };
+        if needs.slowed {
+            return self.commonest(after).filter(lacks).is_some();
+        }
         let repeats = |kind: &Kind<_>| kind.calls >= 2 || needs.rerun || here().count() == 1;
         here().filter(lacks).any(|kind| repeats(kind) && kind.total_ns() >= 0.02 * site_ns)
     }
@@ -184,6 +206,11 @@ impl<C> Row<C> {
             begun && Tolerance::LOOSE.allows(kind.time_ns, duration_ns)
         });
         like.min_by(|a, b| distance(a.1).total_cmp(&distance(b.1))).map(|(index, _)| index)
+    }
+
+    fn commonest(&self, after: RowKey) -> Option<&Kind<State<C>>> {
+        let after = self.kinds.site(after);
+        self.kinds.0.iter().filter(|kind| kind.after == after).max_by_key(|kind| kind.calls)
     }
 
     fn visits(&self, after: RowKey) -> Option<&Visits> {

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// The only mode in which any pass can be asked for at any time.
 const APPLICATION_REPLAY: u32 = 1;
 /// The most memory for the ranges of one pass. Each takes 30 KB to a few MB.
-const MAX_PASS_BYTES: usize = 96 << 20;
+const MAX_PASS_BYTES: usize = 64 << 20;
 
 /// What is counted as one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,7 @@ pub struct RangeProfiler {
     nothing: Counts,
     in_session: bool,
     in_pass: bool,
+    has_evaluated: bool,
     /// The names of the open pass's ranges. Those of one name would be averaged.
     names: Vec<CString>,
 }
@@ -91,6 +92,7 @@ impl RangeProfiler {
             nothing: Counts(nothing),
             in_session: false,
             in_pass: false,
+            has_evaluated: false,
             names: Vec::new(),
         })
     }
@@ -157,7 +159,7 @@ impl RangeProfiler {
         let (cupti, ctx) = (self.config.cupti, self.context);
         self.in_pass = false;
         // SAFETY: the session's image and scratch buffer are live.
-        unsafe {
+        let ranges = unsafe {
             cupti.call(abi::EndPass { ctx, ..<_>::default() })?;
             let flushed = cupti.call(abi::Flush { ctx, ..<_>::default() })?;
             cupti.call(abi::UnsetConfig { ctx, ..<_>::default() })?;
@@ -169,8 +171,13 @@ impl RangeProfiler {
                 counterDataImageSize: self.image.len,
                 ..<_>::default()
             };
-            Ok(cupti.call(count)?.numTotalRanges)
+            cupti.call(count)?.numTotalRanges
+        };
+        // CUPTI learns the GPU's size from a decoded image, and gives joined counts no value before.
+        if ranges > 0 && !std::mem::replace(&mut self.has_evaluated, true) {
+            self.values_of_range(0)?;
         }
+        Ok(ranges)
     }
 
     /// Gives the GPU's counters back, until the next pass. An open pass is lost.

@@ -10,7 +10,7 @@ use gputally_spool::{
     DeviceId, Launch, Metric, MetricId, Mode, Record, Resources, ScopeId, Settings, Shape, Span,
     Work, WorkId, WorkKind,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::devices::Devices;
 use super::overlap::{Beside, Overlaps};
@@ -53,7 +53,11 @@ pub struct Tracer {
     spool: &'static Spool,
     settings: &'static Settings,
     works: FxHashMap<(u32, RowKey), WorkId>,
+    /// Each row's dynamic shared memory, until a launch has had another amount.
+    dynamic_shared: FxHashMap<WorkId, u32>,
     next_work: u32,
+    /// Launches that measuring has slowed, by correlation id.
+    untimed: FxHashSet<u32>,
     overlaps: Overlaps,
     last_heard: Instant,
     /// Tracing is on inside the marked region, if one was asked for, and inside a window.
@@ -63,6 +67,10 @@ pub struct Tracer {
 
 pub fn kernel_row(symbol: &CStr, grid: [u32; 3], block: [u32; 3]) -> RowKey {
     RowKey::of((symbol, grid, block))
+}
+
+pub fn copy_row(name: &str) -> RowKey {
+    RowKey::of(name)
 }
 
 impl Tracer {
@@ -79,7 +87,9 @@ impl Tracer {
             spool,
             settings,
             works: FxHashMap::default(),
+            dynamic_shared: FxHashMap::default(),
             next_work: 0,
+            untimed: FxHashSet::default(),
             overlaps: Overlaps::default(),
             last_heard: Instant::now(),
             marked: false,
@@ -107,6 +117,11 @@ impl Tracer {
         self.trace.set_serial(serial)
     }
 
+    /// Keeps a launch's time out of the profile.
+    pub fn leave_untimed(&mut self, correlation: u32) {
+        self.untimed.insert(correlation);
+    }
+
     pub fn work(&self, gpu: u32, row: RowKey) -> Option<WorkId> {
         self.works.get(&(gpu, row)).copied()
     }
@@ -127,7 +142,8 @@ impl Tracer {
             self.spool.send_all(scopes::tie(&mut seen));
         }
         if self.settings.mode != Mode::Light && self.settings.attempt == 0 {
-            self.spool.send_all(seen.iter().map(launch));
+            let record = |seen: &Seen| launch(seen, !self.untimed.remove(&seen.correlation));
+            self.spool.send_all(seen.iter().map(record));
         }
         match self.trace.take_dropped() {
             0 => {}
@@ -157,12 +173,15 @@ impl Tracer {
         let (row, in_graph, copy_bytes) = match what {
             What::Kernel(kernel) if kernel.symbol == CUPTI_OWN_KERNEL => return None,
             What::Kernel(it) => (kernel_row(it.symbol, it.grid, it.block), it.in_graph, None),
-            What::Copy(name, bytes) => (RowKey::of(name), false, Some(bytes)),
+            What::Copy(name, bytes) => (copy_row(name), false, Some(bytes)),
         };
         let (work, new_symbol) = match self.work(gpu, row) {
             Some(work) => (work, None),
             None => self.declare(gpu, row, what)?,
         };
+        if let What::Kernel(kernel) = what {
+            self.declare_other_resources(work, gpu, &kernel);
+        }
         let span = span.map(|(start, end)| Span::between(start, end));
         let (scope, beside) = Default::default();
         Some(Seen {
@@ -180,6 +199,20 @@ impl Tracer {
         })
     }
 
+    /// Declares a row once more when a launch first has other dynamic shared memory.
+    fn declare_other_resources(&mut self, work: WorkId, gpu: u32, kernel: &Kernel<'_>) {
+        if self.dynamic_shared.get(&work).is_some_and(|it| *it != kernel.dynamic_shared_bytes) {
+            self.dynamic_shared.remove(&work);
+            let work = kernel_work(self.new_id(), DeviceId(gpu), kernel);
+            self.spool.send(Record::Work(Box::new(work)));
+        }
+    }
+
+    fn new_id(&mut self) -> WorkId {
+        self.next_work += 1;
+        WorkId(self.next_work - 1)
+    }
+
     fn declare(
         &mut self,
         gpu: u32,
@@ -192,12 +225,15 @@ impl Tracer {
         }
         if self.works.len() >= MAX_ROWS {
             self.works.clear();
+            self.dynamic_shared.clear();
         }
-        let (id, device) = (WorkId(self.next_work), DeviceId(gpu));
-        self.next_work += 1;
+        let (id, device) = (self.new_id(), DeviceId(gpu));
         self.works.insert((gpu, row), id);
         let work = match what {
-            What::Kernel(kernel) => kernel_work(id, device, &kernel),
+            What::Kernel(kernel) => {
+                self.dynamic_shared.insert(id, kernel.dynamic_shared_bytes);
+                kernel_work(id, device, &kernel)
+            }
             What::Copy(name, _) => {
                 self.spool.send(copy_bytes_metric());
                 let (kind, resources) = (WorkKind::Copy, Resources::default());
@@ -240,13 +276,13 @@ fn copy_bytes_metric() -> Record {
     }))
 }
 
-fn launch(seen: &Seen) -> Record {
+fn launch(seen: &Seen, is_timed: bool) -> Record {
     let slowed = |span: Span| seen.beside.kernel_ns > span.duration_ns / 5 + 1000;
     Record::Launch(Launch {
         work: seen.work,
         queue: seen.stream,
         scope: seen.scope,
-        span: seen.span,
+        span: seen.span.filter(|_| is_timed),
         overlapped: seen.span.is_some_and(slowed),
         counts: seen.copy_bytes.map(|bytes| (COPY_BYTES, bytes)).into_iter().collect(),
     })

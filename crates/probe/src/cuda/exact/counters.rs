@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use gputally_attribution::exact::{Meter, Metric, Rotation};
 use gputally_attribution::{Columns, Site};
+use gputally_nvidia::cupti::activity::COPY_NAMES;
 use gputally_nvidia::cupti::{Chip, Config, Counts, Cupti, RangeProfiler, Ranges};
 use gputally_nvidia::{Context, Error, Gpu, Result, Selection, Turn};
 use gputally_spool::{Notice, now_ns};
@@ -12,7 +13,7 @@ use gputally_spool::{Notice, now_ns};
 use super::state_file::StateFile;
 use crate::cuda::devices::unavailable;
 use crate::cuda::notice;
-use crate::cuda::tracer::{FIRST_FREE_METRIC, Tracer};
+use crate::cuda::tracer::{FIRST_FREE_METRIC, Tracer, copy_row};
 use crate::guest::{Run, Spool};
 
 const RANGES_IN_A_PASS: usize = 256;
@@ -23,6 +24,7 @@ const LONG_IDLE_NS: u64 = 3_000_000_000;
 const REPORT_EVERY: Duration = Duration::from_millis(700);
 /// A later run has no launch to spare, so it waits this long for its turn.
 const RERUN_PATIENCE: Duration = Duration::from_millis(500);
+const ONLY_KERNELS: &str = "--exact counts only kernels";
 const NOT_MEASURED: &str = "none of its launches was measured; check --range and --skip";
 
 pub struct Counters {
@@ -54,6 +56,7 @@ impl Counters {
         let report = |error: &Error| {
             spool.notice(notice("nothing was counted exactly", error));
             let asked = run.settings.counters.iter().map(String::as_str);
+            let asked = asked.filter(|name| !gputally_nvidia::is_fact(name));
             let names = asked.chain(gputally_nvidia::default_counters());
             spool.send_all(unavailable(gpu.index, names, &error.cause));
         };
@@ -78,12 +81,15 @@ impl Counters {
             additive: gputally_nvidia::is_additive(name),
             needs_every_pass: chip.describe(name).is_some_and(|info| info.is_throughput()),
             is_check: name == "smsp__inst_executed.sum",
+            slows_kernels: name.contains("sass_"),
             overhead: gputally_nvidia::serial_trace_overhead(&gpu.arch, name),
         };
         let state_file = run.settings.rerun.then(|| StateFile::claim(run, gpu.uuid)).flatten();
-        let rotation = (state_file.as_ref().and_then(StateFile::load)).unwrap_or_else(|| {
+        let mut rotation = (state_file.as_ref().and_then(StateFile::load)).unwrap_or_else(|| {
             Rotation::new(config.passes(), metrics.iter().map(behaviour).collect())
         });
+
+        COPY_NAMES.into_iter().for_each(|name| rotation.exclude(copy_row(name), ONLY_KERNELS));
 
         // Each GPU may be another chip, with other columns.
         let columns = Columns::new(plan, columns, FIRST_FREE_METRIC + (gpu.index << 16));
@@ -247,9 +253,12 @@ impl Meter for Profiler {
         self.0.values_of_range(range)
     }
 
-    fn join(&self, range: usize, counts: &mut Option<Counts>) -> Result<Vec<f64>> {
-        let counts = counts.get_or_insert_with(|| self.0.no_counts());
-        self.0.join(range, counts).and_then(|()| self.0.values(counts))
+    fn join(&self, range: usize, counts: &mut Option<Counts>) -> Result<()> {
+        self.0.join(range, counts.get_or_insert_with(|| self.0.no_counts()))
+    }
+
+    fn values(&self, counts: &Counts) -> Result<Vec<f64>> {
+        self.0.values(counts)
     }
 
     fn values_of_sum(&self, parts: &[(&Counts, f64)]) -> Result<Vec<f64>> {

@@ -20,11 +20,7 @@ const COMMUNICATION: [&str; 9] = [
 
 /// Why a launch's row is not to be measured. A kernel's is judged when it is first seen.
 pub fn exclusion(seen: &Seen, settings: &Settings) -> Option<&'static str> {
-    match &seen.new_symbol {
-        _ if seen.copy_bytes.is_some() => Some("--exact counts only kernels"),
-        Some(symbol) => by_name(symbol, &settings.kernels),
-        None => None,
-    }
+    by_name(seen.new_symbol.as_ref()?, &settings.kernels)
 }
 
 fn by_name(symbol: &str, wanted: &[String]) -> Option<&'static str> {

@@ -106,6 +106,9 @@ impl Exact {
             self.forget(correlation);
         }
         if let Some(counters) = self.counters(gpu) {
+            if succeeded && counters.rotation.slows_kernels() {
+                tracer.leave_untimed(correlation);
+            }
             counters.leave(succeeded.then_some((site, correlation)), tracer);
         }
     }
