@@ -98,7 +98,7 @@ impl Driver {
                 name.as_mut_ptr().cast() => *mut c_char, 255 => c_int, index => u32)?;
             call!(self, "cuDeviceGetUuid_v2", &mut uuid => *mut [u8; 16], index => u32)?;
         }
-        let attribute = |number| self.attribute(index, number);
+        let attribute = |number| self.attribute(index, number).map(i32::cast_unsigned);
         let known = |number| attribute(number).ok().filter(|value| *value > 0);
         let (sms, major, minor) = (attribute(16)?, attribute(75)?, attribute(76)?);
         let (clock_khz, memory_khz, bus_bits) = (known(13), known(36), known(37));
@@ -115,11 +115,12 @@ impl Driver {
         })
     }
 
-    fn attribute(&self, index: u32, number: u32) -> Result<u32> {
+    /// A `CUdevice_attribute` of the GPU with this ordinal.
+    pub fn attribute(&self, index: u32, number: u32) -> Result<i32> {
         let mut value = 0;
         // SAFETY: as in cuda.h.
         unsafe {
-            call!(self, "cuDeviceGetAttribute", &mut value => *mut u32, number => u32, index => u32)
+            call!(self, "cuDeviceGetAttribute", &mut value => *mut i32, number => u32, index => u32)
         }?;
         Ok(value)
     }

@@ -16,7 +16,7 @@ pub use catalog::{arch_catalog, catalog, event_names, is_additive, raw};
 pub use cupti::activity::{serial_trace_overhead, tracer_instructions};
 pub use driver::{Context, Driver, Gpu};
 pub use error::{Error, Result};
-pub use portable::{default_counters, is_portable_or_set, is_set, sets};
+pub use portable::{default_counters, is_fact, is_portable_or_set, is_set, sets};
 pub use selection::{Selection, define_all};
 pub use stream::stream_source;
 pub use turn::Turn;

@@ -148,6 +148,14 @@ pub fn default_counters<'a>() -> impl Iterator<Item = &'a str> {
     PORTABLE.iter().filter(|portable| portable.by_default).map(|portable| portable.name)
 }
 
+/// Whether a name has the form of Nsight Compute's facts of a launch or device, which are not counted.
+pub fn is_fact(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.starts_with("launch__")
+        || name.starts_with("device__")
+        || name.contains("__maximum_warps_")
+}
+
 /// Whether this names one of the [`sets`].
 pub fn is_set(name: &str) -> bool {
     sets().iter().any(|(set, _)| set.eq_ignore_ascii_case(name))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gputally_core::{Catalog, Counter, Error, Plan, PlanOptions, Result, SampleType};
 
 use crate::catalog::event_names;
-use crate::portable::{PORTABLE, default_counters, sets, spelt_out};
+use crate::portable::{PORTABLE, default_counters, is_fact, sets, spelt_out};
 
 /// The counters of a run on one chip.
 pub struct Selection {
@@ -36,6 +36,7 @@ type Chosen = Vec<(String, Arc<Counter>)>;
 impl Selection {
     /// Chooses from a chip's catalog. Sets are spelt out, without the members that the chip lacks.
     pub fn new(catalog: &Catalog, asked: &[String]) -> Result<Self> {
+        let asked: Vec<_> = asked.iter().filter(|name| !is_fact(name)).collect();
         let mut missing = Vec::new();
         let mut find = |names: Vec<String>| -> Chosen {
             let mut found = Vec::new();

@@ -40,6 +40,21 @@ fn every_chip_since_turing_samples_dram_traffic_and_instructions() {
 }
 
 #[test]
+fn a_throughput_breaks_down_into_the_counters_that_nsight_compute_shows() {
+    let chip = Chip::named(*CUPTI, "GH100", Collection::Ranges).unwrap();
+    let suffix = ".avg.pct_of_peak_sustained_elapsed";
+    let of = |name: &str| chip.breakdown(&format!("{name}{suffix}")).unwrap();
+    let parts = [of("sm__throughput"), of("gpu__compute_memory_throughput")].concat();
+
+    // Nsight Compute 2025.3 shows 51 for these two on an H100.
+    assert_eq!(parts.iter().collect::<std::collections::HashSet<_>>().len(), 51);
+    for part in ["idc__request_cycles_active", "sm__inst_executed_pipe_xu", "fbpa__dram_sectors"] {
+        assert!(parts.contains(&format!("{part}{suffix}")), "{parts:?}");
+    }
+    assert!(parts.iter().all(|part| chip.describe(part).is_some()) && of("dram__bytes").is_empty());
+}
+
+#[test]
 fn twelve_common_metrics_take_the_nine_passes_that_nsight_compute_takes() {
     let catalog = of("GH100", Collection::Ranges);
     let twelve = "gpu__time_duration.sum dram__bytes_read.sum dram__bytes_write.sum \

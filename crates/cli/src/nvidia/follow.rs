@@ -16,7 +16,9 @@ use gputally_spool::{
 };
 use rustc_hash::FxHashMap;
 
+use super::facts::Facts;
 use super::{Run, sampling};
+use crate::messages;
 
 const POLL: Duration = Duration::from_millis(8);
 /// The file names of the probes' spools begin so.
@@ -38,7 +40,8 @@ pub fn start(run: Arc<Run>) -> io::Result<JoinHandle<()>> {
     if run.settings.mode == Mode::Sampled {
         fs::write(run.folder.join(handover::SAMPLER_STARTING), "")?;
     }
-    let follow = move || Follower { files: <_>::default(), gpus: Gpus::new(run) }.follow();
+    let facts = Facts::among(&run.settings.counters);
+    let follow = move || Follower { files: <_>::default(), gpus: Gpus::new(run), facts }.follow();
     thread::Builder::new().name("follower".into()).spawn(follow)
 }
 
@@ -46,6 +49,7 @@ struct Follower {
     /// `None` for a file that has ended or is damaged.
     files: FxHashMap<PathBuf, Option<File>>,
     gpus: Gpus,
+    facts: Option<Facts>,
 }
 
 struct File {
@@ -68,13 +72,22 @@ impl Follower {
             let last = self.gpus.run.has_ended();
             self.open_new_files();
             for slot in self.files.values_mut() {
-                slot.take_if(|file| !file.read(&mut self.gpus));
+                slot.take_if(|file| !file.read(&mut self.gpus, &mut self.facts));
             }
             self.gpus.send();
+            self.write_facts(last);
             if last {
                 return self.gpus.join();
             }
             thread::sleep(POLL);
+        }
+    }
+
+    fn write_facts(&mut self, last: bool) {
+        let written = self.facts.as_mut().map(|facts| facts.write(&self.gpus.run.folder, last));
+        if let Some(Err(error)) = written {
+            messages::say(format_args!("the facts of launches cannot be written: {error}"));
+            self.facts = None;
         }
     }
 
@@ -93,27 +106,30 @@ impl Follower {
 
 impl File {
     /// Reads what is there, and says whether more may come.
-    fn read(&mut self, gpus: &mut Gpus) -> bool {
+    fn read(&mut self, gpus: &mut Gpus, facts: &mut Option<Facts>) -> bool {
         loop {
             match self.reader.next_record() {
                 Ok(None) => return true,
                 Ok(Some(Record::End)) | Err(_) => return false,
                 Ok(Some(record)) => {
-                    self.news(record).into_iter().for_each(|(uuid, news)| gpus.tell(uuid, news));
+                    self.news(record, facts)
+                        .into_iter()
+                        .for_each(|(uuid, news)| gpus.tell(uuid, news));
                 }
             }
         }
     }
 
-    fn news(&mut self, record: Record) -> Option<([u8; 16], News)> {
+    fn news(&mut self, record: Record, facts: &mut Option<Facts>) -> Option<([u8; 16], News)> {
         match record {
-            Record::Device(device) if device.vendor_id == gputally_nvidia::VENDOR_ID => {
+            Record::Device(device) if device.vendor_id == gputally_core::vendor::NVIDIA => {
                 self.devices.insert(device.id, device.clone());
                 Some((device.uuid?, News::Used(device)))
             }
             Record::Work(work) => {
                 let device = self.devices.get(&work.device)?;
                 let row = row(device, &work)?;
+                facts.iter_mut().for_each(|facts| facts.add(device, row.key, &work));
                 self.rows.insert(work.id, row);
                 Some((row.uuid, News::Row(row.key, device.api, work)))
             }

@@ -1,5 +1,6 @@
 //! What runs beside the program for NVIDIA's GPUs: a sampler for each, aimed by the program's trace.
 
+mod facts;
 mod follow;
 mod live;
 mod names;
@@ -55,7 +56,8 @@ impl Companion {
         if has_driver || !settings.counters.is_empty() {
             settings.cupti = cupti::candidates(&settings.cupti, command.first().map(|it| &**it));
         }
-        let names = Names::new(settings);
+        let mut names = Names::new(settings);
+        settings.counters = names.spell_out()?;
         if has_driver && settings.attempt == 0 {
             names.refuse_what_cannot_be_had()?;
             warn_of_other_injection();

@@ -1,13 +1,16 @@
 //! Checks the counters that were asked for against this machine's chips, before the program starts.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::bail;
+use anyhow::{Context, bail, ensure};
 use gputally_core::{Catalog, Error};
 use gputally_nvidia::cupti::{Chip, Collection, Cupti};
-use gputally_nvidia::{Driver, Gpu, Selection, is_set};
+use gputally_nvidia::{Driver, Gpu, Selection, is_fact, is_set};
 use gputally_spool::{Mode, Settings};
+
+use super::facts;
 
 /// Speaks for NVIDIA's names on a machine that has CUPTI and no GPU.
 const ANY_CHIP: &str = "GH100";
@@ -32,10 +35,35 @@ impl Names {
         Self { settings: settings.clone(), chips: OnceCell::new() }
     }
 
+    /// The counters, with each of Nsight Compute's `breakdown:` names replaced by its parts.
+    pub fn spell_out(&mut self) -> anyhow::Result<Vec<String>> {
+        let mut counters = Vec::new();
+        for name in &self.settings.counters {
+            let parts = match name.to_ascii_lowercase().split_once(':') {
+                Some(("breakdown", throughput)) => self.breakdown(throughput)?,
+                Some(("regex" | "group", _)) => bail!(
+                    "{name} is a pattern of Nsight Compute's; name the counters, which \
+                     `gputally counters PATTERN` finds, or a set such as memory"
+                ),
+                _ => vec![name.clone()],
+            };
+            counters.extend(parts);
+        }
+        let mut seen = HashSet::new();
+        counters.retain(|name| seen.insert(name.to_lowercase()));
+        self.settings.counters.clone_from(&counters);
+        Ok(counters)
+    }
+
     /// Whether NVIDIA has a counter or set of this name; if not, the nearest names.
     pub fn know(&self, name: &str) -> Result<(), Vec<String>> {
         if gputally_nvidia::is_portable_or_set(name) {
             return Ok(());
+        }
+        if is_fact(name) {
+            let name = name.to_ascii_lowercase();
+            let nearest = facts::names().min_by_key(|fact| strsim::levenshtein(fact, &name));
+            return nearest.filter(|fact| *fact != name).map_or(Ok(()), |fact| Err(vec![fact]));
         }
         let Some(chips) = self.chips() else {
             // The program may bring CUPTI with it, so a name of NVIDIA's form is let through.
@@ -85,14 +113,30 @@ impl Names {
         }
     }
 
+    fn breakdown(&self, throughput: &str) -> anyhow::Result<Vec<String>> {
+        let chip = self.chips().and_then(<[_]>::first);
+        let chip = chip.context("a breakdown needs CUPTI; give its path to --cupti")?;
+        let catalog = chip.get(Collection::Ranges, &self.settings);
+        let counter = catalog.context("CUPTI does not know this GPU")?.find(throughput)?;
+        let parts =
+            Chip::named(chip.cupti, &chip.chip, Collection::Ranges)?.breakdown(counter.name());
+        let parts = parts.unwrap_or_default();
+        ensure!(
+            !parts.is_empty(),
+            "{throughput} has no breakdown; only a throughput such as sm__throughput has"
+        );
+        Ok(parts)
+    }
+
     /// How the mode counts NVIDIA's names, if any were asked for.
     fn collection(&self) -> anyhow::Result<Option<Collection>> {
         let asked = || self.settings.counters.iter();
         let Some(name) = asked().find(|name| is_nvidias(name)) else { return Ok(None) };
         match (self.settings.mode, asked().find(|name| is_set(name))) {
             (Mode::Light | Mode::Instructions, _) => bail!(
-                "--light and --instructions collect no hardware counters; drop {name}, or that flag"
+                "--light and --instructions collect none of NVIDIA's metrics; drop {name}, or that flag"
             ),
+            _ if asked().all(|name| is_fact(name) || !is_nvidias(name)) => Ok(None),
             (Mode::Exact, _) => Ok(Some(Collection::Ranges)),
             (Mode::Sampled, Some(set)) => bail!("the set {set} takes several passes; add --exact"),
             (Mode::Sampled, None) => Ok(Some(Collection::Samples)),

@@ -11,9 +11,11 @@ use serde_json::{Value, json};
 
 static SIMULATED: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("simulated-cuda");
-    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::create_dir_all(folder.join("bare")).unwrap();
     for flags in [
         "-DDRIVER -shared -o libcuda.so.1",
+        "-DDRIVER -shared -o bare/libcuda.so.1",
+        "-DBARE -o bare/program -Lbare -l:libcuda.so.1",
         "-DCUPTI -shared -o libcupti.so.13",
         "-o program -L. -l:libcuda.so.1 -l:libcupti.so.13",
     ] {
@@ -111,6 +113,39 @@ fn a_cupti_that_is_too_old_is_named_and_the_program_runs() {
 }
 
 #[test]
+fn without_cupti_the_program_runs_and_the_fix_is_named() {
+    let nowhere = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"].map(|name| (name, ""));
+    let only_the_driver = [("LD_LIBRARY_PATH", "bare"), ("GPUTALLY_CUPTI", "bare")];
+    run(&[], &[&nowhere[..], &only_the_driver].concat(), "bare/program")
+        .assert_ran_and_said(&["was not found", "pip install nvidia-cuda-cupti"]);
+}
+
+#[test]
+fn nsight_computes_facts_of_a_launch_need_no_counters() {
+    // Ten blocks of two warps, with 40 registers: 48 warps fit, in 24 blocks, on each of 132 SMs.
+    let facts = [
+        ("launch__grid_size", 10.0),
+        ("Launch__Thread_Count", 640.0),
+        ("launch__occupancy_limit_registers", 24.0),
+        ("launch__shared_mem_per_block_driver", 1024.0),
+        ("launch__waves_per_multiprocessor", 10.0 / (24.0 * 132.0)),
+        ("sm__maximum_warps_per_active_cycle_pct", 75.0),
+        ("device__attribute_global_memory_bus_width", 4096.0),
+    ];
+    let varying = "launch__shared_mem_per_block_dynamic";
+    let names = facts.map(|(name, _)| name).join(",") + "," + varying;
+    let run = run(&["--counters", &names], &[], "./program 0");
+    run.assert_ran_and_said(&[]);
+    let kernel = run.rows("kernel")[0];
+    for (name, value) in facts {
+        let given = kernel["metrics"][name].as_f64().unwrap();
+        assert!((given / value - 1.0).abs() < 1e-9 && kernel["quality"][name] == "exact", "{name}");
+    }
+    assert_eq!(kernel["quality"][varying], "unavailable: it differs between the row's launches");
+    assert_eq!(run.rows("copy")[0]["quality"][varying], "unavailable: only kernels have it");
+}
+
+#[test]
 fn a_profiler_that_was_there_first_is_left_alone() {
     let run = run(&[], &[], "./program subscribe-first");
     run.assert_ran_and_said(&["has subscribed to CUPTI", "turn off torch.profiler"]);
@@ -139,9 +174,14 @@ fn light_mode_says_that_its_figures_are_estimates() {
 
 #[test]
 fn counters_that_a_mode_cannot_give_are_refused_before_the_program_starts() {
-    for flags in [&["--counters", "stalls"][..], &["--light", "--counters", "dram__bytes_read.sum"]]
-    {
+    for (flags, fix) in [
+        (&["--counters", "stalls"][..], "add --exact"),
+        (&["--light", "--counters", "dram__bytes_read.sum"], "or that flag"),
+        (&["--counters", "launch__grid_sise"], "launch__grid_size?"),
+        (&["--exact", "--counters", "regex:dram.*"], "gputally counters PATTERN"),
+    ] {
         let run = run(flags, &[], "./program 0");
         assert!(run.status == Some(2) && run.stdout.is_empty(), "{}", run.stderr);
+        assert!(run.stderr.contains(fix), "{}", run.stderr);
     }
 }

@@ -1,5 +1,5 @@
-// A CUDA driver with two GPUs, a CUPTI that only traces, and a program, by -DDRIVER, -DCUPTI or
-// neither. They are built against NVIDIA's own headers, so the records have NVIDIA's layouts.
+// A CUDA driver with two GPUs, a CUPTI that only traces, a program without CUPTI and one with,
+// by -DDRIVER, -DCUPTI, -DBARE or none. The records have the layouts of NVIDIA's own headers.
 
 #include <cuda.h>
 #include <cupti_activity.h>
@@ -90,6 +90,10 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t valid, CUpti_Acti
   return next < buffer + valid ? 0 : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }
 
+#elif defined(BARE)
+
+int main(void) { return cuInit(0), puts("done"), 0; }
+
 #else
 
 void trace(const void* record, size_t size);
@@ -109,7 +113,8 @@ static void step(int gpu) {
     CUpti_ActivityKernel10 kernel = {
         .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .start = start, .end = start + 2000 * i,
         .deviceId = gpu, .name = "_Z4blurPf", .gridX = 5, .gridY = 2, .gridZ = 1, .blockX = 64,
-        .blockY = 1, .blockZ = 1, .registersPerThread = 40, .graphNodeId = i};
+        .blockY = 1, .blockZ = 1, .registersPerThread = 40, .dynamicSharedMemory = i / 3 * 512,
+        .graphNodeId = i};
     trace(&kernel, sizeof kernel);
   }
   CUpti_ActivityMemcpy6 copy = {.kind = CUPTI_ACTIVITY_KIND_MEMCPY, .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,

@@ -249,6 +249,39 @@ blocks! {
         pCounterDataCombiner: Object, rangeIndexDst: usize, dstMultiplier: f64, pCounterDataSrc: In,
         rangeIndexSrc: usize, srcMultiplier: f64
     }
+
+    PerfHostOpen = NVPW_InitializeHost(NVPW_InitializeHost_Params) {}
+    EvaluatorSize = NVPW_CUDA_MetricsEvaluator_CalculateScratchBufferSize(
+        NVPW_CUDA_MetricsEvaluator_CalculateScratchBufferSize_Params
+    ) {
+        pChipName: Text, pCounterAvailabilityImage: In, scratchBufferSize: usize
+    }
+    EvaluatorOpen =
+        NVPW_CUDA_MetricsEvaluator_Initialize(NVPW_CUDA_MetricsEvaluator_Initialize_Params) {
+        pScratchBuffer: Out, scratchBufferSize: usize, pChipName: Text,
+        pCounterAvailabilityImage: In, pCounterDataImage: In, counterDataImageSize: usize,
+        pMetricsEvaluator: Object
+    }
+    EvaluatorClose = NVPW_MetricsEvaluator_Destroy(NVPW_MetricsEvaluator_Destroy_Params) {
+        pMetricsEvaluator: Object
+    }
+    MetricIndex = NVPW_MetricsEvaluator_GetMetricTypeAndIndex(
+        NVPW_MetricsEvaluator_GetMetricTypeAndIndex_Params
+    ) {
+        pMetricsEvaluator: Object, pMetricName: Text, metricType: u8, metricIndex: usize
+    }
+    MetricNames =
+        NVPW_MetricsEvaluator_GetMetricNames(NVPW_MetricsEvaluator_GetMetricNames_Params) {
+        pMetricsEvaluator: Object, metricType: u8, pMetricNames: Text,
+        pMetricNameBeginIndices: *const usize, numMetrics: usize
+    }
+    Throughput = NVPW_MetricsEvaluator_GetThroughputMetricProperties(
+        NVPW_MetricsEvaluator_GetThroughputMetricProperties_Params
+    ) {
+        pMetricsEvaluator: Object, throughputMetricIndex: usize, pDescription: Text, hwUnit: u32,
+        numCounters: usize, pCounterIndices: *const usize, numSubThroughputs: usize,
+        pSubThroughputIndices: *const usize
+    }
 }
 
 blocks! {

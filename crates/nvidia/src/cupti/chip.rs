@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Blob, Cupti, abi, text, texts};
+use super::{Blob, Cupti, abi, breakdown, text, texts};
 use crate::driver::Context;
 use crate::{Error, Result};
 
@@ -56,6 +56,8 @@ pub struct Chip {
     /// Which counters this very GPU has, if there is a GPU to ask.
     availability: Option<Blob>,
     host: Mutex<Host>,
+    /// Scheduling takes tens of milliseconds, and a plan's last try is what is then counted.
+    last_config: Mutex<Option<Arc<Config>>>,
 }
 
 /// A host object. Metrics added to one cannot be taken out, so each configuration has its own.
@@ -110,7 +112,8 @@ impl Chip {
     ) -> Result<Self> {
         let name = c_name(name)?;
         let host = Host::open(cupti, &name, collection, availability.as_ref())?;
-        Ok(Self { cupti, name, collection, availability, host: Mutex::new(host) })
+        let (host, last_config) = (Mutex::new(host), Mutex::new(None));
+        Ok(Self { cupti, name, collection, availability, host, last_config })
     }
 
     /// Its name, such as `GH100`.
@@ -186,10 +189,26 @@ impl Chip {
 
     /// Schedules metrics onto the hardware.
     pub fn configure(&self, metrics: &[impl AsRef<str>]) -> Result<Arc<Config>> {
-        let cupti = self.cupti;
-        let host = Host::open(cupti, &self.name, self.collection, self.availability.as_ref())?;
         let names: Vec<_> =
             metrics.iter().map(|name| c_name(name.as_ref())).collect::<Result<_>>()?;
+        let mut last = self.last_config.lock();
+        let config = match last.take().filter(|last| last.names == names) {
+            Some(same) => same,
+            None => self.schedule(names)?,
+        };
+        Ok(Arc::clone(last.insert(config)))
+    }
+
+    /// The metrics that a throughput is the highest of, with its suffix; none for another metric.
+    pub fn breakdown(&self, name: &str) -> Result<Vec<String>> {
+        let (base, suffix) = name.split_at(name.find('.').unwrap_or(name.len()));
+        let parts = breakdown::of(self.cupti, &self.name, &c_name(base)?)?;
+        Ok(parts.into_iter().map(|part| part + suffix).collect())
+    }
+
+    fn schedule(&self, names: Vec<CString>) -> Result<Arc<Config>> {
+        let cupti = self.cupti;
+        let host = Host::open(cupti, &self.name, self.collection, self.availability.as_ref())?;
         let mut in_order = names.clone();
         in_order.sort_by_key(|name| urgency(name.to_str().unwrap_or_default()));
         let pointers = pointers(&in_order);

@@ -4,6 +4,7 @@ mod abi;
 #[cfg(test)]
 mod abi_tests;
 pub mod activity;
+mod breakdown;
 pub mod callbacks;
 mod chip;
 mod lines;

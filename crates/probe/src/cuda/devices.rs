@@ -51,7 +51,7 @@ impl Devices {
                 api: Api::Cuda,
                 name: gpu.name.clone(),
                 uuid: Some(gpu.uuid),
-                vendor_id: gputally_nvidia::VENDOR_ID,
+                vendor_id: gputally_core::vendor::NVIDIA,
                 arch: Some(gpu.arch.clone()),
                 driver: format!("CUDA {major}.{minor}"),
                 units: Some(gpu.sms),

@@ -156,7 +156,7 @@ impl<'r> Output<'r> {
                 .counters
                 .iter()
                 .map(String::as_str)
-                .filter(|name| name.contains("__")),
+                .filter(|name| name.contains("__") && !gputally_nvidia::is_fact(name)),
         );
         let others = names.into_iter().filter(|name| self.missing.iter().all(|it| it.0 != *name));
         let reasons =

@@ -1,0 +1,100 @@
+//! Nsight Compute's names for how a kernel was launched, and for what that lets an SM hold.
+
+use gputally_occupancy::{Kernel, Occupancy, Resource, Target};
+use gputally_spool::{Device, Shape, Work};
+
+/// A kernel's launch on one GPU.
+pub struct Launch {
+    shape: Shape,
+    sms: u32,
+    occupancy: Occupancy,
+}
+
+/// A name, a unit, a description, and how the value is found.
+pub type Entry = (&'static str, &'static str, &'static str, fn(&Launch) -> f64);
+
+#[rustfmt::skip]
+pub const ENTRIES: [Entry; 26] = [
+    ("launch__grid_dim_x", "count", "Blocks along x", |it| it.shape.grid[0].into()),
+    ("launch__grid_dim_y", "count", "Blocks along y", |it| it.shape.grid[1].into()),
+    ("launch__grid_dim_z", "count", "Blocks along z", |it| it.shape.grid[2].into()),
+    ("launch__grid_size", "count", "Blocks", Launch::blocks),
+    ("launch__block_dim_x", "count", "A block's threads along x", |it| it.shape.block[0].into()),
+    ("launch__block_dim_y", "count", "A block's threads along y", |it| it.shape.block[1].into()),
+    ("launch__block_dim_z", "count", "A block's threads along z", |it| it.shape.block[2].into()),
+    ("launch__block_size", "count", "A block's threads", |it| it.kernel().workgroup.into()),
+    ("launch__thread_count", "count", "Threads in all blocks",
+        |it| it.blocks() * f64::from(it.kernel().workgroup)),
+    ("launch__registers_per_thread", "count", "A thread's registers",
+        |it| it.kernel().registers.into()),
+    ("launch__registers_per_thread_allocated", "count", "A thread's registers, rounded up",
+        |it| it.allocated(Resource::Registers)),
+    ("launch__shared_mem_per_block_static", "bytes", "A block's static shared memory",
+        |it| it.kernel().shared_bytes.into()),
+    ("launch__shared_mem_per_block_dynamic", "bytes", "A block's shared memory given at launch",
+        |it| it.kernel().dynamic_shared_bytes.into()),
+    ("launch__shared_mem_per_block_driver", "bytes", "A block's shared memory kept by the driver",
+        Launch::reserved_bytes),
+    ("launch__shared_mem_per_block", "bytes", "A block's static, dynamic and driver's shared memory",
+        |it| f64::from(it.kernel().shared_bytes + it.kernel().dynamic_shared_bytes) + it.reserved_bytes()),
+    ("launch__shared_mem_per_block_allocated", "bytes", "A block's shared memory, rounded up",
+        |it| it.allocated(Resource::Shared)),
+    ("launch__shared_mem_config_size", "bytes", "The shared memory that an SM was given",
+        |it| it.occupancy.shared_pool_bytes().into()),
+    ("launch__sm_count", "count", "The GPU's SMs", |it| it.sms.into()),
+    ("launch__waves_per_multiprocessor", "ratio",
+        "How many times the blocks fill the GPU. Just above a whole number, SMs idle at the end",
+        |it| it.blocks() / f64::from(it.sms * it.occupancy.resident_groups())),
+    ("launch__occupancy_limit_blocks", "count", "The blocks that an SM can manage",
+        |it| it.blocks_that_fit(Resource::Blocks)),
+    ("launch__occupancy_limit_registers", "count", "The blocks that an SM has registers for",
+        |it| it.blocks_that_fit(Resource::Registers)),
+    ("launch__occupancy_limit_shared_mem", "count", "The blocks that an SM has shared memory for",
+        |it| it.blocks_that_fit(Resource::Shared)),
+    ("launch__occupancy_limit_warps", "count", "The blocks that an SM has warp slots for",
+        |it| it.blocks_that_fit(Resource::Warps)),
+    ("sm__maximum_warps_per_active_cycle_pct", "percent", "Theoretical occupancy",
+        |it| 100.0 * it.occupancy.fraction()),
+    ("sm__maximum_warps_avg_per_active_cycle", "count", "The warps that an SM can hold",
+        |it| it.occupancy.resident_waves().into()),
+    ("smsp__maximum_warps_avg_per_active_cycle", "count", "The warps that a scheduler can hold",
+        |it| f64::from(it.occupancy.resident_waves()) / f64::from(it.occupancy.simds())),
+];
+
+impl Launch {
+    /// `None` if the calculator does not know the GPU.
+    pub fn of(device: &Device, work: &Work) -> Option<Self> {
+        let (shape, uses) = (work.shape?, work.resources);
+        let mut kernel = Kernel::new(shape.block.iter().product());
+        kernel.registers = uses.registers?;
+        kernel.shared_bytes = uses.shared_bytes?;
+        kernel.dynamic_shared_bytes = uses.dynamic_shared_bytes?;
+        (kernel.shared_pool_bytes, kernel.shared_opt_in) = (uses.shared_pool_bytes, true);
+        let occupancy = Target::find(device.arch.as_deref()?).ok()?.occupancy(&kernel).ok()?;
+        Some(Self { shape, sms: device.units?, occupancy })
+    }
+
+    fn kernel(&self) -> &Kernel {
+        self.occupancy.kernel()
+    }
+
+    fn blocks(&self) -> f64 {
+        self.shape.grid.into_iter().map(f64::from).product()
+    }
+
+    fn allocated(&self, resource: Resource) -> f64 {
+        self.occupancy.limit(resource).map_or(f64::NAN, |limit| limit.allocated.into())
+    }
+
+    /// What a block that asks for no shared memory is given.
+    fn reserved_bytes(&self) -> f64 {
+        let bare = self.occupancy.target().occupancy(&Kernel::new(1)).ok();
+        bare.and_then(|it| it.limit(Resource::Shared)).map_or(f64::NAN, |it| it.allocated.into())
+    }
+
+    /// A resource that the kernel does not use allows as many as an SM can manage.
+    fn blocks_that_fit(&self, resource: Resource) -> f64 {
+        let fit = |resource| self.occupancy.limit(resource)?.groups;
+        fit(resource).or(fit(Resource::Blocks)).map_or(f64::NAN, f64::from)
+    }
+}
