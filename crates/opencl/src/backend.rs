@@ -77,16 +77,14 @@ struct Edge {
 impl Timer {
     fn edge(&self) -> Result<Edge> {
         let queue = self.queue.get();
-        let enqueued_ns = now_ns();
         let reached = queue.barrier(None)?;
-        let Some(sibling) = self.sibling.as_ref().map(OwnedQueue::get) else {
-            return Ok(Edge { event: reached, enqueued_ns });
-        };
+        let sibling = self.sibling.as_ref().map(OwnedQueue::get);
         // An event must have been flushed before another queue may wait for it.
-        queue.flush()?;
+        sibling.map(|_| queue.flush()).transpose()?;
+        // NVIDIA gives barriers no times.
         let enqueued_ns = now_ns();
-        let event = sibling.barrier(Some(&reached))?;
-        sibling.flush()?;
+        let event = sibling.unwrap_or(queue).stamp(&reached)?;
+        sibling.map(|sibling| sibling.flush()).transpose()?;
         queue.barrier(Some(&event))?;
         Ok(Edge { event, enqueued_ns })
     }

@@ -57,6 +57,16 @@ impl Object<Queue> {
         }
     }
 
+    /// Enqueues a command that does nothing once `after` is complete, for the sake of its times.
+    pub fn stamp(self, after: &Event) -> Result<Event> {
+        let (awaited, mut event) = (after.handle(), Handle::NULL);
+        // SAFETY: the queue and the event are alive, and the new event's reference is ours.
+        unsafe {
+            call!(self.table, clEnqueueMarkerWithWaitList(self.handle, 1, &awaited, &mut event))?;
+            Ok(Event::adopt(self.table, event))
+        }
+    }
+
     /// Hands its commands to the device, without waiting for them.
     pub fn flush(self) -> Result<()> {
         // SAFETY: the queue is alive.

@@ -82,6 +82,7 @@ functions! {
     60 clEnqueueTask: c!((Handle, Handle, u32, *const Handle, *mut Handle) -> Status);
     99 clLinkProgram:
         c!((Handle, u32, *const Handle, *const c_char, u32, *const Handle, Notify, *mut c_void, *mut Status) -> Handle);
+    105 clEnqueueMarkerWithWaitList: c!((Handle, u32, *const Handle, *mut Handle) -> Status);
     106 clEnqueueBarrierWithWaitList: c!((Handle, u32, *const Handle, *mut Handle) -> Status);
     107 clGetExtensionFunctionAddressForPlatform: c!((Handle, *const c_char) -> *const c_void);
     123 clCreateCommandQueueWithProperties: c!((Handle, Handle, *const u64, *mut Status) -> Handle);
