@@ -23,7 +23,9 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "killed": sampled.killed,
     "hard-cases": exact.hard_cases,
     "same-results": exact.same_results,
+    "other-names": exact.other_names,
     "memory": exact.memory,
+    "most-memory": exact.most_memory,
     "top": others.top,
     "vulkan": others.vulkan,
     "opencl": others.opencl,
@@ -32,7 +34,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "overhead": sampled.overhead,
     "light": sampled.light,
     "probe-memory": sampled.probe_memory,
-    "nvtx-overhead": sampled.nvtx_overhead,
+    "flags-overhead": sampled.flags_overhead,
     "accuracy": sampled.accuracy,
     **{
         program: functools.partial(sampled.other_program, program=program)

@@ -21,6 +21,18 @@ TWELVE = [
     "smsp__warp_issue_stalled_long_scoreboard_per_warp_active.pct",
     "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum",
 ]
+LAUNCH = """grid_dim_x grid_dim_y grid_dim_z grid_size block_dim_x block_dim_y block_dim_z block_size
+    thread_count registers_per_thread registers_per_thread_allocated shared_mem_per_block
+    shared_mem_per_block_static shared_mem_per_block_dynamic shared_mem_per_block_driver
+    shared_mem_per_block_allocated shared_mem_config_size sm_count waves_per_multiprocessor
+    occupancy_limit_blocks occupancy_limit_registers occupancy_limit_shared_mem
+    occupancy_limit_warps"""
+FACTS = [
+    *(f"launch__{name}" for name in LAUNCH.split()),
+    "sm__maximum_warps_per_active_cycle_pct",
+    "sm__maximum_warps_avg_per_active_cycle",
+    "smsp__maximum_warps_avg_per_active_cycle",
+]
 EXACT = ["--exact", "--counters", ",".join(TWELVE)]
 MODES = {"default": [], "exact": EXACT, "light": ["--light"], "instructions": ["--instructions"]}
 
@@ -95,6 +107,49 @@ def hard_cases(bench: Bench) -> None:
         names = sorted({row["name"] for row in rows if row["metrics"][INSTRUCTIONS] is not None})
         met = len(names) == 1 and "scale" in names[0]
         bench.say(f"{flag} {text}", f"measured {names}", "only scale", met)
+
+
+def other_names(bench: Bench) -> None:
+    """Metrics that patch the kernel, a breakdown, and facts of a launch, against Nsight Compute."""
+    counts = ["smsp__sass_thread_inst_executed_op_ffma_pred_on.sum", INSTRUCTIONS]
+    counts += ["smsp__sass_inst_executed_op_global_ld.sum", "device__attribute_l2_cache_size"]
+    busiest = f"sm__inst_executed_pipe_xu{ELAPSED}"
+    bench.nsight("names", bench.case("ranges", 2), [*counts, busiest])
+    counters = ",".join([*counts, "breakdown:sm__throughput"])
+    done = bench.profile("names", bench.case("ranges", 50), "--exact", "--counters", counters)
+    equal(bench, "counts", done, "names", counts)
+    theirs = max(it[busiest] for it in bench.references["names"].values())
+    near(bench, "a breakdown's busiest", done.row("hot_loop")["metrics"][busiest], theirs, 0.1)
+
+    bench.nsight("facts", bench.python("train_step.py", "--steps", 1), FACTS)
+    command = bench.python("train_step.py", "--steps", 1)
+    equal(
+        bench,
+        "facts",
+        bench.profile("facts", command, "--counters", ",".join(FACTS)),
+        "facts",
+        FACTS,
+    )
+
+
+def equal(bench: Bench, title: str, done: Run, reference: str, names: list[str]) -> None:
+    """Nsight Compute prints two decimals."""
+    rows, expected = by_shape(done), bench.references[reference]
+    pairs = [
+        (name, rows[shape]["metrics"][name], expected[shape][name])
+        for shape in expected
+        for name in names
+    ]
+    wrong = [pair for pair in pairs if pair[1] is None or abs(pair[1] - pair[2]) > 0.006]
+    bench.say(title, f"{len(wrong)} of {len(pairs)} differ {wrong[:8]}", "none", not wrong)
+
+
+def most_memory(bench: Bench) -> None:
+    """Three sets on a program whose graph is left to the sampler, so that both are at work."""
+    command = bench.python("train_step.py", "--graph")
+    done = bench.profile("most-memory", command, "--exact", "--counters", "memory,stalls,compute")
+    extra = max(map(sum, done.memory)) - max(map(sum, run(command).memory))
+    bench.say("memory, three sets and a graph", f"{extra // MIB} MiB", "1024 MiB", extra <= GIB)
 
 
 def same_results(bench: Bench) -> None:

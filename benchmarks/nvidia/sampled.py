@@ -150,11 +150,17 @@ def ranges(bench: Bench) -> None:
     bench.say("NVTX ranges", table, "forward within step", "forward" in table and "step" in table)
 
 
-def nvtx_overhead(bench: Bench) -> None:
-    """What --nvtx adds to the step."""
+def flags_overhead(bench: Bench) -> None:
+    """What --nvtx and --instructions add to the step."""
     command = bench.python("train_step.py")
-    native, profiled = run(command), bench.profile("train-nvtx", command, "--nvtx")
-    bench.say("step time with --nvtx", f"{step_ms([profiled])} ms against {step_ms([native])}")
+    runs: dict[str, list[Run]] = {"native": [], "--nvtx": [], "--instructions": []}
+    for _ in range(ROUNDS):
+        for flag, done in runs.items():
+            done.append(run(command) if flag == "native" else bench.profile("flag", command, flag))
+    native = step_ms(runs.pop("native"))
+    for flag, done in runs.items():
+        ratio = statistics.median(step_ms(done)) / statistics.median(native)
+        bench.say(f"step time with {flag}", f"{ratio:.3f}x ({step_ms(done)} ms against {native})")
 
 
 def own_profiler(bench: Bench) -> None:

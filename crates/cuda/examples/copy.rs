@@ -1,6 +1,6 @@
 //! Counts a kernel that copies 1 GiB, with each of the three sample types. It needs an NVIDIA GPU.
 //!
-//!     cargo run --release -p gputally-cuda --example copy [instructions]
+//!     cargo run --release -p gputally-cuda --example copy
 
 use std::error::Error;
 use std::ffi::{CStr, c_char, c_void};
@@ -25,17 +25,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         session.end()?.wait(Duration::from_secs(5))
     };
 
-    if std::env::args().any(|argument| argument == "instructions") {
-        let results = measure(&context.plan_instructions()?, &Settings::default(), 20)?;
-        let sampled = results.sample(COPY)?.instructions()?;
-        let top = sampled[0].hits.first().ok_or("no instruction was sampled")?;
-        println!(
-            "instructions: most wait on {} at {}+{:#x}",
-            top.stall_reason, top.function, top.offset
-        );
-
-        return Ok(());
-    }
+    let results = measure(&context.plan_instructions()?, &Settings::default(), 20)?;
+    let sampled = results.sample(COPY)?.instructions()?;
+    let top = sampled[0].hits.first().ok_or("no instruction was sampled")?;
+    println!(
+        "instructions: most wait on {} at {}+{:#x}",
+        top.stall_reason, top.function, top.offset
+    );
 
     let plan = context.plan(["dram_read_bytes", "instructions", "sm__throughput"])?;
     let values = measure(&plan, &Settings::default(), 1)?.sample(COPY)?.values();

@@ -10,6 +10,9 @@ use parking_lot::Mutex;
 
 use crate::backend::Target;
 
+/// Stands for the function and the state of samples that CUPTI cannot place.
+const UNKNOWN: &str = "(unknown)";
+
 pub fn start(
     target: Target,
     cupti: &'static Cupti,
@@ -84,6 +87,12 @@ fn instructions(hits: Hits, lines: &mut LineTables) -> Instructions {
             (hit.source, hit.stall_reason, hit.samples) = (source.clone(), state, samples);
             instructions.hits.push(hit);
         }
+    }
+    if hits.elsewhere > 0 {
+        let mut hit = InstructionHit::default();
+        (hit.function, hit.stall_reason) = (UNKNOWN.into(), UNKNOWN.into());
+        hit.samples = hits.elsewhere;
+        instructions.hits.push(hit);
     }
     instructions.hits.sort_by_key(|hit| std::cmp::Reverse(hit.samples));
     instructions
