@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gputally_core::{Plan, Quality, Unit, Value, ZeroDivision};
+use gputally_core::{Plan, Quality, Value, ZeroDivision};
 use gputally_spool::{Estimate, Metric, MetricId, Record, Variant, WorkId};
 
 use crate::RowKey;
@@ -92,16 +92,7 @@ impl Columns {
     pub fn declarations(&self) -> impl Iterator<Item = Record> {
         self.ids().zip(&self.columns).map(|(id, (name, position))| {
             let counter = &self.plan.counters()[*position];
-            let (unit, additive) = match counter.unit() {
-                Unit::Items => ("count".into(), true),
-                Unit::Nanoseconds => ("ns".into(), true),
-                unit @ (Unit::Bytes | Unit::Kilobytes | Unit::Cycles | Unit::Milliseconds) => {
-                    (unit.to_string(), true)
-                }
-                unit => (unit.to_string(), false),
-            };
-            let (name, description) = (name.clone(), counter.description().into());
-            Record::Metric(Box::new(Metric { id, name, unit, description, additive }))
+            Record::Metric(Box::new(Metric::of(id, name, counter)))
         })
     }
 

@@ -20,6 +20,3 @@ pub use portable::{default_counters, is_fact, is_portable_or_set, is_set, sets};
 pub use selection::{Selection, define_all};
 pub use stream::stream_source;
 pub use turn::Turn;
-
-/// NVIDIA's PCI vendor id.
-pub const VENDOR_ID: u32 = 0x10de;

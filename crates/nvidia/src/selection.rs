@@ -25,8 +25,8 @@ pub struct Selection {
 /// that does not fit this chip or this way of counting only leaves its counters missing.
 pub fn define_all(catalog: &mut Catalog, files: &[PathBuf]) {
     for file in files {
-        if let Ok(text) = std::fs::read_to_string(file) {
-            let _ = catalog.define(&file.display().to_string(), &text);
+        if let Ok(bytes) = std::fs::read(file) {
+            let _ = catalog.define(&file.display().to_string(), &String::from_utf8_lossy(&bytes));
         }
     }
 }

@@ -46,8 +46,8 @@ fn a_throughput_breaks_down_into_the_counters_that_nsight_compute_shows() {
     let of = |name: &str| chip.breakdown(&format!("{name}{suffix}")).unwrap();
     let parts = [of("sm__throughput"), of("gpu__compute_memory_throughput")].concat();
 
-    // Nsight Compute 2025.3 shows 51 for these two on an H100.
-    assert_eq!(parts.iter().collect::<std::collections::HashSet<_>>().len(), 51);
+    // Nsight Compute 2025.3 shows 51 on an H100, with four `internal_activity` that CUPTI hides.
+    assert_eq!(parts.iter().collect::<std::collections::HashSet<_>>().len(), 47);
     for part in ["idc__request_cycles_active", "sm__inst_executed_pipe_xu", "fbpa__dram_sectors"] {
         assert!(parts.contains(&format!("{part}{suffix}")), "{parts:?}");
     }

@@ -2,7 +2,7 @@
 //!
 //! Times are nanoseconds since the Unix epoch, the clock that CUPTI uses.
 
-use gputally_core::Value;
+use gputally_core::{Counter, Unit, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::Mode;
@@ -136,6 +136,21 @@ pub struct Metric {
     pub description: String,
     /// Whether calls add up, as bytes do. Otherwise, as for a percentage, they average by time.
     pub additive: bool,
+}
+
+impl Metric {
+    /// A catalog's counter, under this name.
+    pub fn of(id: MetricId, name: &str, counter: &Counter) -> Self {
+        let (unit, additive) = match counter.unit() {
+            Unit::Items => ("count".into(), true),
+            Unit::Nanoseconds => ("ns".into(), true),
+            unit @ (Unit::Bytes | Unit::Kilobytes | Unit::Cycles | Unit::Milliseconds) => {
+                (unit.to_string(), true)
+            }
+            unit => (unit.to_string(), false),
+        };
+        Self { id, name: name.into(), unit, description: counter.description().into(), additive }
+    }
 }
 
 /// What sort of GPU work a row is.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 
+use super::format::Format;
 use crate::nvidia::{Live, Reading};
 
 /// Well within what the sampler holds.
@@ -29,12 +30,6 @@ pub struct Args {
     /// A table, or one JSON object on each line
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
@@ -64,7 +59,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 
 fn print(readings: &[Reading], format: Format, heading: bool) -> io::Result<()> {
     let mut out = io::stdout().lock();
-    if heading && format == Format::Table {
+    if heading && matches!(format, Format::Table) {
         writeln!(out, "GPU  SM active  Tensor active  Read GB/s  Write GB/s  DRAM use")?;
     }
     readings.iter().try_for_each(|reading| match format {

@@ -149,6 +149,9 @@ impl Cupti {
 }
 
 fn not_found() -> Error {
+    if platform::CUPTI.is_empty() {
+        return Error::new("NVIDIA's counters do not work on Windows yet");
+    }
     Error::new("NVIDIA's CUPTI library, 12.6 or later, was not found").with_fix(
         "pip install nvidia-cuda-cupti (for a CUDA 12 driver, nvidia-cuda-cupti-cu12), \
          or give its path to --cupti or in GPUTALLY_CUPTI",

@@ -28,6 +28,8 @@ pub struct Place {
 pub struct Hits {
     /// States are such as `long_scoreboard`, or `selected` for a warp that issued.
     pub places: FxHashMap<Place, FxHashMap<Arc<str>, u64>>,
+    /// The samples in code that CUPTI does not know, such as the driver's own kernels.
+    pub elsewhere: u64,
     /// Whether samples were lost because the hardware's buffer was full.
     pub overflowed: bool,
 }
@@ -213,6 +215,7 @@ impl Buffer {
 
     fn move_to(&mut self, hits: &mut Hits, states: &FxHashMap<u32, Arc<str>>) {
         hits.overflowed |= self.data.hardwareBufferFull != 0;
+        hits.elsewhere += std::mem::take(&mut self.data.nonUsrKernelsTotalSamples);
         let mut symbols = FxHashMap::<_, Arc<str>>::default();
         for pc in self.pcs.iter().take(std::mem::take(&mut self.data.totalNumPcs)) {
             // SAFETY: CUPTI filled this entry: the name is its own, and the stalls are within ours.

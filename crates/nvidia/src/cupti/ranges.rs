@@ -37,8 +37,8 @@ pub struct RangeProfiler {
     capacity: usize,
     /// CUPTI decodes each pass into this, which is made blank again for the next.
     image: Blob,
-    /// The words of a blank image that are not 0.
-    blank: Vec<(usize, u64)>,
+    /// Copying this takes a tenth of the time that CUPTI takes to make it.
+    blank: Blob,
     scratch: Blob,
     nothing: Counts,
     in_session: bool,
@@ -80,13 +80,12 @@ impl RangeProfiler {
             })?;
             Blob::zeroed(cupti.call(size)?.counterDataScratchBufferSize)
         };
-        let words = image.words.iter().copied().enumerate();
         Ok(Self {
             config: Arc::clone(config),
             context,
             ranges,
             capacity,
-            blank: words.filter(|(_, word)| *word != 0).collect(),
+            blank: image.clone(),
             image,
             scratch,
             nothing: Counts(nothing),
@@ -257,10 +256,7 @@ impl RangeProfiler {
     }
 
     fn clear(&mut self) -> Result<()> {
-        self.image.words.fill(0);
-        for (at, word) in &self.blank {
-            self.image.words[*at] = *word;
-        }
+        self.image.words.copy_from_slice(&self.blank.words);
         let clear = abi::Scratch {
             counterDataImageSize: self.image.len,
             pCounterDataImage: self.image.as_mut_ptr(),

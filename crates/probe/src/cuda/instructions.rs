@@ -97,7 +97,7 @@ impl Instructions {
 
     fn write(&self, sampling: &mut Sampling) {
         sampling.written = Instant::now();
-        let Hits { places, overflowed } = std::mem::take(&mut sampling.hits);
+        let Hits { places, overflowed, .. } = std::mem::take(&mut sampling.hits);
         let mut lines = self.lines.lock();
         for (place, stalls) in places.into_iter().filter(|(_, stalls)| !stalls.is_empty()) {
             self.spool.send(Record::Instruction(Box::new(Instruction {

@@ -19,8 +19,8 @@ use crate::guest::{Run, Spool};
 const RANGES_IN_A_PASS: usize = 256;
 /// With nothing measured for so long, the pass is closed, and the counters go to whoever waits.
 const IDLE_NS: u64 = 300_000_000;
-/// After this long they are given back anyway.
-const LONG_IDLE_NS: u64 = 3_000_000_000;
+/// After this long they are given back anyway. Taking them again costs a fifth of a second.
+const LONG_IDLE_NS: u64 = 10_000_000_000;
 const REPORT_EVERY: Duration = Duration::from_millis(700);
 /// A later run has no launch to spare, so it waits this long for its turn.
 const RERUN_PATIENCE: Duration = Duration::from_millis(500);
