@@ -23,7 +23,7 @@ pub mod vendor;
 
 pub use catalog::{
     Block, Catalog, Counter, DataType, Driver, DriverEvent, Event, EventName, Hardware,
-    HardwareEvent, MissingCounter, Query, Source, Stage, Unit, Uuid,
+    HardwareEvent, MissingCounter, PORTABLE_HARDWARE, Query, Source, Stage, Unit, Uuid,
 };
 pub use error::{Error, Result};
 pub use formula::ZeroDivision;

@@ -19,6 +19,9 @@ pub use hardware::{Block, EventName, Hardware, Stage};
 
 use crate::{Error, Plan, PlanOptions, Result, SampleType};
 
+/// The portable metrics that only hardware counters give.
+pub const PORTABLE_HARDWARE: [&str; 3] = ["dram_read_bytes", "dram_write_bytes", "instructions"];
+
 /// A driver that alone knows its counters and their limits.
 pub trait Driver: Send + Sync + 'static {
     /// How many passes these events, all of them [`Event::Driver`], need together.

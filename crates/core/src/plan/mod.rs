@@ -171,6 +171,7 @@ impl Plan {
 
     /// The place of the counter with this name among [`Self::counters`].
     pub fn position(&self, name: &str) -> Result<usize> {
+        let name = name.trim();
         let position =
             |name: &str| self.counters().iter().position(|counter| counter.is_named(name));
         let as_raw_event = || position(self.0.hardware.find_counter(name)?.name());

@@ -8,7 +8,7 @@ use super::{
     ClockMode, Device, ListHandle, ListKind, Results, SampleId, SampleType, SessionHandle, Settings,
 };
 use crate::backend::Backend;
-use crate::{Catalog, Plan, PlanOptions, Result};
+use crate::{Catalog, Error, PORTABLE_HARDWARE, Plan, PlanOptions, Result};
 
 /// A GPU API, as a type. If it is not `Send`, neither are its contexts, sessions and lists.
 ///
@@ -71,7 +71,8 @@ impl<A: Api> Context<A> {
         sample_type: SampleType,
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Plan> {
-        self.device.plan(sample_type, self.catalog_for(sample_type)?.find_all(names)?)
+        let counters = self.catalog_for(sample_type)?.find_all(names).map_err(explain_portable)?;
+        self.device.plan(sample_type, counters)
     }
 
     /// Plans instruction-level samples, which have no counters.
@@ -103,6 +104,19 @@ impl<A: Api> Context<A> {
     /// Sets the clocks until the context and its sessions are dropped, where the driver can.
     pub fn set_clock_mode(&self, mode: ClockMode) -> Result<()> {
         self.device.set_clock_mode(mode)
+    }
+}
+
+/// A portable name is no misspelling: the device lacks the hardware counters behind it.
+fn explain_portable(error: Error) -> Error {
+    match error {
+        Error::UnknownCounter { name, .. }
+            if PORTABLE_HARDWARE.iter().any(|own| own.eq_ignore_ascii_case(&name)) =>
+        {
+            let reason = "samples of this type have no hardware counter for it: `gputally devices` says why, and which types have";
+            Error::CounterUnavailable { name, reason: reason.into() }
+        }
+        other => other,
     }
 }
 

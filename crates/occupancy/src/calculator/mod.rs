@@ -207,6 +207,7 @@ impl Occupancy {
     }
 
     /// `CU`, `WGP` or `SM`.
+    #[doc(hidden)]
     pub fn unit_name(&self) -> &'static str {
         match self.unit.mode {
             Some(Mode::Cu) => "CU",

@@ -212,6 +212,22 @@ fn a_context_that_may_not_submit_needs_host_resets() {
 }
 
 #[test]
+fn a_portable_metric_that_the_device_lacks_is_not_called_unknown() {
+    on_lavapipe(|rig| {
+        let refusal = rig.context().plan(["time_ns", "DRAM_read_bytes"]).unwrap_err();
+        assert!(matches!(refusal, Error::CounterUnavailable { .. }), "{refusal}");
+    });
+}
+
+#[test]
+fn a_value_is_found_under_the_name_that_planned_it() {
+    on_lavapipe(|rig| {
+        let results = measure(rig, &rig.context().plan([" IAVertices"]).unwrap(), &[triangles(2)]);
+        assert_eq!(results.sample(SampleId(0)).unwrap().count(" IAVertices"), Ok(Some(6)));
+    });
+}
+
+#[test]
 fn bad_options_are_refused() {
     validated(lavapipe, || {
         let gpu = gputally_vulkan::Adapter::best().unwrap().open().unwrap();

@@ -1,5 +1,6 @@
 //! Declares each device, and what cannot be measured on it.
 
+use gputally_core::PORTABLE_HARDWARE;
 use gputally_core::vendor::NVIDIA;
 use gputally_opencl::DeviceInfo;
 use gputally_opencl::cl::{self, Object};
@@ -11,7 +12,6 @@ pub const INVOCATIONS: MetricId = MetricId(0);
 
 const MEASURED: [&str; 2] = ["time_ns", "compute_invocations"];
 const ONLY_MEASURED: &str = "on this device, OpenCL work has only time_ns and compute_invocations";
-const HARDWARE: [&str; 3] = ["dram_read_bytes", "dram_write_bytes", "instructions"];
 
 pub struct Device {
     pub id: DeviceId,
@@ -63,8 +63,8 @@ impl Device {
             let asked = guest::run().into_iter().flat_map(|run| &run.settings.counters);
             let others = asked
                 .map(String::as_str)
-                .filter(|name| !MEASURED.contains(name) && !HARDWARE.contains(name));
-            let hardware = HARDWARE.into_iter().map(|name| (name, reason));
+                .filter(|name| !MEASURED.contains(name) && !PORTABLE_HARDWARE.contains(name));
+            let hardware = PORTABLE_HARDWARE.into_iter().map(|name| (name, reason));
             spool.send_all(hardware.chain(others.map(|name| (name, ONLY_MEASURED))).map(
                 |(name, reason)| {
                     Record::Unavailable(Unavailable {
