@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use gputally_core::{
-    Catalog, Counter, Error, Event, Plan, PlanOptions, Query, Source, Unit, vendor,
-};
+use gputally_core::{Catalog, Counter, Error, Event, Plan, PlanOptions, Query, Source, vendor};
 use gputally_spool::{Device, Metric, MetricId, Mode, Notice, Record, Unavailable};
 
 use super::Output;
@@ -138,8 +136,13 @@ impl Declarer<'_> {
 
     fn add_pixels(&mut self) {
         self.lacks(PIXELS, "only render passes have it");
-        let description = "Pixels in a render pass's area, over all views.";
-        self.counters.pixels = Some(self.send(PIXELS, "count".into(), description, true));
+        self.counters.pixels = Some(self.send(Metric {
+            id: self.output.new_metric(),
+            name: PIXELS.into(),
+            unit: "count".into(),
+            description: "Pixels in a render pass's area, over all views.".into(),
+            additive: true,
+        }));
     }
 
     fn rotate(&self, hardware: Hardware) -> Option<(Rotation, Joiner)> {
@@ -185,21 +188,11 @@ impl Declarer<'_> {
     }
 
     fn metric(&self, name: &str, counter: &Counter) -> MetricId {
-        let (unit, additive) = match counter.unit() {
-            Unit::Items => ("count".into(), true),
-            Unit::Nanoseconds => ("ns".into(), true),
-            unit @ (Unit::Cycles | Unit::Milliseconds | Unit::Bytes | Unit::Kilobytes) => {
-                (unit.to_string(), true)
-            }
-            unit => (unit.to_string(), false),
-        };
-        self.send(name, unit, counter.description(), additive)
+        self.send(Metric::of(self.output.new_metric(), name, counter))
     }
 
-    fn send(&self, name: &str, unit: String, description: &str, additive: bool) -> MetricId {
-        let id = self.output.new_metric();
-        let metric =
-            Metric { id, name: name.into(), unit, description: description.into(), additive };
+    fn send(&self, metric: Metric) -> MetricId {
+        let id = metric.id;
         self.output.spool.send(Record::Metric(Box::new(metric)));
         id
     }
