@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use gputally_core::backend::{Backend, Collector, Readings, Recorder};
 use gputally_core::{Catalog, Error, ListKind, Plan, Query, Raw, Result, SampleType, Settings};
 
-use crate::cl::{Event, Object, OwnedQueue, PROFILING, Progress, Queue};
+use crate::cl::{Event, Object, OwnedQueue, PROFILING, Progress, Queue, Word};
 use crate::clock::{Clock, now_ns};
 
 pub fn catalog() -> Catalog {
@@ -27,6 +27,8 @@ struct Timer {
     queue: OwnedQueue,
     /// Has the times, where the program's queue was made without profiling.
     sibling: Option<OwnedQueue>,
+    /// Clearing this is the least work that has times: NVIDIA gives barriers and markers none.
+    word: Word,
     clock: Mutex<Clock>,
 }
 
@@ -34,7 +36,8 @@ impl QueueBackend {
     pub fn new(queue: Object<Queue>) -> Result<Self> {
         let has_profiling = queue.properties()? & PROFILING != 0;
         let sibling = (!has_profiling).then(|| queue.sibling_with_profiling()).transpose()?;
-        Ok(Self(Arc::new(Timer { queue: queue.share()?, sibling, clock: Mutex::default() })))
+        let (word, clock) = (queue.new_word()?, Mutex::default());
+        Ok(Self(Arc::new(Timer { queue: queue.share()?, sibling, word, clock })))
     }
 }
 
@@ -81,9 +84,8 @@ impl Timer {
         let sibling = self.sibling.as_ref().map(OwnedQueue::get);
         // An event must have been flushed before another queue may wait for it.
         sibling.map(|_| queue.flush()).transpose()?;
-        // NVIDIA gives barriers no times.
         let enqueued_ns = now_ns();
-        let event = sibling.unwrap_or(queue).stamp(&reached)?;
+        let event = sibling.unwrap_or(queue).clear(&self.word, &reached)?;
         sibling.map(|sibling| sibling.flush()).transpose()?;
         queue.barrier(Some(&event))?;
         Ok(Edge { event, enqueued_ns })
@@ -98,7 +100,7 @@ impl Timer {
         times.start = times.end;
         let mut clock = self.clock.lock().unwrap_or_else(PoisonError::into_inner);
         match times.end {
-            0 => Err(Error::Driver("this driver does not time barriers".into())),
+            0 => Err(Error::Driver("this driver does not time its commands".into())),
             end => Ok((end, clock.start_of(times, edge.enqueued_ns, now_ns()))),
         }
     }

@@ -12,7 +12,7 @@ pub mod table;
 pub use event::{Event, Progress, Times};
 pub use object::{Device, Kind, Object, Platform};
 pub use program::{Context, Kernel, Program};
-pub use queue::{OUT_OF_ORDER, OwnedQueue, PROFILING, Queue};
+pub use queue::{OUT_OF_ORDER, OwnedQueue, PROFILING, Queue, Word};
 pub use table::Table;
 
 use gputally_core::{Error, Result};

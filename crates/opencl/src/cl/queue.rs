@@ -5,13 +5,14 @@ use std::ptr;
 use gputally_core::Result;
 
 use super::object::kinds;
-use super::{Device, Event, Handle, Object, call, create};
+use super::{Device, Event, Handle, Object, Table, call, create};
 
 /// The property of a queue whose commands may run in any order.
 pub const OUT_OF_ORDER: u64 = 1;
 /// The property of a queue whose events have times.
 pub const PROFILING: u64 = 2;
 
+const WORD_BYTES: usize = 4;
 const CONTEXT: u32 = 0x1090;
 const DEVICE: u32 = 0x1091;
 const PROPERTIES: u32 = 0x1093;
@@ -57,12 +58,29 @@ impl Object<Queue> {
         }
     }
 
-    /// Enqueues a command that does nothing once `after` is complete, for the sake of its times.
-    pub fn stamp(self, after: &Event) -> Result<Event> {
-        let (awaited, mut event) = (after.handle(), Handle::NULL);
-        // SAFETY: the queue and the event are alive, and the new event's reference is ours.
+    /// Makes a word of memory in its context.
+    pub fn new_word(self) -> Result<Word> {
+        const READ_WRITE: u64 = 1;
+        let context = self.value(CONTEXT)?;
+        // SAFETY: the queue keeps the context alive.
+        let made = unsafe {
+            create!(self.table, clCreateBuffer(context, READ_WRITE, WORD_BYTES, ptr::null_mut()))
+        };
+        made.map(|handle| Word { table: self.table, handle })
+    }
+
+    /// Enqueues the clearing of a word, once `after` is complete.
+    pub fn clear(self, word: &Word, after: &Event) -> Result<Event> {
+        let (zero, awaited, mut event) = ([0_u8; WORD_BYTES], after.handle(), Handle::NULL);
+        let (queue, buffer, pattern) = (self.handle, word.handle, zero.as_ptr().cast());
+        // SAFETY: the objects are alive, the pattern is copied, and the new event's reference is ours.
         unsafe {
-            call!(self.table, clEnqueueMarkerWithWaitList(self.handle, 1, &awaited, &mut event))?;
+            call!(
+                self.table,
+                clEnqueueFillBuffer(
+                    queue, buffer, pattern, WORD_BYTES, 0, WORD_BYTES, 1, &awaited, &mut event
+                )
+            )?;
             Ok(Event::adopt(self.table, event))
         }
     }
@@ -71,6 +89,19 @@ impl Object<Queue> {
     pub fn flush(self) -> Result<()> {
         // SAFETY: the queue is alive.
         unsafe { call!(self.table, clFlush(self.handle)) }
+    }
+}
+
+/// A buffer of one word, released on drop.
+pub struct Word {
+    table: &'static Table,
+    handle: Handle,
+}
+
+impl Drop for Word {
+    fn drop(&mut self) {
+        // SAFETY: this reference is ours.
+        let _ = unsafe { call!(self.table, clReleaseMemObject(self.handle)) };
     }
 }
 

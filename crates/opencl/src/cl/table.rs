@@ -64,6 +64,8 @@ functions! {
     10 clRetainCommandQueue: c!((Handle) -> Status);
     11 clReleaseCommandQueue: c!((Handle) -> Status);
     12 clGetCommandQueueInfo: GetInfo;
+    14 clCreateBuffer: c!((Handle, u64, usize, *mut c_void, *mut Status) -> Handle);
+    18 clReleaseMemObject: c!((Handle) -> Status);
     27 clCreateProgramWithBinary:
         c!((Handle, u32, *const Handle, *const usize, *const *const u8, *mut Status, *mut Status) -> Handle);
     29 clReleaseProgram: c!((Handle) -> Status);
@@ -82,7 +84,8 @@ functions! {
     60 clEnqueueTask: c!((Handle, Handle, u32, *const Handle, *mut Handle) -> Status);
     99 clLinkProgram:
         c!((Handle, u32, *const Handle, *const c_char, u32, *const Handle, Notify, *mut c_void, *mut Status) -> Handle);
-    105 clEnqueueMarkerWithWaitList: c!((Handle, u32, *const Handle, *mut Handle) -> Status);
+    102 clEnqueueFillBuffer:
+        c!((Handle, Handle, *const c_void, usize, usize, usize, u32, *const Handle, *mut Handle) -> Status);
     106 clEnqueueBarrierWithWaitList: c!((Handle, u32, *const Handle, *mut Handle) -> Status);
     107 clGetExtensionFunctionAddressForPlatform: c!((Handle, *const c_char) -> *const c_void);
     123 clCreateCommandQueueWithProperties: c!((Handle, Handle, *const u64, *mut Status) -> Handle);
