@@ -58,5 +58,5 @@ def library(bench: Bench) -> None:
                 bench, f"the CUDA library, {line.split(':')[0]}", float(line.split()[1]), GIB, 0.03
             )
     waits = "most wait on long_scoreboard at copy+"
-    bench.say("its instruction samples", printed.splitlines()[0], waits, waits in printed)
+    bench.say("its instruction samples", printed.splitlines()[-1], waits, waits in printed)
     bench.say("the Vulkan library", run([str(EXAMPLES / "vulkan_stream")]).stdout)

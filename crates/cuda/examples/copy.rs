@@ -25,14 +25,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         session.end()?.wait(Duration::from_secs(5))
     };
 
-    let results = measure(&context.plan_instructions()?, &Settings::default(), 20)?;
-    let sampled = results.sample(COPY)?.instructions()?;
-    let top = sampled[0].hits.first().ok_or("no instruction was sampled")?;
-    println!(
-        "instructions: most wait on {} at {}+{:#x}",
-        top.stall_reason, top.function, top.offset
-    );
-
     let plan = context.plan(["dram_read_bytes", "instructions", "sm__throughput"])?;
     let values = measure(&plan, &Settings::default(), 1)?.sample(COPY)?.values();
     println!("discrete: {} bytes", values[0].number().ok_or(format!("{values:?}"))?);
@@ -49,6 +41,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     settings.stream_memory = Some(1 << 20);
     let overflowed = measure(&plan, &settings, 200)?.sample(COPY)?.stream()?.overflowed();
     println!("streaming into 1 MiB: overflowed is {overflowed}");
+
+    let results = measure(&context.plan_instructions()?, &Settings::default(), 20)?;
+    let sampled = results.sample(COPY)?.instructions()?;
+    let top = sampled[0].hits.first().ok_or("no instruction was sampled")?;
+    println!(
+        "instructions: most wait on {} at {}+{:#x}",
+        top.stall_reason, top.function, top.offset
+    );
     Ok(())
 }
 

@@ -95,7 +95,7 @@ impl Backend for CudaBackend {
             );
         }
         match plan.pass(0)?.driver_job() {
-            Some(job) => discrete::start(target, &*self.chip()?, &self.gpu, job),
+            Some(job) => discrete::start(target, self.cupti()?, &*self.chip()?, &self.gpu, job),
             None => Ok(Box::new(times::Times(target))),
         }
     }

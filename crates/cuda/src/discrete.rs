@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use gputally_core::backend::{Collector, Readings, Recorder};
 use gputally_core::{DriverJob, Error, ListKind, Result};
-use gputally_nvidia::cupti::{Chip, Counts, RangeProfiler, Ranges};
+use gputally_nvidia::cupti::{Chip, Counts, Cupti, PcWatch, RangeProfiler, Ranges};
 use gputally_nvidia::{Gpu, Turn, event_names, raw};
 use parking_lot::Mutex;
 
@@ -20,6 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 pub fn start(
     target: Target,
+    cupti: &'static Cupti,
     chip: &Chip,
     gpu: &Gpu,
     job: &DriverJob,
@@ -27,9 +28,10 @@ pub fn start(
     let config = chip.configure(&event_names(&job.events))?;
     let mut turn = Turn::new(gpu.uuid);
     turn.wait(PATIENCE);
+    let watch = PcWatch::open(cupti, target.context).ok();
     let profiler = RangeProfiler::new(&config, target.context, Ranges::Spans, RANGES_AT_A_TIME)?;
     let joined = vec![0; job.passes];
-    let state = State { target, profiler, turn, counts: Vec::new(), joined, ended: false };
+    let state = State { target, profiler, watch, turn, counts: Vec::new(), joined, ended: false };
     Ok(Box::new(Session(Arc::new(Mutex::new(state)))))
 }
 
@@ -38,6 +40,8 @@ struct Session(Arc<Mutex<State>>);
 struct State {
     target: Target,
     profiler: RangeProfiler,
+    /// Keeps the session's kernels open to instruction-level sessions later.
+    watch: Option<PcWatch>,
     turn: Turn,
     /// For each span of a pass, in order.
     counts: Vec<Counts>,
@@ -67,6 +71,7 @@ impl Collector for Session {
     fn end(&self) -> Result<()> {
         let mut state = self.0.lock();
         state.profiler.release();
+        state.watch = None;
         state.turn.leave();
         state.ended = true;
         Ok(())

@@ -7,6 +7,7 @@ pub mod activity;
 mod breakdown;
 pub mod callbacks;
 mod chip;
+mod images;
 mod lines;
 mod locate;
 mod pc_sampler;
@@ -23,7 +24,7 @@ use parking_lot::Mutex;
 pub use chip::{Chip, Collection, Config, MetricInfo};
 pub use lines::LineTables;
 pub use locate::candidates;
-pub use pc_sampler::{Hits, PcSampler, Place};
+pub use pc_sampler::{Hits, PcSampler, PcWatch, Place};
 pub use ranges::{Counts, RangeProfiler, Ranges};
 pub use sampler::{Period, Sampler, Samples};
 

@@ -34,15 +34,39 @@ pub struct Hits {
     pub overflowed: bool,
 }
 
+/// Has CUPTI note the modules that a context runs, without sampling. A module that first runs under
+/// the range profiler with no such watch can never be sampled afterwards.
+pub struct PcWatch {
+    cupti: &'static Cupti,
+    context: Context,
+}
+
+impl PcWatch {
+    /// Watches a context, which must outlive this.
+    pub fn open(cupti: &'static Cupti, context: Context) -> Result<Self> {
+        // SAFETY: the block holds no pointers.
+        unsafe { cupti.call(abi::PcEnable { ctx: context, ..<_>::default() }) }?;
+        Ok(Self { cupti, context })
+    }
+}
+
+impl Drop for PcWatch {
+    fn drop(&mut self) {
+        // SAFETY: a sampler drops its watch before the buffer that CUPTI was given.
+        let _ = unsafe { self.cupti.call(abi::PcDisable { ctx: self.context, ..<_>::default() }) };
+    }
+}
+
 /// Samples one CUDA context, which must outlive it. Kernels still run side by side.
 pub struct PcSampler {
+    /// First, so that it is dropped before the buffers.
+    watch: PcWatch,
     cupti: &'static Cupti,
     context: Context,
     states: FxHashMap<u32, Arc<str>>,
     /// CUPTI holds on to this one, and leaves in it what was not read when sampling ends.
     last: Buffer,
     next: Buffer,
-    enabled: bool,
 }
 
 /// Room for CUPTI to write to. Its parts point at each other, and so are on the heap.
@@ -70,11 +94,9 @@ impl PcSampler {
         buffer_bytes: usize,
         on_demand: bool,
     ) -> Result<Self> {
-        // SAFETY: the block holds no pointers.
-        unsafe { cupti.call(abi::PcEnable { ctx: context, ..<_>::default() }) }?;
+        let watch = PcWatch::open(cupti, context)?;
         let (last, next) = (Buffer::new(0, 0), Buffer::new(0, 0));
-        let mut sampler =
-            Self { cupti, context, states: <_>::default(), last, next, enabled: true };
+        let mut sampler = Self { watch, cupti, context, states: <_>::default(), last, next };
         sampler.states = sampler.ask_states()?;
         let mut indices: Vec<u32> = sampler.states.keys().copied().collect();
         indices.sort_unstable();
@@ -148,16 +170,8 @@ impl PcSampler {
     /// Ends sampling, and adds the samples that were left.
     pub fn close(mut self, hits: &mut Hits) -> Result<()> {
         self.read(hits)?;
-        self.disable()?;
+        drop(self.watch);
         self.last.move_to(hits, &self.states);
-        Ok(())
-    }
-
-    fn disable(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.enabled) {
-            // SAFETY: the buffer that CUPTI was given is live.
-            unsafe { self.cupti.call(abi::PcDisable { ctx: self.context, ..<_>::default() }) }?;
-        }
         Ok(())
     }
 
@@ -186,12 +200,6 @@ impl PcSampler {
             (!state.ends_with("_not_issued")).then(|| (index, state.into()))
         };
         Ok(indices.into_iter().zip(&names).filter_map(state).collect())
-    }
-}
-
-impl Drop for PcSampler {
-    fn drop(&mut self) {
-        let _ = self.disable();
     }
 }
 

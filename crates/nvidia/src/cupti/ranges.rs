@@ -6,8 +6,8 @@
 use std::ffi::CString;
 use std::sync::Arc;
 
-use super::chip::pointers;
-use super::{Blob, Config, Cupti, abi};
+use super::images::{Combiner, ImageMaker};
+use super::{Blob, Config, abi};
 use crate::driver::Context;
 use crate::{Error, Result};
 
@@ -35,17 +35,21 @@ pub struct RangeProfiler {
     context: Context,
     ranges: Ranges,
     capacity: usize,
-    /// CUPTI decodes each pass into this, which is made blank again for the next.
-    image: Blob,
-    /// Copying this takes a tenth of the time that CUPTI takes to make it.
-    blank: Blob,
-    scratch: Blob,
     nothing: Counts,
-    in_session: bool,
+    session: Option<Session>,
     in_pass: bool,
     has_evaluated: bool,
     /// The names of the open pass's ranges. Those of one name would be averaged.
     names: Vec<CString>,
+}
+
+/// The memory that CUPTI uses while we have the GPU's counters.
+struct Session {
+    /// Each pass is decoded into this, which is made blank again for the next.
+    image: Blob,
+    /// Copying this takes a tenth of the time that CUPTI takes to make it.
+    blank: Blob,
+    scratch: Blob,
 }
 
 impl RangeProfiler {
@@ -57,20 +61,11 @@ impl RangeProfiler {
         capacity: usize,
     ) -> Result<Self> {
         let cupti = config.cupti;
-        let maker = ImageMaker::open(config, context)?;
-        let mut nothing = maker.image(1)?;
+        let mut nothing = ImageMaker::open(config, context)?.image(1)?;
         let capacity = capacity.min(MAX_PASS_BYTES / nothing.len).max(1);
-        let mut image = maker.image(capacity)?;
-        drop(maker);
-
         let name = [c"work".as_ptr()];
-        let size = abi::ScratchSize {
-            counterDataImageSize: image.len,
-            pCounterDataImage: image.as_mut_ptr(),
-            ..<_>::default()
-        };
-        // SAFETY: both images are initialised, and the name is live.
-        let scratch = unsafe {
+        // SAFETY: the image is initialised, and the name is live.
+        unsafe {
             let combiner = Combiner::open(cupti, &mut nothing)?;
             cupti.call(abi::CombinerRange {
                 pCounterDataCombiner: combiner.object,
@@ -78,18 +73,14 @@ impl RangeProfiler {
                 ppDescriptions: name.as_ptr(),
                 ..<_>::default()
             })?;
-            Blob::zeroed(cupti.call(size)?.counterDataScratchBufferSize)
-        };
+        }
         Ok(Self {
             config: Arc::clone(config),
             context,
             ranges,
             capacity,
-            blank: image.clone(),
-            image,
-            scratch,
             nothing: Counts(nothing),
-            in_session: false,
+            session: None,
             in_pass: false,
             has_evaluated: false,
             names: Vec::new(),
@@ -104,9 +95,9 @@ impl RangeProfiler {
     /// Opens a pass, taking the GPU's counters if need be. Work runs as ever until [`Self::enter`].
     pub fn begin_pass(&mut self, pass: usize) -> Result<()> {
         let (cupti, ctx) = (self.config.cupti, self.context);
-        self.clear()?;
-        if !self.in_session {
-            self.begin_session()?;
+        match &mut self.session {
+            Some(session) => session.clear(&self.config)?,
+            None => self.session = Some(self.begin_session()?),
         }
         // SAFETY: the context is in a session, and we keep the configuration alive.
         unsafe {
@@ -157,6 +148,7 @@ impl RangeProfiler {
     pub fn end_pass(&mut self) -> Result<usize> {
         let (cupti, ctx) = (self.config.cupti, self.context);
         self.in_pass = false;
+        let image = self.image()?;
         // SAFETY: the session's image and scratch buffer are live.
         let ranges = unsafe {
             cupti.call(abi::EndPass { ctx, ..<_>::default() })?;
@@ -166,8 +158,8 @@ impl RangeProfiler {
                 return Err(Error::new("CUPTI dropped part of a pass"));
             }
             let count = abi::RangeCount {
-                pCounterDataImage: self.image.as_ptr(),
-                counterDataImageSize: self.image.len,
+                pCounterDataImage: image.as_ptr(),
+                counterDataImageSize: image.len,
                 ..<_>::default()
             };
             cupti.call(count)?.numTotalRanges
@@ -179,12 +171,13 @@ impl RangeProfiler {
         Ok(ranges)
     }
 
-    /// Gives the GPU's counters back, until the next pass. An open pass is lost.
+    /// Gives the GPU's counters and most of the memory back, until the next pass. Ranges that have
+    /// not been joined are lost.
     pub fn release(&mut self) {
         if self.in_pass {
             let _ = self.end_pass();
         }
-        if std::mem::take(&mut self.in_session) {
+        if let Some(_kept_until_the_end) = self.session.take() {
             let end = abi::EndSession { ctx: self.context, ..<_>::default() };
             // SAFETY: the block holds no pointers.
             let _ = unsafe { self.config.cupti.call(end) };
@@ -207,7 +200,7 @@ impl RangeProfiler {
         let accumulate = abi::Accumulate {
             pCounterDataCombiner: combiner.object,
             dstMultiplier: 1,
-            pCounterDataSrc: self.image.as_ptr(),
+            pCounterDataSrc: self.image()?.as_ptr(),
             rangeIndexSrc: range,
             srcMultiplier: 1,
             ..<_>::default()
@@ -219,7 +212,7 @@ impl RangeProfiler {
     /// The metrics of one range of the last pass alone: NaN where that pass is not enough.
     pub fn values_of_range(&self, range: usize) -> Result<Vec<f64>> {
         let mut values = Vec::new();
-        self.config.evaluate(&self.image, range, &mut values).map(|()| values)
+        self.config.evaluate(self.image()?, range, &mut values).map(|()| values)
     }
 
     /// The metrics of some counts: NaN where a pass is missing.
@@ -255,7 +248,49 @@ impl RangeProfiler {
         unsafe { Combiner::open(self.config.cupti, &mut counts.0) }
     }
 
-    fn clear(&mut self) -> Result<()> {
+    fn image(&self) -> Result<&Blob> {
+        self.session.as_ref().map(|session| &session.image).ok_or(Error::new("no pass was taken"))
+    }
+
+    fn begin_session(&self) -> Result<Session> {
+        let mut session = Session::new(&self.config, self.context, self.capacity)?;
+        let launches = match self.ranges {
+            Ranges::Kernels => self.capacity,
+            Ranges::Spans => 16_384.max(self.capacity),
+        };
+        let begin = abi::BeginSession {
+            ctx: self.context,
+            counterDataImageSize: session.image.len,
+            pCounterDataImage: session.image.as_mut_ptr(),
+            counterDataScratchBufferSize: session.scratch.len,
+            pCounterDataScratchBuffer: session.scratch.as_mut_ptr(),
+            range: self.ranges as u32,
+            replayMode: APPLICATION_REPLAY,
+            maxRangesPerPass: self.capacity,
+            maxLaunchesPerPass: launches,
+            ..<_>::default()
+        };
+        // SAFETY: both buffers stay where they are until the session ends, at the latest on drop.
+        unsafe { self.config.cupti.call(begin) }.map(|_| session)
+    }
+}
+
+impl Session {
+    fn new(config: &Config, context: Context, capacity: usize) -> Result<Self> {
+        let mut blank = ImageMaker::open(config, context)?.image(capacity)?;
+        let size = abi::ScratchSize {
+            counterDataImageSize: blank.len,
+            pCounterDataImage: blank.as_mut_ptr(),
+            ..<_>::default()
+        };
+        // SAFETY: the image is initialised.
+        let scratch =
+            Blob::zeroed(unsafe { config.cupti.call(size) }?.counterDataScratchBufferSize);
+        let mut session = Self { image: Blob::zeroed(blank.len), blank, scratch };
+        session.clear(config).map(|()| session)
+    }
+
+    fn clear(&mut self, config: &Config) -> Result<()> {
         self.image.words.copy_from_slice(&self.blank.words);
         let clear = abi::Scratch {
             counterDataImageSize: self.image.len,
@@ -265,106 +300,12 @@ impl RangeProfiler {
             ..<_>::default()
         };
         // SAFETY: the image is initialised, and the buffer has the size that was given for it.
-        unsafe { self.config.cupti.call(clear) }.map(drop)
-    }
-
-    fn begin_session(&mut self) -> Result<()> {
-        let launches = match self.ranges {
-            Ranges::Kernels => self.capacity,
-            Ranges::Spans => 16_384.max(self.capacity),
-        };
-        let begin = abi::BeginSession {
-            ctx: self.context,
-            counterDataImageSize: self.image.len,
-            pCounterDataImage: self.image.as_mut_ptr(),
-            counterDataScratchBufferSize: self.scratch.len,
-            pCounterDataScratchBuffer: self.scratch.as_mut_ptr(),
-            range: self.ranges as u32,
-            replayMode: APPLICATION_REPLAY,
-            maxRangesPerPass: self.capacity,
-            maxLaunchesPerPass: launches,
-            ..<_>::default()
-        };
-        // SAFETY: both buffers stay where they are until the session ends, at the latest on drop.
-        unsafe { self.config.cupti.call(begin) }?;
-        self.in_session = true;
-        Ok(())
+        unsafe { config.cupti.call(clear) }.map(drop)
     }
 }
 
 impl Drop for RangeProfiler {
     fn drop(&mut self) {
         self.release();
-    }
-}
-
-/// The newer interface, used only to make blank images.
-struct ImageMaker<'c> {
-    config: &'c Config,
-    object: abi::Object,
-}
-
-impl<'c> ImageMaker<'c> {
-    fn open(config: &'c Config, ctx: Context) -> Result<Self> {
-        // SAFETY: the block holds no pointers.
-        let opened = unsafe { config.cupti.call(abi::RangesOpen { ctx, ..<_>::default() }) }?;
-        Ok(Self { config, object: opened.pRangeProfilerObject })
-    }
-
-    fn image(&self, ranges: usize) -> Result<Blob> {
-        let (cupti, names) = (self.config.cupti, pointers(&self.config.names));
-        // SAFETY: the object and the names are live, and the image has the size that was given.
-        unsafe {
-            let sized = cupti.call(abi::RangeImageSize {
-                pRangeProfilerObject: self.object,
-                pMetricNames: names.as_ptr(),
-                numMetrics: names.len(),
-                maxNumOfRanges: ranges,
-                maxNumRangeTreeNodes: ranges as u32,
-                ..<_>::default()
-            })?;
-            let mut image = Blob::zeroed(sized.counterDataSize);
-            cupti.call(abi::RangeImage {
-                pRangeProfilerObject: self.object,
-                counterDataSize: image.len,
-                pCounterData: image.as_mut_ptr(),
-                ..<_>::default()
-            })?;
-            Ok(image)
-        }
-    }
-}
-
-impl Drop for ImageMaker<'_> {
-    fn drop(&mut self) {
-        let close = abi::RangesClose { pRangeProfilerObject: self.object, ..<_>::default() };
-        // SAFETY: the object is ours, and is not used again.
-        let _ = unsafe { self.config.cupti.call(close) };
-    }
-}
-
-/// Adds ranges of other images to one image.
-struct Combiner<'i> {
-    cupti: &'static Cupti,
-    object: abi::Object,
-    _image: &'i mut Blob,
-}
-
-impl<'i> Combiner<'i> {
-    /// # Safety
-    /// `image` is an initialised counter data image.
-    unsafe fn open(cupti: &'static Cupti, image: &'i mut Blob) -> Result<Self> {
-        let open = abi::CombinerOpen { pCounterDataDst: image.as_mut_ptr(), ..<_>::default() };
-        // SAFETY: by the contract; the image is borrowed for as long as the combiner lives.
-        let object = unsafe { cupti.call(open) }?.pCounterDataCombiner;
-        Ok(Self { cupti, object, _image: image })
-    }
-}
-
-impl Drop for Combiner<'_> {
-    fn drop(&mut self) {
-        let close = abi::CombinerClose { pCounterDataCombiner: self.object, ..<_>::default() };
-        // SAFETY: the object is ours, and is not used again.
-        let _ = unsafe { self.cupti.call(close) };
     }
 }
