@@ -1,12 +1,13 @@
-//! Any records make a profile that reads back, and any change to a profile's bytes is an error at
-//! worst. Checksums keep random bytes from reaching the builder, so records are decoded directly.
+//! Any records make a profile that gives every report, and any change to a profile's bytes is an
+//! error at worst. Checksums keep random bytes from the builder, so records are decoded directly.
 
 #![no_main]
 
-use std::fs;
+use std::{fs, io};
 
 use gputally_profile::diff::Comparison;
-use gputally_profile::{Error, Grouping, Merger, Profile};
+use gputally_profile::{Grouping, Merger, Profile};
+use gputally_report::{Report, csv, diff, html, json, parquet, perfetto, table};
 use gputally_spool::{Record, Writer};
 
 const STORED: &[u8] = include_bytes!("../../crates/profile/tests/data/version-1.gputally");
@@ -22,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         Some(record)
     });
     Writer::create(folder.path(), "fuzz").unwrap().write(records.chain([Record::End])).unwrap();
-    use_all(&gputally_profile::build(folder.path(), &path).unwrap()).unwrap();
+    use_all(gputally_profile::build(folder.path(), &path).unwrap()).unwrap();
 
     let mut changed = STORED.to_vec();
     for change in bytes.chunks_exact(4) {
@@ -30,14 +31,20 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         changed[place % STORED.len()] = change[3];
     }
     fs::write(&path, changed).unwrap();
-    let _ = Profile::open(&path).and_then(|profile| use_all(&profile));
+    let _ = Profile::open(&path).map(use_all);
 });
 
-fn use_all(profile: &Profile) -> Result<(), Error> {
-    profile.ranges().try_for_each(|range| range.map(drop))?;
-    profile.samples().try_for_each(|sample| sample.map(drop))?;
-    profile.rows_by_process()?;
-    Merger::merge([profile.summary(), &profile.by_range(2)?], Grouping::Name).straggler();
-    let _ = Comparison::of_profiles(profile, profile)?.judge(&"time_ns>+5%".parse().unwrap());
-    Ok(())
+fn use_all(profile: Profile) -> io::Result<()> {
+    let out = &mut io::sink();
+    Merger::merge([profile.summary(), &profile.by_range(2)?], Grouping::Name);
+    let comparison = &Comparison::of_profiles(&profile, &profile)?;
+    let verdicts = &Vec::from_iter(comparison.judge(&"time_ns>=+0%".parse().unwrap()));
+    diff::markdown::write(diff::Outcome { comparison, verdicts, top: 9 }, out)?;
+
+    let report = &Report::new(profile);
+    table::write(report, table::Options { all_metrics: true, ..Default::default() }, out)?;
+    for write in [json::write, csv::write, html::write, perfetto::write] {
+        write(report, out)?;
+    }
+    parquet::write_rows(report, out)
 }
