@@ -70,7 +70,7 @@ pub fn conclude(output: Output, follower: Follower) {
     output.remove_spool();
     let (did_work, opened_device) = {
         let summary = profile.summary();
-        (!summary.work().is_empty(), !summary.devices.is_empty())
+        (!summary.rows.is_empty(), !summary.devices.is_empty())
     };
     print_summary(profile);
     if did_work {

@@ -127,6 +127,10 @@ fn processes(summary: &Summary) -> Json {
 }
 
 fn why_empty(summary: &Summary) -> String {
+    if !summary.rows.is_empty() {
+        return "This profile has no draw, dispatch or kernel. `gputally report` lists its regions."
+            .into();
+    }
     let why = match (summary.devices.is_empty(), summary.run.exit_status) {
         (_, Some(status)) if status != 0 => {
             format!("the program ended with status {status} before any")

@@ -45,8 +45,11 @@ fn totals(report: &Report) -> String {
 
 fn work(summary: &Summary) -> String {
     let rows = summary.work();
-    if rows.is_empty() {
+    if summary.rows.is_empty() {
         return "No GPU work was recorded".into();
+    }
+    if rows.is_empty() {
+        return "Only regions were recorded, with no draw, dispatch or kernel".into();
     }
     let calls = rows.iter().fold(0_u64, |sum, row| sum.saturating_add(row.calls));
     let calls = counted(calls, "launch", "launches");

@@ -93,6 +93,13 @@ fn a_run_without_gpu_work_says_so() {
 }
 
 #[test]
+fn a_run_with_only_a_region_is_not_called_empty() {
+    let records = [gpu(Api::Vulkan, 1), work(0, WorkKind::Region, "upload"), launch(0, 0, 10)];
+    let table = table_of(&Report::new(Spool::of(records).build()));
+    assert!(table.contains("Only regions were recorded") && table.contains("\nupload"), "{table}");
+}
+
+#[test]
 fn numbers_have_three_digits_and_a_small_one_is_not_zero() {
     assert_eq!(
         [999.4, 999.6, 12_345.0, 7.2e12].map(units::time),
