@@ -61,13 +61,15 @@ pub(crate) fn metrics(api: Api) -> impl Iterator<Item = Metric> {
 
 /// Counts that only some kinds of work can have: why the others lack them, the kinds, and the names.
 /// The reasons are stored in profiles, so they never change.
-const ONLY: [(&str, &[WorkKind], &[&str]); 4] = [
+const ONLY: [(&str, &[WorkKind], &[&str]); 5] = [
     ("only draws have it", &[WorkKind::Draw], &OF_DRAWS),
     (
         "only kernels and dispatches have it",
         &[WorkKind::Kernel, WorkKind::Dispatch],
         &[COMPUTE_INVOCATIONS],
     ),
+    // The Vulkan layer says this of regions, and of the count under its other names.
+    ("only dispatches have it", &[WorkKind::Dispatch], &[]),
     ("only copies have it", &[WorkKind::Copy], &["copy_bytes"]),
     ("only render passes have it", &[], &[RENDER_AREA]),
 ];
