@@ -32,9 +32,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "library": others.library,
     "own-profiler": sampled.own_profiler,
     "overhead": sampled.overhead,
-    "light": sampled.light,
+    "modes-overhead": sampled.modes_overhead,
     "probe-memory": sampled.probe_memory,
-    "flags-overhead": sampled.flags_overhead,
     "accuracy": sampled.accuracy,
     **{
         program: functools.partial(sampled.other_program, program=program)

@@ -121,15 +121,23 @@ def probe_memory(bench: Bench) -> None:
     bench.say("memory of the probe beyond CUPTI's own", f"{extra} MiB", "64 MiB", extra <= 64)
 
 
-def light(bench: Bench) -> None:
-    """Light mode, in more pairs, since its cost is less than the noise between runs."""
-    command, pairs = bench.python("train_step.py"), []
+def modes_overhead(bench: Bench) -> None:
+    """Step time with each flag, in rounds of either order. Light mode's small cost needs more."""
+    command = bench.python("train_step.py")
+    ratios: dict[str, list[float]] = {"--light": [], "--nvtx": [], "--instructions": []}
     for index in range(2 * ROUNDS):
-        sides = [lambda: run(command), lambda: bench.profile("light", command, "--light")]
-        order = -1 if index % 2 else 1
-        pairs.append(step_ms([side() for side in sides[::order]])[::order])
-    ratio = statistics.median(ours / native for native, ours in pairs)
-    bench.say("step time, eager, light", f"{ratio:.3f}x {pairs}", "1.03x", ratio <= 1.03)
+        flags = ["--light", "", *(["--nvtx", "--instructions"] if index < ROUNDS else [])]
+        step = {
+            flag: (bench.profile("mode", command, flag) if flag else run(command)).printed()[
+                "step_s"
+            ]
+            for flag in flags[:: -1 if index % 2 else 1]
+        }
+        for flag in filter(None, flags):
+            ratios[flag].append(round(step[flag] / step[""], 3))
+    for flag, each in ratios.items():
+        ratio, target = statistics.median(each), "1.03x" if flag == "--light" else ""
+        bench.say(f"step time, {flag}", f"{ratio:.3f}x {each}", target, not target or ratio <= 1.03)
 
 
 def ranges(bench: Bench) -> None:
@@ -148,19 +156,6 @@ def ranges(bench: Bench) -> None:
     ]
     table = run(grouped).stdout
     bench.say("NVTX ranges", table, "forward within step", "forward" in table and "step" in table)
-
-
-def flags_overhead(bench: Bench) -> None:
-    """What --nvtx and --instructions add to the step."""
-    command = bench.python("train_step.py")
-    runs: dict[str, list[Run]] = {"native": [], "--nvtx": [], "--instructions": []}
-    for _ in range(ROUNDS):
-        for flag, done in runs.items():
-            done.append(run(command) if flag == "native" else bench.profile("flag", command, flag))
-    native = step_ms(runs.pop("native"))
-    for flag, done in runs.items():
-        ratio = statistics.median(step_ms(done)) / statistics.median(native)
-        bench.say(f"step time with {flag}", f"{ratio:.3f}x ({step_ms(done)} ms against {native})")
 
 
 def own_profiler(bench: Bench) -> None:

@@ -1,4 +1,6 @@
 //! Light mode: tracing is on for a short window in each second, and only totals are kept.
+//!
+//! CUPTI stays attached between windows, at some cost: `cuptiFinalize` crashes busy programs.
 
 use std::time::{Duration, Instant};
 
@@ -42,6 +44,11 @@ impl Windows {
             self.opened = *self.first_launch.insert(Instant::now());
         }
         self.tally.count(seen);
+    }
+
+    /// Whether CUPTI is best left alone: the last window's records are in, and the next is not due.
+    pub fn is_resting(&self) -> bool {
+        self.pause.is_some_and(|(closed, until)| (closed + WINDOW..until).contains(&Instant::now()))
     }
 
     /// Closes or opens a window, if it is time.

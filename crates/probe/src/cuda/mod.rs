@@ -110,6 +110,9 @@ impl Probe {
         // A launch that is being measured holds the lock, and the spool must not wait for it.
         let Some(mut state) = self.state.try_lock() else { return Ok(()) };
         let State { tracer, windows, exact, .. } = &mut *state;
+        if windows.as_ref().is_some_and(Windows::is_resting) {
+            return Ok(());
+        }
         let seen = tracer.collect(false)?;
         if let Some(windows) = windows {
             windows.count(&seen);
