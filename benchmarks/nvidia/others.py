@@ -50,7 +50,7 @@ def opencl(bench: Bench) -> None:
 
 def library(bench: Bench) -> None:
     """The examples, which `cargo build --release --examples` builds."""
-    printed = run([str(EXAMPLES / "copy")]).stdout
+    printed = run([str(EXAMPLES / "cuda_copy")]).stdout
     bench.say("the CUDA library", printed)
     for line in printed.splitlines():
         if line.startswith(("discrete:", "streaming:")):

@@ -1,13 +1,13 @@
 //! Counts a kernel that copies 1 GiB, with each of the three sample types. It needs an NVIDIA GPU.
 //!
-//!     cargo run --release -p gputally-cuda --example copy
+//!     cargo run --release -p gputally --example cuda_copy
 
 use std::error::Error;
 use std::ffi::{CStr, c_char, c_void};
 use std::time::Duration;
 
-use gputally_core::{Interval, Plan, Results, SampleId, SampleType, Settings, Value};
-use gputally_cuda::Context;
+use gputally::cuda::Context;
+use gputally::{Interval, Plan, Results, SampleId, SampleType, Settings, Value};
 
 const BYTES: usize = 1 << 30;
 const COPY: SampleId = SampleId(1);
@@ -15,7 +15,7 @@ const COPY: SampleId = SampleId(1);
 fn main() -> Result<(), Box<dyn Error>> {
     let context = Context::open_device(0)?;
     let kernel = Kernel::load()?;
-    let measure = |plan: &Plan, settings: &Settings, launches| -> gputally_core::Result<Results> {
+    let measure = |plan: &Plan, settings: &Settings, launches| -> gputally::Result<Results> {
         let session = context.session_with(plan, settings)?;
         for pass in session.passes() {
             let mut list = pass.command_list(())?;
