@@ -14,6 +14,9 @@ pub(super) enum Kind {
     Stream(u8),
     StartTime,
     EndTime,
+    /// Second timestamps, which nothing reads: see [`Layout::with_second_timestamps`].
+    AfterStart,
+    AfterEnd,
 }
 
 impl Kind {
@@ -23,8 +26,16 @@ impl Kind {
             Self::Performance(indices) => indices.len(),
             Self::Statistics(flags) => flags.as_raw().count_ones() as usize,
             Self::Stream(_) => 2,
-            Self::Occlusion(_) | Self::StartTime | Self::EndTime => 1,
+            _ => 1,
         }
+    }
+
+    pub fn is_written_at_start(&self) -> bool {
+        matches!(self, Self::StartTime | Self::AfterStart)
+    }
+
+    pub fn is_written_at_end(&self) -> bool {
+        matches!(self, Self::EndTime | Self::AfterEnd)
     }
 }
 
@@ -102,6 +113,19 @@ impl Layout {
         };
         let outputs = events.iter().filter_map(&mut output).collect();
         Self { kinds, outputs }
+    }
+
+    /// Mesa's CPU driver leaves a timestamp to its drawing threads, which take it with the next
+    /// draw. Another timestamp sends it to them at once, and is allowed where a barrier is not.
+    pub fn with_second_timestamps(mut self) -> Self {
+        for (first, second) in
+            [(Kind::StartTime, Kind::AfterStart), (Kind::EndTime, Kind::AfterEnd)]
+        {
+            if self.kinds.contains(&first) {
+                self.kinds.push(second);
+            }
+        }
+        self
     }
 }
 

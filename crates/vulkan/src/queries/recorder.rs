@@ -36,7 +36,10 @@ impl QueryPass {
         performance: Option<&Arc<Performance>>,
         events: &[Event],
     ) -> Result<Self> {
-        let layout = Layout::of(events);
+        let layout = match stock.driver.support.properties.device_type {
+            vk::PhysicalDeviceType::CPU => Layout::of(events).with_second_timestamps(),
+            _ => Layout::of(events),
+        };
         let counts_performance =
             layout.kinds.iter().any(|kind| matches!(kind, Kind::Performance(_)));
         let performance = performance.filter(|_| counts_performance).cloned();
@@ -228,7 +231,7 @@ impl Recorder for QueryRecorder {
         unsafe {
             for Pool { handle, kind, .. } in pools.clone() {
                 match (kind, &driver.transform_feedback) {
-                    (Kind::StartTime | Kind::EndTime, _) => {}
+                    _ if kind.is_written_at_start() || kind.is_written_at_end() => {}
                     (Kind::Stream(stream), Some(streams)) => {
                         let stream = u32::from(*stream);
                         (streams.cmd_begin_query_indexed_ext)(
@@ -242,7 +245,7 @@ impl Recorder for QueryRecorder {
                 }
             }
             // Last here and first at the end, so that the time leaves out the other queries.
-            for pool in pools.filter(|pool| matches!(pool.kind, Kind::StartTime)) {
+            for pool in pools.filter(|pool| pool.kind.is_written_at_start()) {
                 driver.device.cmd_write_timestamp(commands, TIMESTAMP_STAGE, pool.handle, query);
             }
         }
@@ -254,12 +257,12 @@ impl Recorder for QueryRecorder {
         let (pools, query) = self.newest_span()?;
         // SAFETY: the list is being recorded, and these queries were begun on it.
         unsafe {
-            for pool in pools.clone().filter(|pool| matches!(pool.kind, Kind::EndTime)) {
+            for pool in pools.clone().filter(|pool| pool.kind.is_written_at_end()) {
                 driver.device.cmd_write_timestamp(commands, TIMESTAMP_STAGE, pool.handle, query);
             }
             for Pool { handle, kind, .. } in pools.rev() {
                 match (kind, &driver.transform_feedback) {
-                    (Kind::StartTime | Kind::EndTime, _) => {}
+                    _ if kind.is_written_at_start() || kind.is_written_at_end() => {}
                     (Kind::Stream(stream), Some(streams)) => {
                         (streams.cmd_end_query_indexed_ext)(
                             commands,

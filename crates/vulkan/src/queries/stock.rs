@@ -99,7 +99,9 @@ impl Stock {
         let mut performance = vk::QueryPoolPerformanceCreateInfoKHR::default();
         let info = vk::QueryPoolCreateInfo::default().query_count(queries);
         let info = match kind {
-            Kind::StartTime | Kind::EndTime => info.query_type(vk::QueryType::TIMESTAMP),
+            Kind::StartTime | Kind::EndTime | Kind::AfterStart | Kind::AfterEnd => {
+                info.query_type(vk::QueryType::TIMESTAMP)
+            }
             Kind::Occlusion(_) => info.query_type(vk::QueryType::OCCLUSION),
             Kind::Stream(_) => info.query_type(vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT),
             Kind::Statistics(flags) => {

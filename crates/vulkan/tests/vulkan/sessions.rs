@@ -274,3 +274,16 @@ fn a_resubmitted_list_is_read_once_for_each_execution() {
         assert_eq!(recorder.read().unwrap().unwrap().values, [gputally_core::Raw::Count(64)]);
     });
 }
+
+#[test]
+fn after_a_draw_the_cpu_driver_gives_a_dispatch_its_own_time() {
+    on_lavapipe(|rig| {
+        let plan = rig.context().plan(["time_ns"]).unwrap();
+        let (small, large) = (Workload::Dispatch { groups: [1; 3] }, [1024, 1024, 1]);
+        let work = [triangles(1), small, Workload::Dispatch { groups: large }];
+        let time_ns = numbers(&measure(rig, &plan, &work), 2)[0];
+        // No processor gets through a workgroup in a nanosecond on each of its threads.
+        let threads = std::thread::available_parallelism().unwrap().get() as f64;
+        assert!(time_ns > f64::from(large[0] * large[1]) / threads, "{time_ns}");
+    });
+}
