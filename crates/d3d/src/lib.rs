@@ -8,7 +8,6 @@ mod backend;
 mod com;
 pub mod d3d11;
 pub mod d3d12;
-pub mod listing;
 mod queries;
 
 pub use com::DeviceInfo;

@@ -1,7 +1,7 @@
 //! What differs between operating systems: files, the life of a child process, and Direct3D.
 
 #[cfg_attr(unix, path = "unix/mod.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
 
 pub use system::{

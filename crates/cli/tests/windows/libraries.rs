@@ -57,3 +57,14 @@ fn the_counter_library_tells_each_familys_form_of_opening() {
         assert_eq!(run(&mut client(&folder, "Counters")).trim(), "passed");
     }
 }
+
+#[test]
+#[ignore = "needs MinGW and Wine: run scripts/test --all"]
+fn a_library_loads_no_other_graphics_api_into_its_client() {
+    let folder = with_libraries();
+    let library = folder.join(&format!("{LIBRARIES}/GPUPerfAPIVK-x64.dll"));
+    let headers = run(Command::new("x86_64-w64-mingw32-objdump").arg("-p").arg(library));
+    let imports = |name| headers.to_lowercase().contains(&format!("dll name: {name}.dll"));
+    assert!(imports("kernel32"));
+    assert!(!["d3d11", "d3d12", "opengl32", "vulkan-1"].into_iter().any(imports));
+}

@@ -1,5 +1,7 @@
 //! Windows.
 
+mod direct3d;
+
 use std::fs::{self, File};
 use std::os::windows::io::{AsRawHandle, RawHandle};
 use std::path::{Path, PathBuf};
@@ -7,10 +9,7 @@ use std::process::{self, Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, io};
 
-use gputally_core::Result;
-use gputally_d3d::listing::{self, Listed};
-
-use super::Direct3dDevice;
+pub use direct3d::{HAS_DIRECT3D, direct3d_devices};
 
 unsafe extern "system" {
     fn LockFile(file: RawHandle, start: u32, start_high: u32, bytes: u32, bytes_high: u32) -> i32;
@@ -45,25 +44,6 @@ pub fn is_locked_by_another(file: &File) -> bool {
 /// status, such as that of a crash, this ends gputally at once.
 pub fn exit_code(status: i32) -> ExitCode {
     u8::try_from(status).map_or_else(|_| process::exit(status), ExitCode::from)
-}
-
-/// Whether to look for Direct3D's devices.
-pub const HAS_DIRECT3D: bool = true;
-
-/// Each adapter under Direct3D 11 or 12, or why it does not open.
-pub fn direct3d_devices(version: u8) -> Result<Vec<Result<Direct3dDevice>>> {
-    let device = |listed: Listed| Direct3dDevice {
-        name: listed.info.name,
-        driver: format!(
-            "Direct3D {version}{}",
-            listed.driver.map(|driver| format!(" with driver {driver}")).unwrap_or_default()
-        ),
-        is_software: listed.is_software,
-        no_hardware_counters: gputally_d3d::NO_HARDWARE_COUNTERS,
-        device: listed.device,
-    };
-    let listed = if version == 11 { listing::devices_11() } else { listing::devices_12() }?;
-    Ok(listed.into_iter().map(|it| it.map(device)).collect())
 }
 
 static ASKED_TO_STOP: AtomicBool = AtomicBool::new(false);
