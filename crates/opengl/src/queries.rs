@@ -15,6 +15,8 @@ pub struct Layout {
     targets: Vec<Target>,
     /// Whether two timestamps follow them.
     timed: bool,
+    /// Whether each timestamp must be sent to the driver at once.
+    flushes: bool,
     occlusion_targets: Vec<Target>,
     /// Whether an overflow counts only if there are other signs of transform feedback.
     doubts_overflow: bool,
@@ -26,6 +28,7 @@ impl Layout {
         let mut layout = Self {
             targets: Vec::new(),
             timed: false,
+            flushes: support::defers_timestamps(gl),
             occlusion_targets: support::occlusion_targets(gl),
             doubts_overflow: false,
         };
@@ -53,6 +56,13 @@ impl Layout {
 
     fn queries_per_span(&self) -> usize {
         self.targets.len() + 2 * usize::from(self.timed)
+    }
+
+    fn timestamp(&self, gl: Queries, name: u32) {
+        gl.timestamp(name);
+        if self.flushes {
+            gl.flush();
+        }
     }
 
     /// Whether beginning a query on `target` would be an error.
@@ -109,7 +119,7 @@ impl QuerySpans {
             }
         }
         if let [start, _] = timestamps {
-            gl.timestamp(*start);
+            self.layout.timestamp(gl, *start);
         }
         self.began_idle.extend(self.layout.doubts_overflow.then(|| !gl.is_capturing()));
         self.open = true;
@@ -123,7 +133,7 @@ impl QuerySpans {
         let first = self.names.len() - self.layout.queries_per_span();
         let (counting, timestamps) = self.names[first..].split_at_mut(self.layout.targets.len());
         if let [_, end] = timestamps {
-            gl.timestamp(*end);
+            self.layout.timestamp(gl, *end);
         }
         for (&target, name) in self.layout.targets.iter().zip(counting).filter(|it| *it.1 != 0) {
             // The program's glEndQuery ends whichever query is active, so ours may be cut short.

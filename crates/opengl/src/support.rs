@@ -120,6 +120,13 @@ pub fn overflows_idly(gl: Current) -> bool {
         && ["llvmpipe", "softpipe"].iter().any(|name| renderer.starts_with(name))
 }
 
+/// Whether the driver takes a timestamp only when it next rasterizes, as llvmpipe does. A dispatch
+/// or the vertex stages, which it runs at once, would then fall before both ends of their span.
+pub fn defers_timestamps(gl: Current) -> bool {
+    let [_, renderer, _] = gl.names();
+    renderer.starts_with("llvmpipe")
+}
+
 fn timestamp_bits(queries: Queries) -> Result<u32, String> {
     if !queries.has_timers() {
         return Err("it needs OpenGL 3.3, GL_ARB_timer_query or GL_EXT_disjoint_timer_query".into());

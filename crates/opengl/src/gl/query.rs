@@ -143,6 +143,11 @@ impl Queries<'_> {
         }
     }
 
+    /// Sends the commands so far to the GPU.
+    pub fn flush(self) {
+        self.gl.flush();
+    }
+
     /// The query that is active on the target, or 0.
     pub fn active(self, target: Target) -> u32 {
         self.state(target, CURRENT_QUERY)
