@@ -21,8 +21,8 @@ TWELVE = [
     "smsp__warp_issue_stalled_long_scoreboard_per_warp_active.pct",
     "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum",
 ]
-LAUNCH = """grid_dim_x grid_dim_y grid_dim_z grid_size block_dim_x block_dim_y block_dim_z block_size
-    thread_count registers_per_thread registers_per_thread_allocated shared_mem_per_block
+LAUNCH = """grid_dim_x grid_dim_y grid_dim_z grid_size block_dim_x block_dim_y block_dim_z
+    block_size thread_count registers_per_thread registers_per_thread_allocated shared_mem_per_block
     shared_mem_per_block_static shared_mem_per_block_dynamic shared_mem_per_block_driver
     shared_mem_per_block_allocated shared_mem_config_size sm_count waves_per_multiprocessor
     occupancy_limit_blocks occupancy_limit_registers occupancy_limit_shared_mem

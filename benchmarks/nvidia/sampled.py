@@ -1,7 +1,9 @@
 """The default mode and light mode: overhead, accuracy and memory."""
 
+import contextlib
 import statistics
 import time
+from subprocess import DEVNULL, PIPE, Popen
 
 from harness import GIB, MIB, TIME, WORKLOADS, Bench, Run, by_shape, compare, near, run
 
@@ -122,22 +124,39 @@ def probe_memory(bench: Bench) -> None:
 
 
 def modes_overhead(bench: Bench) -> None:
-    """Step time with each flag, in rounds of either order. Light mode's small cost needs more."""
-    command = bench.python("train_step.py")
-    ratios: dict[str, list[float]] = {"--light": [], "--nvtx": [], "--instructions": []}
-    for index in range(2 * ROUNDS):
-        flags = ["--light", "", *(["--nvtx", "--instructions"] if index < ROUNDS else [])]
-        step = {
-            flag: (bench.profile("mode", command, flag) if flag else run(command)).printed()[
-                "step_s"
-            ]
-            for flag in flags[:: -1 if index % 2 else 1]
-        }
-        for flag in filter(None, flags):
-            ratios[flag].append(round(step[flag] / step[""], 3))
-    for flag, each in ratios.items():
-        ratio, target = statistics.median(each), "1.03x" if flag == "--light" else ""
-        bench.say(f"step time, {flag}", f"{ratio:.3f}x {each}", target, not target or ratio <= 1.03)
+    """Step time with each flag. The host's speed drifts, so processes take short turns."""
+    for flags, seconds in [(3 * ["", "--light"] + ["--nvtx"], 30), (["", "--instructions"], 10)]:
+        steps = in_turns(bench, flags, seconds)
+        native = statistics.mean(steps.pop(""))
+        for flag, each in steps.items():
+            ratio, target = statistics.mean(each) / native, "1.03x" if flag == "--light" else ""
+            measured = f"{ratio:.3f}x of {native * 1e3:.2f} ms, in {len(each)} turns"
+            bench.say(f"step time, {flag}", measured, target, not target or ratio <= 1.03)
+
+
+def in_turns(bench: Bench, flags: list[str], seconds: float) -> dict[str, list[float]]:
+    """The mean step of each turn, for a process under each flag. No flag is a native one."""
+    steps: dict[str, list[float]] = {flag: [] for flag in flags}
+    with contextlib.ExitStack() as stack:
+        turns = []
+        for index, flag in enumerate(flags):
+            profile = str(bench.out / f"turns-{index}.gputally")
+            command = [str(bench.gputally), "run", "-o", profile, flag, "--"] if flag else []
+            command += bench.python("in_turns.py")
+            process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, bufsize=0)
+            stack.enter_context(process)
+            assert process.stdin and process.stdout
+            turns.append((flag, process.stdin, process.stdout))
+        for _, _, answers in turns:
+            answers.readline()
+        end = time.perf_counter() + seconds
+        while time.perf_counter() < end:
+            for flag, requests, answers in turns:
+                # The first steps warm the processor's caches again.
+                requests.write(b"2\n14\n")
+                answers.readline()
+                steps[flag].append(float(answers.readline()))
+    return steps
 
 
 def ranges(bench: Bench) -> None:
