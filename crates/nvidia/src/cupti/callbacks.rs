@@ -1,8 +1,8 @@
 //! Calls into the driver, as they happen. A process has one subscriber, so subscribe only at need.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 
-use super::{Cupti, abi, c_text, call};
+use super::{Cupti, abi, c_text, call, text};
 use crate::Result;
 use crate::driver::Context;
 
@@ -29,8 +29,8 @@ const MODULE_UNLOADING: u32 = 7;
 pub enum Topic {
     /// Launches of kernels and graphs, and the capture of graphs.
     Launches,
-    /// Every call into the driver, as [`Event::OtherCall`] unless it has an event of its own.
-    AllCalls,
+    /// Every call that may give the GPU work, as [`Event::OtherCall`] unless it has an event of its own.
+    AllWork,
     /// `cudaProfilerStart` and `cudaProfilerStop`.
     Marks,
     /// The creation and end of contexts.
@@ -92,8 +92,12 @@ pub fn subscribe(cupti: &Cupti, topics: &[Topic], listener: Listener) -> Result<
         if topics.is_empty() {
             return call!(cupti, "cuptiUnsubscribe", subscriber => usize);
         }
-        if topics.contains(&Topic::AllCalls) {
+        if topics.contains(&Topic::AllWork) {
             call!(cupti, "cuptiEnableDomain", 1 => u32, subscriber => usize, DRIVER => u32)?;
+            for id in calls_without_work(cupti) {
+                call!(cupti, "cuptiEnableCallback",
+                    0 => u32, subscriber => usize, DRIVER => u32, id => u32)?;
+            }
         }
         for (domain, id) in topics.iter().flat_map(|topic| callback_ids(*topic)) {
             call!(cupti, "cuptiEnableCallback",
@@ -103,13 +107,27 @@ pub fn subscribe(cupti: &Cupti, topics: &[Topic], listener: Listener) -> Result<
     Ok(())
 }
 
+/// The driver's functions that give the GPU nothing to do. Programs call these far more often.
+fn calls_without_work(cupti: &Cupti) -> impl Iterator<Item = u32> {
+    let named = (1..).map_while(|id| {
+        let mut name = std::ptr::null();
+        // SAFETY: as in cupti_callbacks.h; the name is static.
+        unsafe {
+            call!(cupti, "cuptiGetCallbackName", DRIVER => u32, id => u32, &mut name => *mut *const c_char).ok()?;
+            Some((id, text(name)))
+        }
+    });
+    let gives_work = |name: &str| ["Launch", "Memcpy", "Memset"].iter().any(|it| name.contains(it));
+    named.filter(move |(_, name)| !gives_work(name)).map(|(id, _)| id)
+}
+
 fn callback_ids(topic: Topic) -> impl Iterator<Item = (u32, u32)> {
     let (domain, ids) = match topic {
         Topic::Launches => (
             DRIVER,
             [&LAUNCH[..], &LAUNCH_EX, &GRAPH_LAUNCH, &BEGIN_CAPTURE, &END_CAPTURE].concat(),
         ),
-        Topic::AllCalls => (DRIVER, vec![]),
+        Topic::AllWork => (DRIVER, vec![]),
         Topic::Marks => (DRIVER, vec![PROFILER_START, PROFILER_STOP]),
         Topic::Contexts => (RESOURCE, vec![CONTEXT_CREATED, CONTEXT_ENDING]),
         Topic::Modules => (RESOURCE, vec![MODULE_LOADED, MODULE_UNLOADING]),

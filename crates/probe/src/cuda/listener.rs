@@ -29,7 +29,7 @@ pub fn topics(settings: &Settings) -> Vec<Topic> {
     let (exact, instructions) = (settings.mode == Mode::Exact, settings.mode == Mode::Instructions);
     let topics = [
         (Topic::Launches, exact),
-        (Topic::AllCalls, settings.nvtx),
+        (Topic::AllWork, settings.nvtx),
         (Topic::Marks, settings.marked_region),
         (Topic::Contexts, exact || instructions),
         (Topic::Modules, instructions),
