@@ -38,6 +38,7 @@ struct Gpu {
     ranges: Vec<f64>,
     passes_opened: usize,
     counts_bytes: usize,
+    has_failed: bool,
 }
 
 fn metrics(counts: &Counts) -> Vec<f64> {
@@ -64,7 +65,7 @@ impl Meter for Gpu {
     }
 
     fn end_pass(&mut self) -> Result<usize, Self::Error> {
-        Ok(self.ranges.len())
+        if self.has_failed { Err("the meter failed") } else { Ok(self.ranges.len()) }
     }
 
     fn values_of_range(&self, range: usize) -> Result<Vec<f64>, Self::Error> {
@@ -234,6 +235,18 @@ fn a_program_that_repeats_too_little_keeps_what_its_passes_gave() {
     assert_eq!((row.values[INSTRUCTIONS].0, row.values[HITS].0), (1000.0, 5.0));
     assert!(row.values[HIT_RATE].0.is_nan() && row.values[BUSIEST].0.is_nan());
     assert!(row.reason.contains("2 of 3 passes") && row.reason.contains("--rerun"));
+}
+
+#[test]
+fn a_failure_keeps_the_passes_before_it_and_is_the_reason_for_the_rest() {
+    let mut program = Program::new();
+    let Program { rotation, gpu, .. } = program.run(&[kernel(1, 1, 5)], 4);
+    gpu.has_failed = true;
+    let failure = rotation.close_pass(gpu).unwrap_err().into();
+    let row = &rotation.outcomes(true, Some(gpu), Some(&failure))[0];
+
+    assert_eq!(row.values[INSTRUCTIONS], (1000.0, Quality::Exact));
+    assert!(row.values[HITS].0.is_nan() && &*row.reason == "the meter failed");
 }
 
 #[test]
