@@ -1,19 +1,23 @@
 //! A row's theoretical occupancy, from the resources that its driver reported.
 
 use gputally_occupancy::{Kernel, Occupancy, Target};
-use gputally_profile::{Row, Summary};
+use gputally_profile::{Resources, Row, Summary};
 
 /// `None` unless the device's architecture, the workgroup's size and the registers are known.
 pub fn of(summary: &Summary, row: &Row) -> Option<Occupancy> {
-    let uses = row.resources;
-    let mut kernel = Kernel::new(row.workgroup()?);
+    of_launch(summary.devices[row.device].arch.as_deref()?, row.workgroup()?, row.resources)
+}
+
+/// The same for work that has run with this many threads in a workgroup.
+pub fn of_launch(arch: &str, workgroup: u32, uses: Resources) -> Option<Occupancy> {
+    let mut kernel = Kernel::new(workgroup);
     kernel.registers = uses.registers?;
     kernel.sgprs = uses.scalar_registers.unwrap_or(0);
     kernel.shared_bytes = uses.shared_bytes.unwrap_or(0);
     kernel.dynamic_shared_bytes = uses.dynamic_shared_bytes.unwrap_or(0);
     kernel.wave_size = uses.wave_size;
     kernel.shared_pool_bytes = uses.shared_pool_bytes;
-    let target = Target::find(summary.devices[row.device].arch.as_deref()?).ok()?;
+    let target = Target::find(arch).ok()?;
     // It ran, so it had opted in if it needed to.
     kernel.shared_opt_in = target.vendor() == gputally_occupancy::Vendor::Nvidia;
     // For the same reason, an answer of no workgroups shows only that an input is wrong.

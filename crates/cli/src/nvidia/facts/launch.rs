@@ -1,6 +1,7 @@
 //! Nsight Compute's names for how a kernel was launched, and for what that lets an SM hold.
 
-use gputally_occupancy::{Kernel, Occupancy, Resource, Target};
+use gputally_occupancy::{Kernel, Occupancy, Resource};
+use gputally_report::occupancy;
 use gputally_spool::{Device, Shape, Work};
 
 /// A kernel's launch on one GPU.
@@ -64,13 +65,8 @@ pub const ENTRIES: [Entry; 26] = [
 impl Launch {
     /// `None` if the calculator does not know the GPU.
     pub fn of(device: &Device, work: &Work) -> Option<Self> {
-        let (shape, uses) = (work.shape?, work.resources);
-        let mut kernel = Kernel::new(shape.block.iter().product());
-        kernel.registers = uses.registers?;
-        kernel.shared_bytes = uses.shared_bytes?;
-        kernel.dynamic_shared_bytes = uses.dynamic_shared_bytes?;
-        (kernel.shared_pool_bytes, kernel.shared_opt_in) = (uses.shared_pool_bytes, true);
-        let occupancy = Target::find(device.arch.as_deref()?).ok()?.occupancy(&kernel).ok()?;
+        let (shape, arch) = (work.shape?, device.arch.as_deref()?);
+        let occupancy = occupancy::of_launch(arch, shape.block.iter().product(), work.resources)?;
         Some(Self { shape, sms: device.units?, occupancy })
     }
 
