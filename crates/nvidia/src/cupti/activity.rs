@@ -15,16 +15,7 @@ const DEVICE: u32 = 8;
 const KERNEL: u32 = 10;
 const PEER_COPY: u32 = 22;
 
-/// The names that fills and copies get.
-pub const COPY_NAMES: [&str; 7] = [
-    "memset",
-    "memcpy",
-    "memcpy host to device",
-    "memcpy device to host",
-    "memcpy device to device",
-    "memcpy host to host",
-    "memcpy to peer",
-];
+const FILL_NAME: &str = "memset";
 
 /// CUPTI keeps a buffer until it is full or all of its work is done, so a busy GPU with few
 /// launches needs small buffers, and one with many needs large ones.
@@ -250,20 +241,25 @@ unsafe fn activity<'a>(record: *const u32) -> Option<Activity<'a>> {
             })),
             COPY => read!(abi::CopyRecord, |r| What::Copy(copy_name(r.copyKind), r.bytes)),
             PEER_COPY => read!(abi::PeerCopyRecord, |r| What::Copy(copy_name(r.copyKind), r.bytes)),
-            FILL => read!(abi::FillRecord, |r| What::Copy(COPY_NAMES[0], r.bytes)),
+            FILL => read!(abi::FillRecord, |r| What::Copy(FILL_NAME, r.bytes)),
             _ => None,
         }
     }
 }
 
+/// Every name that a copy or a fill can get, some more than once.
+pub fn copy_names() -> impl Iterator<Item = &'static str> {
+    (0..=u8::MAX).map(copy_name).chain([FILL_NAME])
+}
+
 /// By `CUpti_ActivityMemcpyKind`, in which arrays count as device memory.
 fn copy_name(kind: u8) -> &'static str {
-    COPY_NAMES[match kind {
-        1 | 3 => 2,
-        2 | 4 => 3,
-        5..=8 => 4,
-        9 => 5,
-        10 => 6,
-        _ => 1,
-    }]
+    match kind {
+        1 | 3 => "memcpy host to device",
+        2 | 4 => "memcpy device to host",
+        5..=8 => "memcpy device to device",
+        9 => "memcpy host to host",
+        10 => "memcpy to peer",
+        _ => "memcpy",
+    }
 }

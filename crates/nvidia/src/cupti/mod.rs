@@ -50,10 +50,12 @@ impl Cupti {
     pub fn find(candidates: &[PathBuf]) -> Result<&'static Self> {
         static FOUND: Mutex<Option<&'static Cupti>> = Mutex::new(None);
         let mut found = FOUND.lock();
-        let cupti = match (*found, platform::loaded_library("libcupti")) {
-            (Some(found), _) => found,
-            (None, Some(loaded)) => Self::load(&loaded)?,
-            (None, None) => {
+        if let Some(found) = *found {
+            return Ok(found);
+        }
+        let cupti = match platform::loaded_library("libcupti") {
+            Some(loaded) => Self::load(&loaded)?,
+            None => {
                 candidates.iter().find_map(|path| Self::load(path).ok()).ok_or_else(not_found)?
             }
         };

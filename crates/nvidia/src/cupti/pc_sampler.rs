@@ -61,8 +61,6 @@ impl Drop for PcWatch {
 pub struct PcSampler {
     /// First, so that it is dropped before the buffers.
     watch: PcWatch,
-    cupti: &'static Cupti,
-    context: Context,
     states: FxHashMap<u32, Arc<str>>,
     /// CUPTI holds on to this one, and leaves in it what was not read when sampling ends.
     last: Buffer,
@@ -96,7 +94,7 @@ impl PcSampler {
     ) -> Result<Self> {
         let watch = PcWatch::open(cupti, context)?;
         let (last, next) = (Buffer::new(0, 0), Buffer::new(0, 0));
-        let mut sampler = Self { watch, cupti, context, states: <_>::default(), last, next };
+        let mut sampler = Self { watch, states: <_>::default(), last, next };
         sampler.states = sampler.ask_states()?;
         let mut indices: Vec<u32> = sampler.states.keys().copied().collect();
         indices.sort_unstable();
@@ -137,22 +135,25 @@ impl PcSampler {
     /// Starts sampling on demand.
     pub fn start(&self) -> Result<()> {
         // SAFETY: the block holds no pointers.
-        unsafe { self.cupti.call(abi::PcStart { ctx: self.context, ..<_>::default() }) }.map(drop)
+        unsafe { self.watch.cupti.call(abi::PcStart { ctx: self.watch.context, ..<_>::default() }) }
+            .map(drop)
     }
 
     /// Stops sampling on demand.
     pub fn stop(&self) -> Result<()> {
         // SAFETY: the block holds no pointers.
-        unsafe { self.cupti.call(abi::PcStop { ctx: self.context, ..<_>::default() }) }.map(drop)
+        unsafe { self.watch.cupti.call(abi::PcStop { ctx: self.watch.context, ..<_>::default() }) }
+            .map(drop)
     }
 
     /// Adds the samples that are ready. It does not wait for the GPU.
     pub fn read(&mut self, hits: &mut Hits) -> Result<()> {
         loop {
             let data = &raw mut *self.next.data;
-            let read = abi::PcRead { ctx: self.context, pcSamplingData: data, ..<_>::default() };
+            let read =
+                abi::PcRead { ctx: self.watch.context, pcSamplingData: data, ..<_>::default() };
             // SAFETY: the buffer has the room that it claims.
-            match unsafe { self.cupti.call(read) } {
+            match unsafe { self.watch.cupti.call(read) } {
                 Err(error) if error.is_overflow() => {
                     hits.overflowed = true;
                     return Ok(());
@@ -177,16 +178,16 @@ impl PcSampler {
 
     /// The states that add up to all samples. CUPTI lists each twice, and totals besides.
     fn ask_states(&self) -> Result<FxHashMap<u32, Arc<str>>> {
-        let (ctx, mut count) = (self.context, 0);
+        let (ctx, mut count) = (self.watch.context, 0);
         let ask = abi::StallCount { ctx, numStallReasons: &mut count, ..<_>::default() };
         // SAFETY: `count` is live.
-        unsafe { self.cupti.call(ask) }?;
+        unsafe { self.watch.cupti.call(ask) }?;
         let mut indices = vec![0; count];
         let mut names = vec![[0 as c_char; STALL_NAME_BYTES + 1]; count];
         let mut places: Vec<_> = names.iter_mut().map(|name| name.as_mut_ptr()).collect();
         // SAFETY: there is room for `count` indices and names, each of which stays terminated.
         let names: Vec<_> = unsafe {
-            self.cupti.call(abi::StallNames {
+            self.watch.cupti.call(abi::StallNames {
                 ctx,
                 numStallReasons: count,
                 stallReasonIndex: indices.as_mut_ptr(),

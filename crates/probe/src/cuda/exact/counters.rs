@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use gputally_attribution::exact::{Meter, Metric, Rotation};
 use gputally_attribution::{Columns, Site};
-use gputally_nvidia::cupti::activity::COPY_NAMES;
+use gputally_nvidia::cupti::activity::copy_names;
 use gputally_nvidia::cupti::{Chip, Config, Counts, Cupti, RangeProfiler, Ranges};
 use gputally_nvidia::{Context, Error, Gpu, Result, Selection, Turn};
 use gputally_spool::{Notice, now_ns};
@@ -89,7 +89,7 @@ impl Counters {
             Rotation::new(config.passes(), metrics.iter().map(behaviour).collect())
         });
 
-        COPY_NAMES.into_iter().for_each(|name| rotation.exclude(copy_row(name), ONLY_KERNELS));
+        copy_names().for_each(|name| rotation.exclude(copy_row(name), ONLY_KERNELS));
 
         // Each GPU may be another chip, with other columns.
         let columns = Columns::new(plan, columns, FIRST_FREE_METRIC + (gpu.index << 16));
