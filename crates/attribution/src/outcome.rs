@@ -108,7 +108,14 @@ impl Columns {
             let doubt = outcome.doubt.as_ref().filter(|_| value.quality() != Some(Quality::Exact));
             let remark =
                 outcome.remark.as_ref().or(doubt).filter(|_| value.number().is_some()).cloned();
-            Record::Estimate(Estimate { work, metric, value, launches: outcome.launches, remark })
+            Record::Estimate(Estimate {
+                work,
+                metric,
+                value,
+                launches: outcome.launches,
+                uncertainty: None,
+                remark,
+            })
         };
         let variant = |(index, part): (u32, &Part)| {
             let (share, time_ns) = (part.share, part.time_ns);

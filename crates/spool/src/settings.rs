@@ -34,6 +34,8 @@ pub struct Settings {
     pub counters: Vec<String>,
     /// Users' own catalogs, as absolute paths.
     pub catalogs: Vec<PathBuf>,
+    /// Time every launch, whatever that costs.
+    pub trace_all: bool,
     /// Tie CUDA launches to NVTX ranges.
     pub nvtx: bool,
     /// Profile only between `cudaProfilerStart` and `cudaProfilerStop`.

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::Context;
-use gputally_spool::{self as spool, Exit, Notice, Record, Run, Settings, Writer};
+use gputally_spool::{self as spool, Exit, Notice, Record, Settings, Start, Writer};
 
 use crate::embedded::{self, Probe};
 use crate::messages::say;
@@ -153,7 +153,7 @@ impl Job<'_> {
     }
 
     fn begin_log(&mut self, settings: &Settings) -> io::Result<()> {
-        let run = Run {
+        let run = Start {
             command: self.command.iter().map(|word| word.display().to_string()).collect(),
             mode: settings.mode,
             counters: settings.counters.clone(),
@@ -162,7 +162,7 @@ impl Job<'_> {
             start_ns: spool::now_ns(),
         };
         let log = self.log.insert(Writer::create(self.output.spool(), "run")?);
-        log.write([Record::Run(Box::new(run))].into_iter().chain(counters::listed(settings)))
+        log.write([Record::Start(Box::new(run))].into_iter().chain(counters::listed(settings)))
     }
 
     /// Once the program has run, a fault of ours must not hide its status.

@@ -133,7 +133,7 @@ impl File {
                 self.rows.insert(work.id, row);
                 Some((row.uuid, News::Row(row.key, device.api, work)))
             }
-            Record::Launch(launch) => {
+            Record::Ran(launch) => {
                 let (Row { uuid, key, claim, tracer_instructions }, span) =
                     (*self.rows.get(&launch.work)?, launch.span?);
                 let (start_ns, end_ns) = (span.start_ns, span.end_ns());

@@ -7,8 +7,8 @@ use gputally_attribution::RowKey;
 use gputally_nvidia::cupti::activity::{Activity, Kernel, Trace, What};
 use gputally_nvidia::{Driver, Error, Result};
 use gputally_spool::{
-    DeviceId, Launch, Metric, MetricId, Mode, Record, Resources, ScopeId, Settings, Shape, Span,
-    Work, WorkId, WorkKind,
+    DeviceId, Metric, MetricId, Mode, Ran, Record, Resources, ScopeId, Settings, Shape, Span, Work,
+    WorkId, WorkKind,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -278,9 +278,11 @@ fn copy_bytes_metric() -> Record {
 
 fn launch(seen: &Seen, is_timed: bool) -> Record {
     let slowed = |span: Span| seen.beside.kernel_ns > span.duration_ns / 5 + 1000;
-    Record::Launch(Launch {
+    Record::Ran(Ran {
         work: seen.work,
         queue: seen.stream,
+        call: None,
+        stack: None,
         scope: seen.scope,
         span: seen.span.filter(|_| is_timed),
         overlapped: seen.span.is_some_and(slowed),

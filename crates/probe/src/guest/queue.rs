@@ -16,7 +16,7 @@ pub struct Full;
 
 impl Queue {
     pub fn push(&mut self, record: &Record) -> Result<(), Full> {
-        let droppable = matches!(record, Record::Launch(_) | Record::Range(_) | Record::Sample(_));
+        let droppable = matches!(record, Record::Ran(_) | Record::Range(_) | Record::Sample(_));
         if droppable && self.batch.len() >= DROP_FROM_BYTES {
             self.dropped += 1;
             return Ok(());
@@ -40,15 +40,17 @@ impl Queue {
 
 #[cfg(test)]
 mod tests {
-    use gputally_spool::{Launch, Notice, Reader, WorkId, Writer, files};
+    use gputally_spool::{Notice, Ran, Reader, WorkId, Writer, files};
 
     use super::*;
 
     #[test]
     fn a_stalled_writer_costs_launches_but_never_a_notice() {
-        let launch = Record::Launch(Launch {
+        let launch = Record::Ran(Ran {
             work: WorkId(0),
             queue: 0,
+            call: None,
+            stack: None,
             scope: None,
             span: None,
             overlapped: false,

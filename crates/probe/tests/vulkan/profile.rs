@@ -59,14 +59,12 @@ impl Profile {
                         it.resources;
                     work.insert(it.id, (it.kind, it.name));
                 }
-                Record::Launch(it) => {
-                    self.rows.get_mut(&work[&it.work]).unwrap().calls.push(Call {
-                        span: it.span,
-                        overlapped: it.overlapped,
-                        scope: it.scope.map(|scope| scopes[&scope].clone()).unwrap_or_default(),
-                        counts: it.counts.iter().map(|(id, n)| (metrics[id].clone(), *n)).collect(),
-                    })
-                }
+                Record::Ran(it) => self.rows.get_mut(&work[&it.work]).unwrap().calls.push(Call {
+                    span: it.span,
+                    overlapped: it.overlapped,
+                    scope: it.scope.map(|scope| scopes[&scope].clone()).unwrap_or_default(),
+                    counts: it.counts.iter().map(|(id, n)| (metrics[id].clone(), *n)).collect(),
+                }),
                 Record::Estimate(it) => {
                     let row = self.rows.get_mut(&work[&it.work]).unwrap();
                     row.estimates.insert(metrics[&it.metric].clone(), it.value);

@@ -47,8 +47,8 @@ impl Gathered {
     }
 
     /// A program that is run again for more passes keeps the times of its first run.
-    pub fn begin_run(&mut self, run: spool::Run) {
-        let spool::Run { command, mode, counters, host, rank, start_ns } = run;
+    pub fn begin_run(&mut self, run: spool::Start) {
+        let spool::Start { command, mode, counters, host, rank, start_ns } = run;
         if self.summary.run.start_ns.is_none_or(|earlier| start_ns < earlier) {
             let (start_ns, rest) = (Some(start_ns), std::mem::take(&mut self.summary.run));
             self.summary.run = Run { command, mode, counters, host, rank, start_ns, ..rest };

@@ -121,10 +121,10 @@ impl Source {
         draft: &mut Draft,
     ) -> Result<(), Refusal> {
         match record {
-            Record::Launch(launch) => self.launch(launch, all, draft)?,
+            Record::Ran(launch) => self.launch(launch, all, draft)?,
             Record::Range(range) => draft.add_range(&self.range(range, all)?)?,
             Record::Sample(sample) => draft.add_sample(&self.sample(sample)?)?,
-            Record::Run(run) => all.begin_run(*run),
+            Record::Start(run) => all.begin_run(*run),
             Record::Exit(exit) => all.end_run(exit),
             Record::Process(process) => (self.identity, self.process) = (*process, None),
             Record::Device(device) => drop(self.devices.insert(device.id, all.device(*device))),
@@ -141,6 +141,15 @@ impl Source {
             Record::Instruction(instruction) => all.instruction(*instruction),
             Record::Notice(notice) => all.notice(notice),
             Record::Dropped(count) => all.dropped(count),
+            Record::Module(_)
+            | Record::Frame(_)
+            | Record::Bundle(_)
+            | Record::Call(_)
+            | Record::BundleRan(_)
+            | Record::Mark(_)
+            | Record::MemoryInUse(_)
+            | Record::Gap(_)
+            | Record::Settled(_) => {}
             Record::End => self.ended = true,
         }
         Ok(())
@@ -156,7 +165,7 @@ impl Source {
 
     fn launch(
         &mut self,
-        launch: spool::Launch,
+        launch: spool::Ran,
         all: &mut Gathered,
         draft: &mut Draft,
     ) -> Result<(), Refusal> {

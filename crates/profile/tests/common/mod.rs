@@ -52,7 +52,7 @@ impl Spool {
 }
 
 pub fn run(mode: Mode, counters: &[&str]) -> Record {
-    Record::Run(Box::new(Run {
+    Record::Start(Box::new(Start {
         command: vec!["python".into(), "train.py".into()],
         mode,
         counters: counters.iter().map(|&name| name.into()).collect(),
@@ -132,23 +132,32 @@ pub fn span(after_ns: u64, duration_ns: u64) -> Span {
     Span { start_ns: START_NS + after_ns, duration_ns }
 }
 
-pub fn plain_launch(work: u32, after_ns: u64, duration_ns: u64) -> Launch {
+pub fn plain_launch(work: u32, after_ns: u64, duration_ns: u64) -> Ran {
     let span = Some(span(after_ns, duration_ns));
-    Launch { work: WorkId(work), queue: 7, scope: None, span, overlapped: false, counts: vec![] }
+    Ran {
+        work: WorkId(work),
+        queue: 7,
+        call: None,
+        stack: None,
+        scope: None,
+        span,
+        overlapped: false,
+        counts: vec![],
+    }
 }
 
 pub fn launch(work: u32, after_ns: u64, duration_ns: u64) -> Record {
-    Record::Launch(plain_launch(work, after_ns, duration_ns))
+    Record::Ran(plain_launch(work, after_ns, duration_ns))
 }
 
 pub fn counted(work: u32, duration_ns: u64, counts: &[(u32, u64)]) -> Record {
     let counts = counts.iter().map(|&(metric, count)| (MetricId(metric), count)).collect();
-    Record::Launch(Launch { counts, ..plain_launch(work, 0, duration_ns) })
+    Record::Ran(Ran { counts, ..plain_launch(work, 0, duration_ns) })
 }
 
 pub fn estimate(work: u32, metric: u32, value: Value, launches: u64) -> Record {
     let (work, metric) = (WorkId(work), MetricId(metric));
-    Record::Estimate(Estimate { work, metric, value, launches, remark: None })
+    Record::Estimate(Estimate { work, metric, value, launches, uncertainty: None, remark: None })
 }
 
 pub fn sampled(number: f64) -> Value {
@@ -169,7 +178,7 @@ pub fn everything() -> Spool {
     let spool = Spool::new();
     let exit = Record::Exit(Exit { status: 0, end_ns: START_NS + 2_000_000_000 });
     spool.file("launcher", [run(Mode::Sampled, &["lts__t_sector_hit_rate.pct"]), exit]);
-    let in_forward = |launch| Record::Launch(Launch { scope: Some(ScopeId(1)), ..launch });
+    let in_forward = |launch| Record::Ran(Ran { scope: Some(ScopeId(1)), ..launch });
     spool.file(
         "probe",
         [

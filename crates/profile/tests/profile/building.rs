@@ -45,7 +45,7 @@ fn work_that_never_ran_has_no_row() {
 
 #[test]
 fn a_mean_is_over_the_launches_that_have_the_value_and_says_so() {
-    let untimed = Launch { span: None, ..plain_launch(0, 0, 0) };
+    let untimed = Ran { span: None, ..plain_launch(0, 0, 0) };
     let profile = Spool::of([
         gpu(Api::Vulkan, 1),
         metric(0, "input_vertices", "count"),
@@ -53,7 +53,7 @@ fn a_mean_is_over_the_launches_that_have_the_value_and_says_so() {
         estimate(0, 0, Value::unavailable("the program has a query open"), 0),
         counted(0, 100, &[(0, 30)]),
         counted(0, 200, &[(0, 42)]),
-        Record::Launch(untimed),
+        Record::Ran(untimed),
     ])
     .build();
     let known = |metric| known(profile.summary(), "cube", metric);
@@ -77,7 +77,7 @@ fn each_missing_value_has_the_most_specific_reason() {
         work(0, WorkKind::Dispatch, "blur"),
         estimate(0, 0, Value::unavailable("of the row"), 0),
         estimate(0, 1, sampled(f64::NAN), 1),
-        Record::Launch(Launch { span: None, ..plain_launch(0, 0, 0) }),
+        Record::Ran(Ran { span: None, ..plain_launch(0, 0, 0) }),
     ])
     .build();
     for (metric, reason) in [
@@ -112,7 +112,7 @@ fn a_later_estimate_replaces_the_files_own_and_the_best_quality_wins_among_files
 
 #[test]
 fn an_overlapped_call_makes_the_time_shared() {
-    let overlapped = Record::Launch(Launch { overlapped: true, ..plain_launch(0, 0, 30) });
+    let overlapped = Record::Ran(Ran { overlapped: true, ..plain_launch(0, 0, 30) });
     let profile =
         Spool::of([gpu(Api::Cuda, 1), kernel(0, "k", 1), launch(0, 0, 10), overlapped]).build();
     let expected = (Some(20.0), "shared: 1 of 2 calls overlapped other work".into());

@@ -89,8 +89,8 @@ fn frame(name: &str, launches: &[(WorkKind, u64, Option<u64>)]) -> Summary {
     let head = [gpu(Api::Vulkan, 1), metric(0, name, "count"), scope(0, None, "frame")];
     let launches = launches.iter().zip(0..).flat_map(|(&(kind, time_ns, count), id)| {
         let counts = Vec::from_iter(count.map(|count| (MetricId(0), count)));
-        let launch = Launch { scope: Some(ScopeId(0)), counts, ..plain_launch(id, 0, time_ns) };
-        [work(id, kind, &id.to_string()), Record::Launch(launch)]
+        let launch = Ran { scope: Some(ScopeId(0)), counts, ..plain_launch(id, 0, time_ns) };
+        [work(id, kind, &id.to_string()), Record::Ran(launch)]
     });
     Spool::of(head.into_iter().chain(launches)).build().by_range(1).unwrap()
 }

@@ -12,13 +12,15 @@ use crate::common::*;
 
 const KERNELS: u32 = 3;
 
-fn any_launch() -> impl Strategy<Value = Launch> {
+fn any_launch() -> impl Strategy<Value = Ran> {
     let span = proptest::option::of((0..1_u64 << 62, 0..1_u64 << 40));
     let counts = proptest::collection::btree_map(0..4_u32, 0..1_u64 << 40, 0..3);
     (0..KERNELS, any::<u32>(), span, any::<bool>(), counts).prop_map(
-        |(work, queue, span, overlapped, counts)| Launch {
+        |(work, queue, span, overlapped, counts)| Ran {
             work: WorkId(work),
             queue,
+            call: None,
+            stack: None,
             scope: None,
             span: span.map(|(start_ns, duration_ns)| Span { start_ns, duration_ns }),
             overlapped,
@@ -28,19 +30,19 @@ fn any_launch() -> impl Strategy<Value = Launch> {
 }
 
 /// A spool with a frame for each launch.
-fn spool_of(launches: &[Launch]) -> Spool {
+fn spool_of(launches: &[Ran]) -> Spool {
     let spool = Spool::new();
     let mut writer = spool.writer("probe");
     let metrics = (0..4).map(|id| metric(id, &id.to_string(), "count"));
     let kernels = (0..KERNELS).map(|id| kernel(id, &id.to_string(), 1));
     writer.write([gpu(Api::Cuda, 1)].into_iter().chain(metrics).chain(kernels)).unwrap();
-    launches.iter().for_each(|launch| writer.write([Record::Launch(launch.clone())]).unwrap());
+    launches.iter().for_each(|launch| writer.write([Record::Ran(launch.clone())]).unwrap());
     writer.write([Record::End]).unwrap();
     spool
 }
 
 /// A profile's launches, with the ids that their spool gave them.
-fn launches_of(profile: &Profile) -> Vec<Launch> {
+fn launches_of(profile: &Profile) -> Vec<Ran> {
     let summary = profile.summary();
     let restore = |launch: gputally_profile::Launch| {
         let id = |metric: usize| MetricId(summary.metrics[metric].name.parse().unwrap());
@@ -48,7 +50,7 @@ fn launches_of(profile: &Profile) -> Vec<Launch> {
         counts.sort();
         let work = WorkId(summary.rows[launch.row].name.parse().unwrap());
         let (queue, span, overlapped) = (launch.queue, launch.span, launch.overlapped);
-        Launch { work, queue, scope: None, span, overlapped, counts }
+        Ran { work, queue, call: None, stack: None, scope: None, span, overlapped, counts }
     };
     profile.launches().map(|launch| restore(launch.unwrap())).collect()
 }

@@ -26,15 +26,15 @@ fn long_run() -> Spool {
     let head =
         [run(Mode::Sampled, &[]), process(1, None), gpu(Api::Cuda, 1), kernel(0, "step", 4096)];
     let launches = (0..130_000).map(|call| {
-        Record::Launch(Launch { queue: call as u32 % 20, ..plain_launch(0, call * 50_000, 20_000) })
+        Record::Ran(Ran { queue: call as u32 % 20, ..plain_launch(0, call * 50_000, 20_000) })
     });
     Spool::of(head.into_iter().chain(launches))
 }
 
 fn hostile_run() -> Spool {
-    let run = Run { command: vec![MARKUP.into()], host: MARKUP.into(), ..Run::default() };
+    let run = Start { command: vec![MARKUP.into()], host: MARKUP.into(), ..Start::default() };
     Spool::of([
-        Record::Run(Box::new(run)),
+        Record::Start(Box::new(run)),
         process(1, None),
         gpu(Api::Cuda, 1),
         metric(0, MARKUP, "count"),

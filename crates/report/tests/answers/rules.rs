@@ -101,7 +101,8 @@ fn a_kernel_far_from_both_peaks_gets_the_command_that_tells_why() {
 fn a_command_that_could_not_be_pasted_is_left_to_the_reader() {
     let settle = |script: &str| {
         let command = vec!["python".into(), "-c".into(), script.into()];
-        let head = [Record::Run(Box::new(Run { command, ..Run::default() })), gpu(Api::Cuda, 1)];
+        let head =
+            [Record::Start(Box::new(Start { command, ..Start::default() })), gpu(Api::Cuda, 1)];
         let spool = Spool::of(head.into_iter().chain(periodic(100, MILLISECOND, 400_000)));
         findings::find(&Report::new(spool.build())).unwrap().remove(0).command.unwrap()
     };
@@ -132,7 +133,7 @@ fn a_grid_that_leaves_half_the_sms_empty_is_too_small_unless_other_work_fills_th
     assert_eq!(of_kernel(kernel(0, "blur", 132), &[]), []);
     assert_eq!(of_kernel(kernel(0, "ncclDevKernel_AllReduce", 8), &[]), []);
 
-    let overlapped = Record::Launch(Launch { overlapped: true, ..plain_launch(0, 0, MILLISECOND) });
+    let overlapped = Record::Ran(Ran { overlapped: true, ..plain_launch(0, 0, MILLISECOND) });
     assert_eq!(findings_of(Api::Cuda, Mode::Sampled, [kernel(0, "blur", 33), overlapped]), []);
 }
 

@@ -111,6 +111,7 @@ impl Facts {
                 metric,
                 value,
                 launches: 1,
+                uncertainty: None,
                 remark: None,
             }));
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use gputally_opencl::cl::{Event, Handle, Progress, Times};
 use gputally_opencl::clock::Clock;
-use gputally_spool::{DeviceId, Launch, Notice, Record, Span, Unavailable, now_ns};
+use gputally_spool::{DeviceId, Notice, Ran, Record, Span, Unavailable, now_ns};
 use parking_lot::Mutex;
 
 use super::launches::Launches;
@@ -27,7 +27,7 @@ pub struct Lane {
 
 pub struct Pending {
     /// All but its span. It has a count if it is a kernel.
-    pub launch: Launch,
+    pub launch: Ran,
     pub lane: Lane,
     pub event: Event,
     pub enqueued_ns: u64,
@@ -57,7 +57,7 @@ struct Timeline {
 }
 
 struct Completed {
-    launch: Launch,
+    launch: Ran,
     lane: Lane,
     times: Times,
 }
@@ -158,7 +158,7 @@ impl Collector {
 }
 
 impl Timeline {
-    fn record_untimed(&mut self, out: &Launches, device: DeviceId, launch: Launch) {
+    fn record_untimed(&mut self, out: &Launches, device: DeviceId, launch: Ran) {
         if !std::mem::replace(&mut self.has_untimed, true) {
             let reason = "the driver gave this command's event no times".into();
             out.spool.send(Record::Unavailable(Unavailable {
@@ -202,9 +202,11 @@ mod tests {
     /// Which of these kernels are marked. Each is a queue, a start and an end; queue 0 is out of order.
     fn marks(timeline: &mut Timeline, kernels: &[(u32, u64, u64)]) -> Vec<bool> {
         let completed = |&(queue, start, end): &(u32, u64, u64)| Completed {
-            launch: Launch {
+            launch: Ran {
                 work: WorkId(0),
                 queue,
+                call: None,
+                stack: None,
                 scope: None,
                 span: None,
                 overlapped: false,

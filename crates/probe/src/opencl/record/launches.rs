@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use gputally_spool::{Launch, Mode, Record, Totals, WorkId};
+use gputally_spool::{Mode, Ran, Record, Totals, WorkId};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,9 +32,9 @@ impl Launches {
         }
     }
 
-    pub fn send(&self, launches: impl IntoIterator<Item = Launch>) {
+    pub fn send(&self, launches: impl IntoIterator<Item = Ran>) {
         let Some(mut tally) = self.light.as_ref().map(Mutex::lock) else {
-            return self.spool.send_all(launches.into_iter().map(Record::Launch));
+            return self.spool.send_all(launches.into_iter().map(Record::Ran));
         };
         launches.into_iter().for_each(|launch| tally.add(&launch));
     }
@@ -51,7 +51,7 @@ impl Launches {
 }
 
 impl Tally {
-    fn add(&mut self, &Launch { work, span, .. }: &Launch) {
+    fn add(&mut self, &Ran { work, span, .. }: &Ran) {
         let none = Totals { work, traced: 0, time_ns: 0.0, time_squared: 0.0, estimated_calls: 0 };
         let totals = self.rows.entry(work).or_insert(none);
         totals.estimated_calls += 1;

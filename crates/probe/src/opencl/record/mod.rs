@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gputally_opencl::cl::{self, Event, Handle, Kernel, Object};
-use gputally_spool::{Launch, Notice};
+use gputally_spool::{Notice, Ran};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
@@ -160,8 +160,16 @@ impl Recorder {
             Command::Copy(name) => (self.works.copy(self.spool, device.id, name), None),
         };
         let counts = threads.map(|threads| (devices::INVOCATIONS, threads)).into_iter().collect();
-        let launch =
-            Launch { work, queue: lane.queue, scope: None, span: None, overlapped: false, counts };
+        let launch = Ran {
+            work,
+            queue: lane.queue,
+            call: None,
+            stack: None,
+            scope: None,
+            span: None,
+            overlapped: false,
+            counts,
+        };
         match event {
             Some(event) => {
                 self.backlog.push(&self.launches, Pending { launch, lane, event, enqueued_ns })

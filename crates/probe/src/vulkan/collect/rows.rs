@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use gputally_core::{Raw, Value};
 use gputally_spool::{
-    DeviceId, Estimate, Launch, Mode, Notice, Record, Resources, Scope, ScopeId, Span, Totals,
+    DeviceId, Estimate, Mode, Notice, Ran, Record, Resources, Scope, ScopeId, Span, Totals,
     Unavailable, Work, WorkId, WorkKind,
 };
 use rustc_hash::FxHashMap;
@@ -154,9 +154,11 @@ impl Rows {
         let settings = self.output.settings;
         if settings.mode != Mode::Light && settings.attempt == 0 {
             let counts = self.counters.of_launch(&counts, pixels);
-            self.send(Record::Launch(Launch {
+            self.send(Record::Ran(Ran {
                 work,
                 queue,
+                call: None,
+                stack: None,
                 scope,
                 span: span.ok(),
                 overlapped,
@@ -238,6 +240,7 @@ impl Rows {
                     metric,
                     value,
                     launches: 0,
+                    uncertainty: None,
                     remark: None,
                 }));
             }

@@ -138,6 +138,7 @@ impl Joiner {
                 metric: *metric,
                 value: values[*position].clone().into_value(quality),
                 launches,
+                uncertainty: None,
                 remark,
             }
         };

@@ -2,10 +2,15 @@
 //!
 //! Times are nanoseconds since the Unix epoch, the clock that CUPTI uses.
 
+mod events;
+mod stacks;
+
 use gputally_core::{Counter, Unit, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::Mode;
+pub use events::*;
+pub use stacks::*;
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
@@ -24,20 +29,38 @@ ids! {
     WorkId,
     /// Names a [`Scope`] within one file.
     ScopeId,
+    /// Names a [`Call`] within one file.
+    CallId,
+    /// Names a [`Bundle`] within one file.
+    BundleId,
+    /// Names a stack, by its innermost [`Frame`], within one file.
+    StackId,
+    /// Names a [`Module`] within one file.
+    ModuleId,
 }
 
 /// One fact about a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each payload is documented")]
 pub enum Record {
-    Run(Box<Run>),
+    Start(Box<Start>),
     Exit(Exit),
     Process(Box<Process>),
     Device(Box<Device>),
     Metric(Box<Metric>),
     Work(Box<Work>),
     Scope(Scope),
-    Launch(Launch),
+    Module(Box<Module>),
+    Frame(Box<Frame>),
+    Bundle(Bundle),
+    Call(Call),
+    Ran(Ran),
+    BundleRan(BundleRan),
+    Mark(Mark),
+    MemoryInUse(MemoryInUse),
+    Gap(Gap),
+    /// All work whose call began before this time has been reported.
+    Settled(u64),
     Totals(Totals),
     Range(Range),
     Estimate(Estimate),
@@ -54,7 +77,7 @@ pub enum Record {
 
 /// What was run. The launcher writes it before the program starts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct Start {
     /// The program and its arguments.
     pub command: Vec<String>,
     /// How it was measured.
@@ -229,23 +252,6 @@ pub struct Scope {
     pub name: String,
 }
 
-/// One execution. Launches arrive roughly, not strictly, in the order of their start.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Launch {
-    /// What ran.
-    pub work: WorkId,
-    /// The stream or queue that it ran on.
-    pub queue: u32,
-    /// The innermost range or label that it was issued in.
-    pub scope: Option<ScopeId>,
-    /// When it ran; `None` if it could not be timed.
-    pub span: Option<Span>,
-    /// Whether other work may have run within `span`, which makes the time a shared one.
-    pub overlapped: bool,
-    /// Exact counts for this execution alone.
-    pub counts: Vec<(MetricId, u64)>,
-}
-
 /// A stretch of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
@@ -308,6 +314,8 @@ pub struct Estimate {
     pub value: Value,
     /// The launches that it was measured on.
     pub launches: u64,
+    /// Half the width of its 90% interval, over the value, if it was sampled.
+    pub uncertainty: Option<f64>,
     /// What a reader should know about the number; shown after its quality.
     pub remark: Option<String>,
 }
