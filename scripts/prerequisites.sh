@@ -55,6 +55,13 @@ pip_needs() {
     "$tools/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
+# npm_needs PACKAGE@VERSION...: installs them into $tools/node.
+npm_needs() {
+    command -v npm >/dev/null || apt_needs nodejs npm
+    npm install --prefix "$tools/node" --save-exact --ignore-scripts --no-audit --no-fund \
+        --prefer-offline --loglevel=error "$@"
+}
+
 # What building gputally and running its demo need: a C compiler, and a Vulkan driver for the CPU.
 product_needs() {
     command -v cargo >/dev/null || PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin

@@ -94,6 +94,7 @@ fn a_compute_queue_is_asked_for_compute_statistics_alone() {
 
 /// Under the shim RADV compiles and records, and runs nothing.
 #[test]
+#[ignore = "needs Mesa's backports: run scripts/test --all"]
 fn radv_reports_resources_and_its_missing_results_are_not_zeros() {
     let setup = Setup { variables: radv_environment(), ..Setup::default() };
     let profile = setup.profile(|| unsafe {

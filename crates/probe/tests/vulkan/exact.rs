@@ -141,6 +141,7 @@ fn without_exact_a_driver_with_counters_names_the_flag() {
 }
 
 #[test]
+#[ignore = "needs Mesa's backports: run scripts/test --all"]
 fn radv_takes_the_passes_of_its_own_counters() {
     let setup = Setup { variables: radv_environment(), ..exact(TestLayer::plain(), &[]) };
     let profile = setup.profile(|| frames(2, |_| 1));

@@ -78,6 +78,7 @@ fn every_form_of_draw_is_counted() {
 }
 
 #[test]
+#[ignore = "needs Mesa's backports: run scripts/test --all"]
 fn a_mesh_draw_has_no_vertex_statistics_active() {
     let mesa = gputally_testkit::tool("mesa-backports/usr");
     let mut variables = gputally_test_layer::radv_environment();

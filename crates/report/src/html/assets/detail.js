@@ -102,7 +102,7 @@ function occupancyCharts(row) {
 
 function hotTable(spots, heading) {
   if (!spots.length) return null;
-  const withoutFolder = (place) => (heading === "Line" ? place : place.replace(/  .*[/\\]/, "  "));
+  const withoutFolder = (place) => (heading === "Line" ? place : place.replace(/ {2}.*[/\\]/, "  "));
   const stall = ([state, share]) => `${state.replaceAll("_", " ")} ${percent(share)}`;
   const line = (spot) => [
     el("td", { class: "wrap", title: spot.place }, el("code", {}, withoutFolder(spot.place))),
