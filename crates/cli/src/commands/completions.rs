@@ -1,6 +1,5 @@
 //! `gputally completions`.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::CommandFactory;
@@ -15,6 +14,6 @@ pub struct Args {
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut crate::Cli::command(), "gputally", &mut script);
-    io::stdout().write_all(&script)?;
+    super::report::deliver(None, |out| out.write_all(&script))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,9 +7,10 @@ mod stamp;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{self, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Context;
+use gputally_profile::Replacement;
 
 use stamp::{Library, Release, Stamp};
 
@@ -52,11 +53,16 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Writes a file by renaming, since writing into a library crashes whatever has it loaded.
 fn replace(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    let partial = path.with_extension(format!("{}.partial", process::id()));
-    fs::write(&partial, bytes)
-        .and_then(|()| fs::rename(&partial, path))
-        .inspect_err(|_| drop(fs::remove_file(&partial)))
-        .with_context(|| format!("cannot write {}", path.display()))?;
+    let write = || {
+        // A link may lead to AMD's own library, which must stay.
+        if path.is_symlink() {
+            fs::remove_file(path)?;
+        }
+        let mut replacement = Replacement::begin(path)?;
+        replacement.file().write_all(bytes)?;
+        replacement.commit()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))?;
     // The files matter, not the list of them: a closed pipe is no reason to stop.
     let _ = writeln!(std::io::stdout(), "{}", path.display());
     Ok(())

@@ -39,6 +39,10 @@ pub struct Args {
     #[arg(long, group = "mode", help_heading = "Modes")]
     instructions: bool,
 
+    /// Time every launch, however much that slows the program
+    #[arg(long)]
+    trace_all: bool,
+
     /// Tie CUDA launches to the program's NVTX ranges
     #[arg(long)]
     nvtx: bool,
@@ -101,6 +105,10 @@ impl Args {
             );
         }
         ensure!(
+            !(self.light && self.trace_all),
+            "--trace-all slows the program, which --light promises not to do; drop one of the two"
+        );
+        ensure!(
             !(self.light && self.nvtx),
             "--light keeps no launches for --nvtx to tie to ranges; drop one of the two"
         );
@@ -123,6 +131,7 @@ impl Args {
             mode: self.mode(),
             counters: self.distinct_counters(),
             catalogs: resolve_all("--catalog", &self.catalogs)?,
+            trace_all: self.trace_all,
             nvtx: self.nvtx || !self.ranges.is_empty(),
             marked_region: self.marked_region,
             isolate: self.isolate,

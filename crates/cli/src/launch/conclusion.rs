@@ -1,12 +1,10 @@
 //! Makes the profile while the program runs, and shows it when the program has ended.
 
-use std::fs;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
 use gputally_profile::{Builder, Profile};
 use gputally_report::text::shell_words;
 use gputally_spool::Notice;
@@ -61,6 +59,7 @@ pub fn conclude(output: Output, follower: Follower) {
         [output.profile(), output.spool()].map(|path| shell_words(&[path.display().to_string()]));
     let profile = match made {
         Ok(profile) => profile,
+        Err(_) if output.spool_is_gone() => return notify(&output.spool_removed_notice()),
         Err(error) => {
             let cause = format!("the program has run, but {name} was not written: {error:#}");
             let fix = format!("its records are kept; run `gputally report {spool} --save FILE`");
@@ -88,11 +87,6 @@ fn make_profile(output: &Output, follower: Follower) -> anyhow::Result<Profile> 
     let draft = output.spool().join(DRAFT);
     let builder = follower.stop().map_or_else(|| Builder::create(output.spool(), &draft), Ok)?;
     drop(builder.finish()?);
-    // The program may have put something there while it ran.
-    gputally_profile::check_destination(output.profile())?;
-    fs::rename(&draft, output.profile())
-        // A file that is mounted into a container can be written, but not replaced.
-        .or_else(|error| fs::copy(&draft, output.profile()).map(drop).map_err(|_| anyhow!(error)))
-        .context("it cannot take that name")?;
+    output.install(&draft)?;
     Ok(Profile::open(output.profile())?)
 }

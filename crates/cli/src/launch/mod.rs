@@ -54,6 +54,12 @@ pub fn profile(
     Ok(platform::exit_code(status))
 }
 
+/// The command as it may be stored and shown.
+fn masked(command: &[OsString]) -> Vec<String> {
+    let words: Vec<_> = command.iter().map(|word| word.display().to_string()).collect();
+    gputally_profile::mask_secrets(&words)
+}
+
 /// The system could not start the program.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot start {program}: {cause}")]
@@ -114,12 +120,14 @@ impl Job<'_> {
         anyhow::ensure!(!self.supervisor.asked_to_stop(), "stopped before the program started");
 
         let mut program = Command::new(&self.command[0]);
-        program.args(&self.command[1..]).env(spool::FOLDER_VARIABLE, spool);
+        program
+            .args(&self.command[1..])
+            .env(spool::FOLDER_VARIABLE, self.output.spool_for_program());
         program.envs(self.layers.iter().cloned()).envs(companion.environment());
-        let status = self.supervisor.run(&mut program).map_err(|cause| NotStarted {
-            program: self.command[0].display().to_string(),
-            cause,
-        })?;
+        let status = self
+            .supervisor
+            .run(&mut program)
+            .map_err(|cause| NotStarted { program: masked(self.command).swap_remove(0), cause })?;
         if first {
             self.log([Record::Exit(Exit { status, end_ns: spool::now_ns() })]);
         }
@@ -154,7 +162,7 @@ impl Job<'_> {
 
     fn begin_log(&mut self, settings: &Settings) -> io::Result<()> {
         let run = Start {
-            command: self.command.iter().map(|word| word.display().to_string()).collect(),
+            command: masked(self.command),
             mode: settings.mode,
             counters: settings.counters.clone(),
             host: platform::host_name(),

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use gputally_profile::Replacement;
+use gputally_spool::Notice;
 
 use crate::messages::say;
 use crate::platform;
@@ -19,6 +21,8 @@ const LEAST_ROOM_BYTES: usize = 256 << 10;
 pub struct Output {
     profile: PathBuf,
     spool: PathBuf,
+    /// An empty folder in the spool, whose name no other run has.
+    entrance: PathBuf,
     _lock: File,
 }
 
@@ -59,6 +63,37 @@ impl Output {
         &self.spool
     }
 
+    /// The spool folder, by a path that leads nowhere once this run is over. A process that outlives
+    /// the run thus cannot write into a later run's spool of the same name.
+    pub fn spool_for_program(&self) -> PathBuf {
+        self.entrance.join("..")
+    }
+
+    /// Whether the spool was removed or moved during the run, as by a program that cleans a folder.
+    pub fn spool_is_gone(&self) -> bool {
+        !self.spool.join(LOCK_FILE).exists()
+    }
+
+    /// What to tell the user then.
+    pub fn spool_removed_notice(&self) -> Notice {
+        let (profile, spool) = (self.profile.display(), self.spool.display());
+        Notice::new(
+            format!(
+                "{profile} was not written: {spool} was removed during the run, so its records are lost"
+            ),
+            "give -o a place that the program does not clean",
+        )
+    }
+
+    /// Gives a finished profile its name.
+    pub fn install(&self, draft: &Path) -> anyhow::Result<()> {
+        // The program may have put something there while it ran.
+        gputally_profile::check_destination(&self.profile)?;
+        Replacement::move_into_place(draft, &self.profile).context("it cannot take that name")?;
+        gputally_profile::remove_stale_logs(&self.profile);
+        Ok(())
+    }
+
     /// Removes the spool, once the profile is made or the run is refused.
     pub fn remove_spool(self) {
         // NFS cannot remove a folder that holds an open file.
@@ -88,9 +123,13 @@ impl Output {
         if platform::is_locked_by_another(&lock) {
             return Ok(None);
         }
-        let output = Self { profile: profile.to_owned(), spool, _lock: lock };
+        platform::keep_as_private_as(&spool, profile);
+        let entrance = spool.join(format!("run-{:x}", gputally_spool::now_ns()));
+        let output = Self { profile: profile.to_owned(), spool, entrance, _lock: lock };
         output.set_leftovers_aside().map_err(unwritable)?;
-        if let Err(error) = check_room(&output.spool) {
+        if let Err(error) =
+            check_room(&output.spool).and_then(|()| fs::create_dir(&output.entrance))
+        {
             output.remove_spool();
             return Err(unwritable(error));
         }
@@ -108,6 +147,7 @@ impl Output {
             (1_u64..).map(|serial| with_suffix(&self.profile, &format!(".{serial}.spool")));
         let aside = names.find(|name| !exists(name)).ok_or(io::ErrorKind::AlreadyExists)?;
         fs::create_dir(&aside)?;
+        platform::keep_as_private_as(&aside, &self.spool);
         for entry in leftovers {
             fs::rename(entry.path(), aside.join(entry.file_name()))?;
         }

@@ -6,7 +6,7 @@ mod system;
 
 pub use system::{
     HAS_DIRECT3D, Supervisor, cache_folders, direct3d_devices, exit_code, host_name,
-    is_locked_by_another, make_library_folder,
+    is_locked_by_another, keep_as_private_as, make_library_folder,
 };
 
 /// An adapter, open for its catalogs and plans through one version of Direct3D.

@@ -18,13 +18,12 @@ fn each_mode_reaches_the_probe() {
 
 #[test]
 fn filters_reach_the_probe_and_a_range_turns_nvtx_on() {
-    let flags =
-        "--exact --kernel a<b,c> --kernel d --range step --skip 9 --marked-region --isolate";
+    let flags = "--exact --kernel a<b,c> --kernel d --range step --skip 9 --marked-region --isolate --trace-all";
     let settings =
         settings_seen_by_the_probe(&Scratch::new(), &flags.split(' ').collect::<Vec<_>>());
     assert_eq!(settings["kernels"], serde_json::json!(["a<b,c>", "d"]));
     assert_eq!((&settings["ranges"][0], &settings["skip"]), (&"step".into(), &9.into()));
-    for switch in ["nvtx", "marked_region", "isolate"] {
+    for switch in ["nvtx", "marked_region", "isolate", "trace_all"] {
         assert_eq!(settings[switch], true, "{switch}");
     }
 }
@@ -51,6 +50,7 @@ fn flags_that_cannot_go_together_are_refused() {
     assert_says(&scratch.refusal(&["--light", "--instructions"]), "cannot be used with");
     assert_says(&scratch.refusal(&["--light", "--rerun"]), "--rerun works only with --exact");
     assert_says(&scratch.refusal(&["--kernel", "gemm"]), "--kernel works only with --exact");
+    assert_says(&scratch.refusal(&["--light", "--trace-all"]), "drop one of the two");
     assert_says(&scratch.refusal(&["--light", "--nvtx"]), "drop one of the two");
 }
 

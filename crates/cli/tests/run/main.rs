@@ -4,6 +4,7 @@
 
 mod answers;
 mod flags;
+mod kept_files;
 mod outputs;
 mod passing_through;
 mod ranks;

@@ -36,6 +36,7 @@ pub(super) struct Gathered {
     reasons: FxHashMap<(usize, usize), Arc<str>>,
     instructions: BTreeMap<(Arc<str>, u64), Instruction>,
     notices: FxHashSet<Notice>,
+    pub notices_if_empty: Vec<Notice>,
 }
 
 impl Gathered {
@@ -212,6 +213,9 @@ impl Gathered {
             self.summary.rows.push(row);
         }
         let mut summary = self.summary;
+        if summary.rows.is_empty() {
+            summary.notices.extend(self.notices_if_empty);
+        }
         for process in &mut summary.processes {
             process.rank = process.rank.or(summary.run.rank);
         }

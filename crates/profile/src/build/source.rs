@@ -140,6 +140,7 @@ impl Source {
             Record::Unavailable(it) => all.unavailable(find(&self.devices, it.device)?, it),
             Record::Instruction(instruction) => all.instruction(*instruction),
             Record::Notice(notice) => all.notice(notice),
+            Record::IfEmpty(notice) => all.notices_if_empty.push(notice),
             Record::Dropped(count) => all.dropped(count),
             Record::Module(_)
             | Record::Frame(_)

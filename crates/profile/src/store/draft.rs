@@ -1,21 +1,18 @@
 //! A profile being written. It lies beside its destination, and takes that name only when whole.
 
-use std::fs::{self, File};
 use std::iter;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags, Result, params};
-use tempfile::NamedTempFile;
 
 use super::appender::{Appender, Field};
 use super::{APPLICATION_ID, SCHEMA_VERSION, check_destination, signed, write};
-use crate::{Activity, Error, Fault, Launch, Range, Sample, Scope, Span, Summary};
+use crate::{Activity, Error, Fault, Launch, Range, Replacement, Sample, Scope, Span, Summary};
 
 pub(crate) struct Draft {
     /// Before `file`, so that it is closed before the file is removed.
     database: Connection,
-    file: NamedTempFile,
-    destination: PathBuf,
+    file: Replacement,
     /// The first time seen. Times are stored as distances from it, which are shorter.
     origin_ns: Option<u64>,
     launches: Appender,
@@ -28,18 +25,10 @@ impl Draft {
     pub fn create(path: &Path) -> Result<Self, Error> {
         check_destination(path)?;
         let unwritable = |error: &dyn ToString| Fault::Unwritable(error.to_string()).at(path);
-        // A symbolic link is written through, not replaced.
-        let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path));
-        let destination = destination.map_err(|error| unwritable(&error))?;
-        let file = tempfile::Builder::new()
-            .prefix(".gputally-")
-            .suffix(".partial")
-            .make_in(destination.parent().unwrap_or(&destination), |path| File::create_new(path))
-            .map_err(|error| unwritable(&error))?;
+        let file = Replacement::begin(path).map_err(|error| unwritable(&error))?;
         Ok(Self {
             database: begin(file.path()).map_err(|error| unwritable(&error))?,
             file,
-            destination,
             origin_ns: None,
             launches: Appender::new("launches", 7),
             ranges: Appender::new("ranges", 5),
@@ -93,11 +82,12 @@ impl Draft {
     pub fn commit(mut self, summary: &Summary) -> Result<(), Fault> {
         self.finish_tables(summary).map_err(Fault::unwritable)?;
         self.database.close().map_err(|(_, error)| Fault::unwritable(error))?;
-        // The spool is removed next, so the profile must first be on the disk.
-        self.file.as_file().sync_all().map_err(Fault::unwritable)?;
+        let destination = self.file.destination().to_owned();
         // The program may have put something there while it ran.
-        check_destination(&self.destination).map_err(|error| error.fault)?;
-        self.file.persist(&self.destination).map(drop).map_err(|it| Fault::unwritable(it.error))
+        check_destination(&destination).map_err(|error| error.fault)?;
+        self.file.commit().map_err(Fault::unwritable)?;
+        super::remove_stale_logs(&destination);
+        Ok(())
     }
 
     fn finish_tables(&mut self, summary: &Summary) -> Result<()> {

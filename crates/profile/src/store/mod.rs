@@ -6,6 +6,7 @@ mod header;
 mod keyword;
 pub(crate) mod read;
 pub(crate) mod stream;
+mod wal;
 mod write;
 
 use std::path::Path;
@@ -16,6 +17,7 @@ pub(crate) use draft::Draft;
 pub(crate) use header::identify;
 pub use header::{check_destination, is_profile};
 pub use keyword::Keyword;
+pub use wal::remove_stale_logs;
 
 /// The file's `user_version`. Every later release opens every earlier version.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -35,6 +37,9 @@ fn signed(number: u64) -> i64 {
 /// draft has one user, and a profile is replaced, never changed.
 pub(crate) fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
     const LOCKLESS: &str = if cfg!(windows) { "win32-none" } else { "unix-none" };
+    if let Some(database) = wal::connect(path, flags) {
+        return database;
+    }
     // A relative path that begins with `file:` would be read as a URI.
     Connection::open_with_flags_and_vfs(Path::new(".").join(path), flags, LOCKLESS)
 }

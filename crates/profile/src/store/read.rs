@@ -87,13 +87,13 @@ fn keyword<T: Keyword>(record: &Record, column: usize) -> Result<T> {
 }
 
 fn run(record: &Record) -> Result<(Run, u64)> {
-    let list = |column| {
+    let list = |column| -> Result<Vec<String>> {
         serde_json::from_str(&record.get::<_, String>(column)?)
             .map_err(|_| broken(column, "a list is not JSON"))
     };
     let run = Run {
         version: record.get(0)?,
-        command: list(1)?,
+        command: crate::mask_secrets(&list(1)?),
         mode: keyword(record, 2)?,
         counters: list(3)?,
         host: record.get(4)?,

@@ -8,6 +8,7 @@ mod faults;
 mod format;
 mod merging;
 mod properties;
+mod secrets;
 
 use gputally_profile::{Cell, Row, Summary};
 

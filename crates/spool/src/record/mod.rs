@@ -69,6 +69,8 @@ pub enum Record {
     Sample(Sample),
     Instruction(Box<Instruction>),
     Notice(Notice),
+    /// A notice that the profile keeps only if it has no rows: what would explain that.
+    IfEmpty(Notice),
     /// This many records were dropped, to keep memory bounded.
     Dropped(u64),
     /// The writer finished; without this, the file's last second may be missing.

@@ -1,38 +1,68 @@
 //! Where a report goes, and the sign of life while it is made.
 
-use std::fs::{self, File};
+use std::fs::OpenOptions;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use gputally_profile::Replacement;
 use gputally_report::table;
 use indicatif::ProgressBar;
 
-/// Writes to a file, or else to stdout. A reader that stops early, as `head` does, is no error.
+/// Writes to a file, or else to stdout. A file is written whole or left as it was. A reader that
+/// stops early, as `head` does, is no error.
 pub fn deliver(
     output: Option<&Path>,
     write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
 ) -> anyhow::Result<()> {
-    let buffered = |sink: &mut (dyn Write + Send)| {
-        let mut out = BufWriter::with_capacity(1 << 16, sink);
-        write(&mut out).and_then(|()| out.flush())
-    };
     let Some(path) = output.filter(|&path| path != Path::new("-")) else {
-        return match buffered(&mut io::stdout()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            other => Ok(other?),
-        };
+        return Ok(write_into(io::stdout(), write)?);
     };
     let name = path.display();
     ensure!(!gputally_profile::is_profile(path), "{name} is a profile; give -o another name");
-    let mut file = File::create(path).with_context(|| format!("cannot write {name}"))?;
-    let written = busy("writing", || buffered(&mut file));
-    // Half a file would pass for a report, or break a query over its folder.
-    if written.is_err() && fs::symlink_metadata(path).is_ok_and(|it| it.is_file()) {
-        let _ = fs::remove_file(path);
-    }
+    let written = busy("writing", || {
+        if Replacement::is_stream(path) {
+            return write_into(OpenOptions::new().append(true).open(path)?, write);
+        }
+        let mut replacement = Replacement::begin(path)?;
+        write_into(replacement.file(), write)?;
+        replacement.commit()
+    });
     written.with_context(|| format!("cannot write {name}"))
+}
+
+fn write_into(
+    sink: impl Write + Send,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, Outlet { sink, is_closed: false });
+    let written = write(&mut out).and_then(|()| out.flush());
+    if out.get_ref().is_closed { Ok(()) } else { written }
+}
+
+/// Notes a closed pipe, since the libraries that write formats wrap that error in their own.
+struct Outlet<W> {
+    sink: W,
+    is_closed: bool,
+}
+
+impl<W> Outlet<W> {
+    fn note<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
+        result.inspect_err(|error| self.is_closed |= error.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+impl<W: Write> Write for Outlet<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.sink.write(bytes);
+        self.note(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let flushed = self.sink.flush();
+        self.note(flushed)
+    }
 }
 
 /// Does some work, with a spinner if stderr is a terminal.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, io, mem};
 
@@ -35,6 +35,15 @@ pub fn make_library_folder(folder: &Path) -> io::Result<()> {
         return Err(io::Error::other("its file system is mounted noexec"));
     }
     Ok(())
+}
+
+/// Closes a folder to all but its owner, if there is a file `model` that not everyone may read.
+pub fn keep_as_private_as(folder: &Path, model: &Path) {
+    const READABLE_BY_ALL: u32 = 0o044;
+    if fs::metadata(model).is_ok_and(|model| model.mode() & READABLE_BY_ALL != READABLE_BY_ALL) {
+        // Some file systems have no modes.
+        let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+    }
 }
 
 /// Takes the file's lock until it is closed, unless another process has it. Where the file system

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use gputally_core::Result;
 
 use super::Direct3dDevice;
-pub use files::{cache_folders, is_locked_by_another, make_library_folder};
+pub use files::{cache_folders, is_locked_by_another, keep_as_private_as, make_library_folder};
 pub use supervisor::Supervisor;
 
 /// This machine's name.

@@ -32,6 +32,9 @@ pub fn make_library_folder(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)
 }
 
+/// Files here take their access from their folder.
+pub fn keep_as_private_as(_folder: &Path, _model: &Path) {}
+
 /// Takes the file's lock until it is closed, unless another process has it.
 pub fn is_locked_by_another(file: &File) -> bool {
     const LOCK_VIOLATION: i32 = 33;

@@ -1,0 +1,98 @@
+//! Secrets leave a command, and what only looks like one stays.
+
+use gputally_profile::mask_secrets;
+use proptest::prelude::*;
+
+/// Arguments are separated by `¦`.
+fn masked(command: &str) -> String {
+    mask_secrets(&Vec::from_iter(command.split('¦').map(String::from))).join("¦")
+}
+
+#[test]
+fn a_secret_is_masked_in_each_usual_spelling_and_the_rest_is_kept() {
+    let commands = [
+        "train¦--token=§¦--api-key¦§¦--epochs¦3",
+        "train¦--hf_token¦§¦--apiKey=§¦-password¦§¦--client-secret¦§¦--db-pass¦§",
+        "env¦WANDB_API_KEY=§¦PGPASSWORD=§¦AWS_SECRET_ACCESS_KEY=§¦COMET_KEY=§¦API_KEY_2=§¦python",
+        "train¦+logger.api_key=§¦-Ddb.password=§¦--env=HF_TOKEN=§",
+        "load¦postgres://me:§@db:5432/x¦redis://:§@cache¦--db=mysql://a@b.org:§@db¦me:§@tcp(db)/x",
+        "get¦https://host/file?id=1&access_token=§&sig=§&page=2",
+        "get¦-H¦Authorization: Bearer §¦--header=X-Api-Key:§¦-H¦Cookie: §¦-u¦me:§",
+        "sh¦-c¦HF_TOKEN=§ python a.py --password '§' --n 2; export A_SECRET=\"§\" && ls",
+        "bash¦-lc¦curl -H 'Authorization: Basic §' https://me:§@host/ --token \\\n  § -v",
+        r#"serve¦--config¦{"api_key": "§", "model": "m", "password":"§"}"#,
+        r#"sh¦-c¦serve --config "{\"token\": \"§\"}""#,
+        "python¦-c¦login(token='§'); api_key = \"§\"",
+        "odbc¦Server=db;Uid=me;Pwd=§;Port=1",
+        "sshpass¦-p¦§¦ssh¦-p¦22¦host",
+        "sh¦-c¦mysql -p§ db",
+        "notify¦https://hooks.slack.com/services/§",
+    ];
+    for command in commands {
+        assert_eq!(masked(&command.replace('§', "Made-Up7")), command.replace('§', "***"));
+    }
+}
+
+#[test]
+fn all_of_an_odd_password_goes() {
+    assert_eq!(masked("a¦--password¦two words; é¦b"), "a¦--password¦***¦b");
+    assert_eq!(masked("env¦PASSWORD=$a b&c¦b"), "env¦PASSWORD=***¦b");
+    assert_eq!(masked("a¦--password¦123¦--secret¦-dashed"), "a¦--password¦***¦--secret¦***");
+    assert_eq!(
+        masked("a¦amqp://me:p@s@host/a@b¦s3://id:a/b+c@bucket"),
+        "a¦amqp://me:***@host/a@b¦s3://id:***@bucket"
+    );
+    assert_eq!(
+        masked(r#"sh¦-c¦a --password "x \" y" --token b\ c d"#),
+        r#"sh¦-c¦a --password "***" --token *** d"#
+    );
+}
+
+#[test]
+fn a_token_is_known_by_its_shape_wherever_it_stands() {
+    let generated = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6";
+    for start in ["hf_", "ghp_", "sk-proj-", "glpat-", "xoxb-12-", "AKIA", "eyJh.eyJ"] {
+        let token = format!("{start}{generated}");
+        assert_eq!(masked(&format!("a¦{token}¦--x={token},1")), "a¦***¦--x=***,1");
+    }
+    assert_eq!(
+        masked(&format!("a¦--key¦{generated}¦https://{generated}@host/r")),
+        "a¦--key¦***¦https://***@host/r"
+    );
+    assert_eq!(masked("a¦--pem=-----BEGIN RSA PRIVATE KEY-----\nabc\n¦b"), "a¦--pem=***¦b");
+}
+
+#[test]
+fn what_only_looks_like_a_secret_is_kept() {
+    let commands = [
+        "a¦--max-tokens¦100¦--tokenizer¦bert¦--max_new_tokens=64¦--num-tokens=4096¦--tokens¦8192",
+        "a¦--eos-token¦</s>¦--pad_token=[PAD]¦--token-budget¦4096¦--experts-per-token¦1024",
+        "a¦--key¦loss¦--sort-key=time¦--key-size¦64¦--keyframes¦9¦--monkey¦x¦--author¦me",
+        "a¦--password-file¦pw¦--token-path=t¦--ssh-key¦~/.ssh/id¦--credentials¦account.json",
+        "a¦--use-auth-token¦train.py¦--no-password¦db¦--token¦--verbose¦--auth=none",
+        "a¦-pass¦2¦--passes¦3¦--render-pass¦shadow¦--bypass¦cache",
+        "env¦PWD=/home/me¦TOKENIZERS_PARALLELISM=false¦MAX_TOKENS=5000¦CACHE_KEY=v1¦a",
+        "a¦http://host:8080/a@b¦ssh://git@host:22/r¦git@host:r.git¦image:1.2@sha256:ab¦[::1]:80",
+        "a¦hf_llama_checkpoint_converter_for_tests.py¦sk-learn-comparison-results.csv",
+        "docker¦run¦-u¦1000:1000¦-p¦80:80¦secret:latest¦python¦-u¦a.py",
+        "a¦--revision¦0123456789abcdef0123456789abcdef01234567¦--prompt¦the secret of a key",
+        "sh¦-c¦TOKEN= a --token $HF_TOKEN --password=\"${PW}\"",
+    ];
+    for command in commands {
+        assert_eq!(masked(command), command);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_command_keeps_its_number_of_arguments(
+        pieces in prop::collection::vec(prop::sample::select(
+            &["--token", "=", ":", " ", "¦", "'", "\"", "\\", "é", "@", "://", "-c", "a", "mysql", "-p", "\0"][..]
+        ), 0..24)
+    ) {
+        let command = pieces.concat();
+        prop_assert_eq!(masked(&command).split('¦').count(), command.split('¦').count());
+    }
+}
