@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use gputally_attribution::sampled::{Attribution, Claim, Launch, Nature};
+use gputally_attribution::sampled::{Attribution, Claim, Launch, Nature, StackKey, TracerCost};
 use gputally_attribution::{Outcome, RowKey};
 use gputally_core::Quality;
 use proptest::prelude::*;
@@ -11,8 +11,8 @@ use proptest::prelude::*;
 const US: u64 = 1000;
 
 fn launch(row: u64, start_ns: u64, end_ns: u64) -> Launch {
-    let (claim, overlapped, tracer_instructions) = (Claim::Whole, false, 0.0);
-    Launch { row: RowKey(row), start_ns, end_ns, claim, overlapped, tracer_instructions }
+    let (claim, overlapped, tracer) = (Claim::Whole, false, TracerCost::Known(0.0));
+    Launch { row: RowKey(row), stack: StackKey(0), start_ns, end_ns, claim, overlapped, tracer }
 }
 
 fn outcomes(mut attribution: Attribution) -> BTreeMap<u64, Outcome> {
@@ -34,7 +34,7 @@ fn errors(recording: &str) -> Vec<Vec<f64>> {
         match words[0] {
             "sample" => attribution.add_samples(&[(whole(1), whole(2))], &numbers(3)),
             "launch" => attribution.add_launch(Launch {
-                tracer_instructions: numbers(4)[0],
+                tracer: TracerCost::Known(numbers(4)[0]),
                 ..launch(whole(1), whole(2), whole(3))
             }),
             "expect" => expected.push((whole(1), numbers(2))),

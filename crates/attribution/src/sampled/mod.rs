@@ -28,6 +28,8 @@ const MAX_AUDITED_GAP_NS: u64 = 50_000_000;
 pub struct Launch {
     /// What ran.
     pub row: RowKey,
+    /// Where the program launched it.
+    pub stack: StackKey,
     /// When it began.
     pub start_ns: u64,
     /// When it ended.
@@ -36,8 +38,36 @@ pub struct Launch {
     pub claim: Claim,
     /// Whether other work is known to have run beside it.
     pub overlapped: bool,
-    /// The warp instructions that tracing added to it.
-    pub tracer_instructions: f64,
+    /// What tracing added to it.
+    pub tracer: TracerCost,
+}
+
+/// Names a launch's stack, the same in every process. The default stands for an unknown one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StackKey(pub u64);
+
+/// The warp instructions that tracing adds to a launch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TracerCost {
+    /// This many.
+    Known(f64),
+    /// A few for each warp. How many has not been measured on this architecture.
+    Unknown {
+        /// The launch's warps.
+        warps: f64,
+    },
+}
+
+impl TracerCost {
+    /// On sm_90 it is 8, and the same check cannot take much fewer or twice as many elsewhere.
+    const FOR_A_WARP: f64 = 8.0;
+
+    fn instructions(self) -> f64 {
+        match self {
+            Self::Known(instructions) => instructions,
+            Self::Unknown { warps } => Self::FOR_A_WARP * warps,
+        }
+    }
 }
 
 /// How much of a sample a launch may take.
@@ -102,6 +132,17 @@ impl Attribution {
         kinds.0[kind].known.rhythm.note(launch.start_ns);
         if self.waiting.len() < MAX_WAITING {
             self.waiting.push(Waiting { launch, kind, settled: false });
+        }
+    }
+
+    /// Adds a launch that was counted and not timed, in its order among the others.
+    pub fn add_untimed(&mut self, row: RowKey, _stack: StackKey, estimated_start_ns: u64) {
+        let after = std::mem::replace(&mut self.previous, row);
+        let Some(kinds) = self.rows.get_mut(&row) else { return };
+        let after = kinds.site(after);
+        if let Some(kind) = kinds.0.iter_mut().find(|kind| kind.after == after) {
+            kind.calls += 1;
+            kind.known.rhythm.note(estimated_start_ns);
         }
     }
 

@@ -131,7 +131,7 @@ fn finish(stream: &Stream, launch: &Launch, reading: &mut Reading) {
             Nature::Ratio => *amount / covered_ns * launch.duration_ns(),
             Nature::Count | Nature::Rate => *amount / reading.coverage,
             Nature::Instructions => {
-                (*amount / reading.coverage - launch.tracer_instructions).max(0.0)
+                (*amount / reading.coverage - launch.tracer.instructions()).max(0.0)
             }
         };
     }

@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use gputally_attribution::RowKey;
 use gputally_attribution::exact::{HAS_PEERS, IN_A_GRAPH};
-use gputally_attribution::sampled::{Claim, Launch};
+use gputally_attribution::sampled::{Claim, Launch, TracerCost};
 use gputally_nvidia::Driver;
 use gputally_spool::{
     self as spool, Api, Device, DeviceId, Mode, Reader, Record, Work, WorkId, handover,
@@ -138,8 +138,15 @@ impl File {
                     (*self.rows.get(&launch.work)?, launch.span?);
                 let (start_ns, end_ns) = (span.start_ns, span.end_ns());
                 let overlapped = launch.overlapped;
-                let launch =
-                    Launch { row: key, start_ns, end_ns, claim, overlapped, tracer_instructions };
+                let launch = Launch {
+                    row: key,
+                    stack: Default::default(),
+                    start_ns,
+                    end_ns,
+                    claim,
+                    overlapped,
+                    tracer: TracerCost::Known(tracer_instructions),
+                };
                 Some((uuid, News::Launch(launch)))
             }
             Record::Estimate(estimate) => {

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use gputally_attribution::sampled::Launch;
+use gputally_attribution::sampled::{Launch, TracerCost};
 use gputally_nvidia::cupti::Samples;
 
 /// Names the file to write. See docs/development.md.
@@ -23,8 +23,12 @@ impl Recording {
     }
 
     pub fn launch(&mut self, launch: &Launch) {
-        let Launch { row, start_ns, end_ns, tracer_instructions, .. } = launch;
-        self.line(format_args!("launch {} {start_ns} {end_ns} {tracer_instructions}", row.0));
+        let Launch { row, start_ns, end_ns, tracer, .. } = launch;
+        let added = match tracer {
+            TracerCost::Known(instructions) => instructions.to_string(),
+            TracerCost::Unknown { warps } => format!("?{warps}"),
+        };
+        self.line(format_args!("launch {} {start_ns} {end_ns} {added}", row.0));
     }
 
     pub fn samples(&mut self, samples: &Samples) {
