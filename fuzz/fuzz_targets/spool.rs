@@ -1,8 +1,8 @@
-//! A spool file may end anywhere and hold anything.
+//! A writer's bytes may end anywhere and hold anything.
 
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut reader = gputally_spool::Reader::new(bytes);
-    while let Ok(Some(_)) = reader.next_record() {}
+    let (mut decoder, mut rest) = (gputally_spool::Decoder::default(), bytes);
+    while let Ok(Some(_)) = decoder.next_record(&mut rest) {}
 });

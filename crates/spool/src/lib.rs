@@ -1,21 +1,35 @@
 //! The append-only records that a profiled process writes.
 //!
-//! A spool is a folder: the run's [`Settings`], and a file of [`Record`]s for each writer. This
-//! crate is internal to gputally, and its interface changes between releases.
+//! A spool is a folder: the run's [`Settings`] and [`Control`], and for each [`Writer`] a head and
+//! segments of [`Record`]s. This crate is internal to gputally, and its interface changes between
+//! releases.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
+mod control;
+mod errand;
 mod frame;
 pub mod handover;
+mod head;
 mod host;
+#[expect(unsafe_code, reason = "it maps files")]
+mod mapping;
+#[cfg_attr(windows, path = "platform_windows.rs")]
+#[cfg_attr(unix, expect(unsafe_code, reason = "it calls the system"))]
+mod platform;
 mod reader;
 mod record;
+mod segment;
 mod settings;
 mod writer;
 
-pub use frame::MAX_FRAME_BYTES;
+pub use control::{Control, Unrecorded};
+pub use errand::apart;
+pub use frame::{Decoder, FrameSource};
+pub use head::files;
 pub use host::{now_ns, rank};
-pub use reader::{ReadError, Reader, files};
+pub use reader::{ReadError, Reader, WriterState};
 pub use record::*;
+pub use segment::segments;
 pub use settings::{FOLDER_VARIABLE, Mode, Settings};
-pub use writer::{Batch, Writer};
+pub use writer::Writer;

@@ -1,88 +1,211 @@
-//! Appends records to a spool file.
+//! Appends records to mapped segments, where they outlast the process however it ends.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::Path;
+use std::collections::VecDeque;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use crate::Record;
-use crate::frame::{EXTENSION, HEADER_BYTES, MAGIC, MAX_FRAME_BYTES};
+use memmap2::MmapMut;
 
-/// Records encoded in memory, to be written as one frame.
-#[derive(Debug, Default)]
-pub struct Batch {
-    bytes: Vec<u8>,
-}
+use crate::errand::{Errand, apart};
+use crate::head::Head;
+use crate::segment::{self, LARGEST_BYTES, SMALLEST_BYTES};
+use crate::{Gap, GapCause, Record, frame, now_ns};
 
-impl Batch {
-    /// Adds a record, unless the frame would grow past [`MAX_FRAME_BYTES`].
-    #[must_use]
-    pub fn push(&mut self, record: &Record) -> bool {
-        let before = self.bytes.len();
-        let fits =
-            postcard::to_io(record, &mut self.bytes).is_ok() && self.bytes.len() <= MAX_FRAME_BYTES;
-        if !fits {
-            self.bytes.truncate(before);
-        }
-        fits
-    }
+/// A guest loses records rather than be further ahead of its reader than so many segments.
+const MOST_UNREAD: usize = 1024;
+/// The longest that a record waits for a segment that is still being made.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// How often to look for room while there is none.
+const RETRY_AFTER: Duration = Duration::from_millis(100);
+/// Past so many bytes that wait for room, the loss lasts for good.
+const MOST_HELD_BYTES: usize = 32 << 20;
 
-    /// Its encoded size in bytes.
-    pub fn len(&self) -> usize {
-        self.bytes.len()
-    }
-
-    /// Whether it holds no record.
-    pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
-    }
-}
-
-/// One spool file, open for appending.
+/// One writer's files in a spool. It holds no descriptor.
 #[derive(Debug)]
 pub struct Writer {
-    file: File,
+    path: PathBuf,
+    head: Head,
+    is_guest: bool,
+    segment: MmapMut,
+    /// The bytes in `segment`, and in all segments.
+    used: usize,
+    written: u64,
+    next: Option<Errand<MmapMut>>,
+    /// The segment before, to be unmapped where that costs the program nothing.
+    retired: Option<MmapMut>,
+    /// Where each full segment ends that the reader has yet to pass.
+    unread: VecDeque<u64>,
+    /// Bytes that wait for room.
+    held: VecDeque<u8>,
+    loss: Option<Loss>,
+}
+
+/// A stretch in which events are dropped. Declarations are held, so that ids keep their sense.
+#[derive(Debug)]
+struct Loss {
+    cause: GapCause,
+    from_ns: u64,
+    error: io::Error,
+    /// `None` if it lasts for good.
+    retry_at: Option<Instant>,
 }
 
 impl Writer {
-    /// Makes a new file in `folder`, named after `stem`. It never reuses a file: process ids
-    /// repeat, after `exec` and across containers.
+    /// Makes new files in `folder`, named after `stem`.
     pub fn create(folder: &Path, stem: &str) -> io::Result<Self> {
-        let mut serial = 0_u32;
-        let mut file = loop {
-            match File::create_new(folder.join(format!("{stem}-{serial}.{EXTENSION}"))) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => serial += 1,
-                other => break other?,
-            }
-        };
-        file.write_all(MAGIC)?;
-        Ok(Self { file })
+        let (path, head) = Head::create(folder, stem)?;
+        let segment = segment::create(&segment::path_of(&path, 0), SMALLEST_BYTES);
+        let segment = segment.inspect_err(|_| drop(std::fs::remove_file(&path)))?;
+        let (next, retired, unread, held, loss) = Default::default();
+        let (is_guest, used, written) = (false, 0, 0);
+        Ok(Self { path, head, is_guest, segment, used, written, next, retired, unread, held, loss })
     }
 
-    /// Writes a batch as one frame, and empties it.
-    pub fn write_batch(&mut self, batch: &mut Batch) -> io::Result<()> {
-        if batch.is_empty() {
-            return Ok(());
-        }
-        let mut header = [0; HEADER_BYTES];
-        header[..4].copy_from_slice(&(batch.len() as u32).to_le_bytes());
-        header[4..].copy_from_slice(&crc32fast::hash(&batch.bytes).to_le_bytes());
-        let written = self.file.write_all(&header).and_then(|()| self.file.write_all(&batch.bytes));
-        batch.bytes.clear();
-        written
+    /// The same inside a profiled program: it never uses the program's descriptors, readies each
+    /// segment ahead of need, and stays within a bound of its reader. A forked child must not use
+    /// or drop it.
+    pub fn create_as_guest(folder: &Path, stem: &str) -> io::Result<Self> {
+        let (folder, stem) = (folder.to_owned(), stem.to_owned());
+        Ok(Self { is_guest: true, ..apart(move || Self::create(&folder, &stem))? })
     }
 
-    /// Writes records, in as many frames as they need.
+    /// Appends records, and fails if any found no room.
     pub fn write(&mut self, records: impl IntoIterator<Item = Record>) -> io::Result<()> {
-        const FRAME_BYTES: usize = 1 << 20;
-        let mut batch = Batch::default();
-        for record in records {
-            if batch.len() >= FRAME_BYTES {
-                self.write_batch(&mut batch)?;
-            }
-            if !batch.push(&record) {
-                return Err(io::Error::other("a record is larger than a spool's frame"));
-            }
+        records.into_iter().for_each(|record| self.append(&record));
+        let lost = |loss: &Loss| io::Error::new(loss.error.kind(), loss.error.to_string());
+        self.loss.as_ref().map(lost).map_or(Ok(()), Err)
+    }
+
+    /// Appends a record. If it finds no room, the reader gets a [`Gap`].
+    pub fn append(&mut self, record: &Record) {
+        if matches!(record, Record::End) {
+            self.recover(PATIENCE);
+            return self.head.end();
         }
-        self.write_batch(&mut batch)
+        if self.loss.is_none()
+            && let Some(bytes) = frame::encode_in(&mut self.segment[self.used..], record)
+        {
+            return self.commit(bytes);
+        }
+        self.append_across_segments(record);
+    }
+
+    /// Ends a loss if there is room again. Call it now and then, since no record may come.
+    pub fn look_for_room(&mut self) {
+        let retry_at = self.loss.as_ref().and_then(|loss| loss.retry_at);
+        if retry_at.is_some_and(|at| Instant::now() >= at) {
+            self.recover(Duration::ZERO);
+        }
+    }
+
+    fn commit(&mut self, bytes: usize) {
+        self.used += bytes;
+        self.written += bytes as u64;
+        self.head.set_written(self.written);
+        if self.is_guest && self.next.is_none() && self.used > self.segment.len() / 2 {
+            self.next = Some(self.order_next());
+        }
+    }
+
+    #[cold]
+    fn append_across_segments(&mut self, record: &Record) {
+        self.look_for_room();
+        if self.loss.as_ref().is_some_and(|loss| loss.retry_at.is_none() || record.is_event()) {
+            return;
+        }
+        let from_ns = record.start_ns().unwrap_or(u64::MAX).min(now_ns()).max(1);
+        let Some(frame) = frame::encode(record) else {
+            return self.append(&gap_until_now(GapCause::Overflow, from_ns));
+        };
+        self.held.extend(frame);
+        if let Some(loss) = &mut self.loss {
+            loss.retry_at.take_if(|_| self.held.len() > MOST_HELD_BYTES);
+        } else if let Err((cause, error)) = self.place_held(PATIENCE) {
+            self.head.begin_loss(cause, from_ns);
+            let retry_at = Some(Instant::now() + RETRY_AFTER);
+            self.loss = Some(Loss { cause, from_ns, error, retry_at });
+        }
+    }
+
+    fn recover(&mut self, patience: Duration) {
+        let Some(mut loss) = self.loss.take_if(|loss| loss.retry_at.is_some()) else { return };
+        let placed = self.place_held(patience).and_then(|()| {
+            let gap = frame::encode(&gap_until_now(loss.cause, loss.from_ns));
+            self.held.extend(gap.into_iter().flatten());
+            self.place_held(patience)
+        });
+        if placed.is_ok() {
+            return self.head.end_loss();
+        }
+        loss.retry_at = Some(Instant::now() + RETRY_AFTER);
+        self.loss = Some(loss);
+    }
+
+    fn place_held(&mut self, patience: Duration) -> Result<(), (GapCause, io::Error)> {
+        while !self.held.is_empty() {
+            if self.used == self.segment.len() {
+                self.take_next(patience)?;
+            }
+            let placed = io::Read::read(&mut self.held, &mut self.segment[self.used..]);
+            self.commit(placed.unwrap_or_default());
+        }
+        self.held.shrink_to_fit();
+        Ok(())
+    }
+
+    fn take_next(&mut self, patience: Duration) -> Result<(), (GapCause, io::Error)> {
+        let overflow = |why: &str| (GapCause::Overflow, io::Error::other(why));
+        self.unread.retain(|&end| end > self.head.read());
+        if self.is_guest && self.unread.len() >= MOST_UNREAD {
+            return Err(overflow("nothing reads the records"));
+        }
+        let next = self.next.take().unwrap_or_else(|| self.order_next());
+        let Some(segment) = next.wait(patience) else {
+            self.next = Some(next);
+            return Err(overflow("the disk is too slow"));
+        };
+        let segment = segment.map_err(|error| (GapCause::NoRoom, error))?;
+        self.retired = Some(std::mem::replace(&mut self.segment, segment));
+        self.unread.push_back(self.written);
+        self.used = 0;
+        Ok(())
+    }
+
+    #[cold]
+    fn order_next(&mut self) -> Errand<MmapMut> {
+        let start = self.written + (self.segment.len() - self.used) as u64;
+        let (path, retired) = (segment::path_of(&self.path, start), self.retired.take());
+        let bytes = (4 * self.segment.len()).min(LARGEST_BYTES);
+        let create = move || {
+            drop(retired);
+            segment::create(&path, bytes).or_else(|_| segment::create(&path, SMALLEST_BYTES))
+        };
+        if self.is_guest { Errand::start(create) } else { Errand::done(create()) }
+    }
+}
+
+fn gap_until_now(cause: GapCause, from_ns: u64) -> Record {
+    Record::Gap(Gap { cause, from_ns, to_ns: Some(now_ns()), missing: None })
+}
+
+impl Record {
+    /// Whether no later record needs it.
+    fn is_event(&self) -> bool {
+        self.start_ns().is_some() || matches!(self, Self::Ran(_) | Self::Settled(_))
+    }
+
+    /// When an event began.
+    fn start_ns(&self) -> Option<u64> {
+        match self {
+            Self::Call(call) => Some(call.span.start_ns),
+            Self::Ran(ran) => ran.span.map(|span| span.start_ns),
+            Self::BundleRan(ran) => Some(ran.span.start_ns),
+            Self::Range(range) => Some(range.span.start_ns),
+            Self::Sample(sample) => Some(sample.span.start_ns),
+            Self::Mark(mark) => Some(mark.at_ns),
+            Self::MemoryInUse(memory) => Some(memory.at_ns),
+            _ => None,
+        }
     }
 }

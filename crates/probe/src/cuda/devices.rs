@@ -3,11 +3,11 @@
 use gputally_nvidia::{Driver, Gpu};
 use gputally_spool::{Api, Device, DeviceId, Record, Unavailable};
 
-use crate::guest::Spool;
+use crate::guest::Recorder;
 
 pub struct Devices {
     driver: &'static Driver,
-    spool: &'static Spool,
+    spool: &'static Recorder,
     /// Each with whether it is declared. Read early, as the driver may be gone at exit.
     gpus: Vec<(Gpu, bool)>,
     /// Why this mode has no counters, if it has none.
@@ -17,7 +17,7 @@ pub struct Devices {
 impl Devices {
     pub fn new(
         driver: &'static Driver,
-        spool: &'static Spool,
+        spool: &'static Recorder,
         no_counters: Option<&'static str>,
     ) -> Self {
         Self { driver, spool, gpus: Vec::new(), no_counters }

@@ -10,7 +10,7 @@ use gputally_spool::{Instruction, Notice, Record};
 use parking_lot::Mutex;
 
 use super::notice;
-use crate::guest::Spool;
+use crate::guest::Recorder;
 
 const READ_EVERY: Duration = Duration::from_millis(100);
 const WRITE_EVERY: Duration = Duration::from_millis(800);
@@ -19,7 +19,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Instructions {
     cupti: &'static Cupti,
-    spool: &'static Spool,
+    spool: &'static Recorder,
     /// Whether only a marked region is sampled, and whether the program is inside it.
     on_demand: bool,
     marked: AtomicBool,
@@ -36,7 +36,7 @@ struct Sampling {
 }
 
 impl Instructions {
-    pub fn new(cupti: &'static Cupti, spool: &'static Spool, on_demand: bool) -> Self {
+    pub fn new(cupti: &'static Cupti, spool: &'static Recorder, on_demand: bool) -> Self {
         let (read, written) = (Instant::now(), Instant::now());
         let sampling = Sampling { samplers: Vec::new(), hits: Hits::default(), read, written };
         let (sampling, lines) = (Mutex::new(sampling), Mutex::new(LineTables::new(cupti)));

@@ -9,7 +9,7 @@ use gputally_spool::{Record, Totals, WorkId};
 use rustc_hash::FxHashMap;
 
 use super::tracer::{Seen, Tracer};
-use crate::guest::Spool;
+use crate::guest::Recorder;
 
 const WINDOW: Duration = Duration::from_millis(50);
 /// The first window stays open this long after the first launch, so a short program is seen whole.
@@ -52,7 +52,7 @@ impl Windows {
     }
 
     /// Closes or opens a window, if it is time.
-    pub fn advance(&mut self, tracer: &mut Tracer, spool: &Spool) -> Result<()> {
+    pub fn advance(&mut self, tracer: &mut Tracer, spool: &Recorder) -> Result<()> {
         let (Some(first), now) = (self.first_launch, Instant::now()) else { return Ok(()) };
         match self.pause {
             None if now >= (self.opened + WINDOW).max(first + FIRST_WINDOW) => {
@@ -75,7 +75,7 @@ impl Windows {
         }
     }
 
-    pub fn finish(&mut self, spool: &Spool) {
+    pub fn finish(&mut self, spool: &Recorder) {
         self.weigh_window(Instant::now());
         spool.send_all(self.tally.take_records());
     }

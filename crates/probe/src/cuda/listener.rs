@@ -125,6 +125,7 @@ impl Probe {
         match (event, exact) {
             (Event::Mark(on), _) if self.run.settings.marked_region => {
                 *has_marked |= on;
+                self.spool.gate().set_marked(on);
                 self.check(tracer.set_marked(on));
             }
             (Event::CaptureBeginning, Some(exact)) => exact.captures += 1,

@@ -16,17 +16,15 @@ use std::time::{Duration, Instant};
 use gputally_nvidia::cupti::activity::Trace;
 use gputally_nvidia::cupti::{Cupti, callbacks};
 use gputally_nvidia::{Error, Result};
-use gputally_spool::{Mode, Notice, handover};
+use gputally_spool::{Api, Mode, Notice, handover};
 use parking_lot::Mutex;
 
-use crate::guest::{self, Run, Spool};
+use crate::guest::{self, Recorder, Run};
 use exact::Exact;
 use instructions::Instructions;
 use light::Windows;
 use tracer::Tracer;
 
-/// Short, so that bursts are aimed by fresh news, and a process that ends by `_exit` loses little.
-const TICK: Duration = Duration::from_millis(20);
 /// The longest that the program's start is held for the launcher's sampler.
 const SAMPLER_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -34,7 +32,7 @@ static PROBE: OnceLock<Probe> = OnceLock::new();
 
 struct Probe {
     run: &'static Run,
-    spool: &'static Spool,
+    spool: &'static Recorder,
     state: Mutex<State>,
     instructions: Option<Instructions>,
 }
@@ -52,14 +50,14 @@ struct State {
 extern "C" fn InitializeInjection() -> i32 {
     static ONCE: std::sync::Once = std::sync::Once::new();
     ONCE.call_once(|| {
-        if let Some((run, spool)) = guest::run().zip(Spool::open("CUDA", TICK)) {
+        if let Some((run, spool)) = guest::run().zip(Recorder::open(Api::Cuda)) {
             spool.guard(|| start(run, spool).unwrap_or_else(|error| give_up(spool, &error)));
         }
     });
     1
 }
 
-fn start(run: &'static Run, spool: &'static Spool) -> Result<()> {
+fn start(run: &'static Run, spool: &'static Recorder) -> Result<()> {
     let settings = &run.settings;
     let cupti = Cupti::find(&settings.cupti)?;
     let _ =
@@ -94,7 +92,7 @@ fn notice(what: &str, error: &Error) -> Notice {
     Notice { cause: format!("{what}: {}", error.cause), fix: error.fix.clone() }
 }
 
-fn give_up(spool: &Spool, error: &Error) {
+fn give_up(spool: &Recorder, error: &Error) {
     spool.turn_off(notice("CUDA work was not traced", error));
 }
 

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::devices::Devices;
 use super::overlap::{Beside, Overlaps};
 use super::scopes;
-use crate::guest::Spool;
+use crate::guest::Recorder;
 
 /// The only metric of the trace itself. Others count up from [`FIRST_FREE_METRIC`].
 const COPY_BYTES: MetricId = MetricId(0);
@@ -50,7 +50,7 @@ pub struct Tracer {
     /// The kernels of earlier collections that the last one found to have had company.
     pub late_overlaps: Vec<Seen>,
     trace: Trace,
-    spool: &'static Spool,
+    spool: &'static Recorder,
     settings: &'static Settings,
     works: FxHashMap<(u32, RowKey), WorkId>,
     /// Each row's dynamic shared memory, until a launch has had another amount.
@@ -74,7 +74,11 @@ pub fn copy_row(name: &str) -> RowKey {
 }
 
 impl Tracer {
-    pub fn new(trace: Trace, spool: &'static Spool, settings: &'static Settings) -> Result<Self> {
+    pub fn new(
+        trace: Trace,
+        spool: &'static Recorder,
+        settings: &'static Settings,
+    ) -> Result<Self> {
         let no_counters = match settings.mode {
             Mode::Light => Some("--light keeps only times"),
             Mode::Instructions => Some("--instructions has the counters to itself"),

@@ -1,29 +1,45 @@
-//! What every API's probe shares: the settings, the spool and the panic guard.
+//! What every API's probe shares: the [`Recorder`], with its tables and its [`Gate`].
 
+#![allow(dead_code, reason = "each API uses a part")]
+
+mod budget;
+mod flags;
+mod gate;
+mod lifetime;
+mod outlet;
+mod per_process;
 #[cfg_attr(windows, path = "platform_windows.rs")]
 mod platform;
-mod queue;
-mod spool;
+mod recorder;
+mod tables;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use gputally_spool::{FOLDER_VARIABLE, Settings};
+use gputally_spool::{Control, FOLDER_VARIABLE, Settings};
 
-pub use spool::Spool;
+pub use gate::Gate;
+pub use per_process::PerProcess;
+pub use platform::thread_id;
+pub use recorder::Recorder;
 
 /// The run that this process is part of.
 pub struct Run {
     pub folder: PathBuf,
     pub settings: Settings,
+    /// Without it, the gates are open.
+    control: Option<Control>,
 }
 
 /// The run, or `None` outside `gputally run`, where the probe only passes calls on.
 pub fn run() -> Option<&'static Run> {
     static RUN: LazyLock<Option<Run>> = LazyLock::new(|| {
         let folder = PathBuf::from(std::env::var_os(FOLDER_VARIABLE)?);
-        let settings = Settings::load(&folder).ok()?;
-        Some(Run { folder, settings })
+        let load = move || {
+            let (settings, control) = (Settings::load(&folder)?, Control::open(&folder).ok());
+            Ok(Run { folder, settings, control })
+        };
+        gputally_spool::apart(load).ok()
     });
     RUN.as_ref()
 }

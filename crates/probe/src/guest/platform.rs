@@ -1,8 +1,11 @@
 //! What the guest needs from the operating system.
 
+use std::cell::Cell;
 use std::mem::MaybeUninit;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::{io, ptr, thread};
+use std::{fs, io, ptr, thread};
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
@@ -16,8 +19,24 @@ pub fn watch_forks() {
     extern "C" fn forked() {
         FORKS.fetch_add(1, Ordering::Relaxed);
     }
+    static ONCE: Once = Once::new();
     // SAFETY: the handler only touches an atomic, and this library is never unmapped.
-    unsafe { libc::pthread_atfork(None, None, Some(forked)) };
+    ONCE.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forked)) });
+}
+
+/// The system's id of the calling thread.
+pub fn thread_id() -> u32 {
+    thread_local! {
+        /// With the generation that it was asked in.
+        static KNOWN: Cell<Option<(u32, u32)>> = const { Cell::new(None) };
+    }
+    if let Some((_, id)) = KNOWN.get().filter(|&(asked_in, _)| asked_in == generation()) {
+        return id;
+    }
+    // SAFETY: it takes no argument, and cannot fail.
+    let id = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+    KNOWN.set(Some((generation(), id)));
+    id
 }
 
 /// Calls `hook` at `exit`, before the hooks of drivers that were loaded earlier.
@@ -26,16 +45,41 @@ pub fn at_exit(hook: extern "C" fn()) {
     unsafe { libc::atexit(hook) };
 }
 
-/// Starts a thread that takes none of the program's signals.
-pub fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` initialises `all`, and the mask call initialises `before`.
-    unsafe {
+/// Starts a thread that takes none of the program's signals, and calls `step` for ever.
+///
+/// A process whose `main` ends by `pthread_exit` exits with its last thread. Once that is this
+/// one, it exits the process as the program's last thread would have.
+pub fn repeat(mut step: impl FnMut() + Send + 'static) -> io::Result<()> {
+    /// The program's exit handlers may run on it.
+    const STACK_BYTES: usize = 8 << 20;
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
+    // SAFETY: `sigfillset` initialises `all`, and the mask call fills in `before`.
+    let before = unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
-    let spawned = thread::Builder::new().name("gputally".into()).spawn(work);
-    // SAFETY: `before` was initialised above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
-    spawned.map(drop)
+        before.assume_init()
+    };
+    // SAFETY: it is a mask that the system gave.
+    let restore_signals =
+        move || unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
+    let work = move || {
+        while !is_last_thread() {
+            step();
+        }
+        restore_signals();
+        // SAFETY: no other thread is left.
+        unsafe { libc::exit(0) }
+    };
+    let spawned =
+        thread::Builder::new().name("gputally".into()).stack_size(STACK_BYTES).spawn(work);
+    restore_signals();
+    spawned.map(drop::<thread::JoinHandle<()>>)
+}
+
+/// It opens nothing, since descriptors are the program's. A main thread that has ended is still
+/// listed, and has no working folder.
+fn is_last_thread() -> bool {
+    const LINKS_WITH_TWO_THREADS: u64 = 4;
+    fs::read_link("/proc/self/cwd").is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+        && fs::metadata("/proc/self/task").is_ok_and(|it| it.nlink() == LINKS_WITH_TWO_THREADS)
 }

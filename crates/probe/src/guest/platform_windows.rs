@@ -7,6 +7,7 @@ use libloading::os::windows::Library;
 
 unsafe extern "system" {
     fn ExitProcess(status: u32) -> !;
+    safe fn GetCurrentThreadId() -> u32;
     fn GetModuleHandleExW(flags: u32, address: *const (), module: *mut usize) -> i32;
     fn GetModuleHandleW(name: *const u16) -> *mut u8;
     fn VirtualProtect(address: *mut usize, bytes: usize, new: u32, old: &mut u32) -> i32;
@@ -20,16 +21,21 @@ pub fn generation() -> u32 {
 /// There are no forks to count.
 pub fn watch_forks() {}
 
+/// The system's id of the calling thread.
+pub fn thread_id() -> u32 {
+    GetCurrentThreadId()
+}
+
 /// Calls `hook` as the program ends: at the `exit` of a shared C runtime, or at its executable's own
 /// call of `ExitProcess`, which is how a static runtime ends. It must always be the same hook.
 ///
-/// This library's own `atexit` would run it after Windows has killed every other thread, the
-/// writer and the driver's among them.
+/// This library's own `atexit` would run it after Windows has killed every other thread, ours
+/// and the driver's among them.
 pub fn at_exit(hook: extern "C" fn()) {
     type Register = unsafe extern "C" fn(extern "C" fn()) -> i32;
     for (runtime, name) in [("ucrtbase.dll", "_crt_atexit"), ("msvcrt.dll", "atexit")] {
         let Ok(runtime) = Library::open_already_loaded(runtime) else { continue };
-        // SAFETY: that is the function's type, and `spawn` has pinned this library.
+        // SAFETY: that is the function's type, and `repeat` has pinned this library.
         let _ = unsafe { runtime.get::<Register>(name.as_bytes()).map(|register| register(hook)) };
     }
     if HOOK.set(hook).is_ok() {
@@ -51,7 +57,7 @@ fn redirect_exit_process() {
     const READ_WRITE_EXECUTE: u32 = 0x40;
     let Ok(kernel) = Library::open_already_loaded("kernel32.dll") else { return };
     // SAFETY: the symbol is only compared. Each slot is a word of the executable's image, which is
-    // made writable first, and `spawn` has pinned this library.
+    // made writable first, and `repeat` has pinned this library.
     unsafe {
         let Ok(real) = kernel.get::<usize>(b"ExitProcess") else { return };
         for slot in import_slots().filter(|slot| slot.read_volatile() == *real) {
@@ -85,13 +91,17 @@ fn import_slots() -> impl Iterator<Item = *mut usize> {
     }
 }
 
-/// Starts a thread, and keeps this library mapped for it: loaders close their layers.
-pub fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+/// Starts a thread that calls `step` for ever, and keeps this library mapped for it: loaders close
+/// their layers.
+pub fn repeat(mut step: impl FnMut() + Send + 'static) -> io::Result<()> {
     const PIN: u32 = 1;
     const FROM_ADDRESS: u32 = 4;
     // SAFETY: the address is in this library, and the handle is written to a local.
     if unsafe { GetModuleHandleExW(PIN | FROM_ADDRESS, generation as *const (), &mut 0) } == 0 {
         return Err(io::Error::last_os_error());
     }
-    thread::Builder::new().name("gputally".into()).spawn(work).map(drop)
+    let work = move || loop {
+        step();
+    };
+    thread::Builder::new().name("gputally".into()).spawn(work).map(drop::<thread::JoinHandle<()>>)
 }

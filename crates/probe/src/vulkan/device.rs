@@ -14,7 +14,7 @@ use super::record::Slots;
 use super::setup::Abilities;
 use super::submit::{Queues, Readback};
 use super::{hooks, setup};
-use crate::guest::Spool;
+use crate::guest::Recorder;
 
 pub static DEVICES: Registry<Device> = Registry::new();
 
@@ -35,7 +35,7 @@ pub struct Meter {
     pub vk: ash::Device,
     pub set_loader_data: SetLoaderData,
     pub abilities: Abilities,
-    pub spool: &'static Spool,
+    pub spool: &'static Recorder,
     pub objects: Objects,
     pub slots: Arc<Slots>,
     pub readback: Readback,

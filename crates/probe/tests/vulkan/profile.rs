@@ -73,7 +73,7 @@ impl Profile {
                 Record::Unavailable(it) => _ = self.lacks.insert(it.metric, it.reason),
                 Record::Notice(notice) => self.notices.push(notice.cause),
                 Record::End => self.ended = true,
-                Record::Process(_) => {}
+                Record::Process(_) | Record::Gap(_) => {}
                 other => panic!("the layer wrote {other:?}"),
             }
         }

@@ -7,14 +7,19 @@ use gputally_spool::*;
 
 use crate::common::*;
 
-/// A spool whose one file has three launches, each in a frame of its own, and no end.
+/// A spool whose one writer has three launches and no end, and its segment.
 fn unfinished() -> (Spool, std::path::PathBuf) {
     let spool = Spool::new();
     let mut writer = spool.writer("probe");
     writer.write([process(41, None), gpu(Api::Cuda, 1), kernel(0, "k", 1)]).unwrap();
     (0..3).for_each(|n| writer.write([launch(0, n, 10)]).unwrap());
-    let file = files(&spool.folder()).unwrap().remove(0);
-    (spool, file)
+    let segment = segments(&files(&spool.folder()).unwrap()[0]).unwrap().remove(0);
+    (spool, segment)
+}
+
+/// A segment is zeros past its records.
+fn last_written(bytes: &[u8]) -> usize {
+    bytes.iter().rposition(|&byte| byte != 0).unwrap()
 }
 
 fn edit(path: &std::path::Path, change: impl FnOnce(&mut Vec<u8>)) {
@@ -32,18 +37,20 @@ fn refusal(change: impl FnOnce(&mut Vec<u8>)) -> String {
 }
 
 #[test]
-fn a_file_cut_within_a_frame_keeps_the_frames_before_it() {
-    let (spool, file) = unfinished();
-    edit(&file, |bytes| bytes.truncate(bytes.len() - 3));
+fn a_writer_that_did_not_finish_keeps_its_records() {
+    let (spool, _) = unfinished();
     let profile = Profile::open(&spool.folder()).unwrap();
-    assert_eq!(profile.summary().rows[0].calls, 2);
+    assert_eq!(profile.summary().rows[0].calls, 3);
     assert!(profile.summary().notices[0].cause.contains("process 41 (python) are cut off"));
 }
 
 #[test]
 fn a_damaged_frame_is_named_and_other_files_are_unharmed() {
     let (spool, file) = unfinished();
-    edit(&file, |bytes| *bytes.last_mut().unwrap() ^= 1);
+    edit(&file, |bytes| {
+        let last = last_written(bytes);
+        bytes[last] ^= 1
+    });
     spool.file("second", [gpu(Api::Cuda, 1), kernel(0, "k", 1), launch(0, 9, 10)]);
     let profile = spool.build();
     assert_eq!(profile.summary().rows[0].calls, 3);
@@ -67,8 +74,8 @@ fn undeclared_ids_and_dropped_records_are_counted() {
 fn a_folder_without_records_and_another_releases_spool_are_refused() {
     let message = |spool: &Spool| Profile::open(&spool.folder()).unwrap_err().to_string();
     assert!(message(&Spool::new()).contains("holds no records"));
-    let (spool, file) = unfinished();
-    edit(&file, |bytes| bytes[15] += 1);
+    let (spool, _) = unfinished();
+    edit(&files(&spool.folder()).unwrap()[0], |bytes| bytes[15] += 1);
     assert!(message(&spool).contains("another release"));
 }
 

@@ -85,9 +85,9 @@ proptest! {
     ) {
         let spool = spool_of(&launches);
         spool.file("launcher", [run(Mode::Sampled, &[])]);
-        let file = spool.folder().join("probe-0.records");
+        let file = spool.folder().join("probe-0.0.segment");
         let mut bytes = fs::read(&file).unwrap();
-        let place = place.index(bytes.len());
+        let place = place.index(bytes.iter().rposition(|&byte| byte != 0).unwrap());
         // Frames are at most 70 bytes long, after 400 of declarations.
         let whole_frames = place.saturating_sub(400) / 70;
         match flipped_bit {

@@ -14,7 +14,7 @@ use super::state_file::StateFile;
 use crate::cuda::devices::unavailable;
 use crate::cuda::notice;
 use crate::cuda::tracer::{FIRST_FREE_METRIC, Tracer, copy_row};
-use crate::guest::{Run, Spool};
+use crate::guest::{Recorder, Run};
 
 const RANGES_IN_A_PASS: usize = 256;
 /// With nothing measured for so long, the pass is closed, and the counters go to whoever waits.
@@ -31,7 +31,7 @@ pub struct Counters {
     pub rotation: Rotation<Counts>,
     gpu: u32,
     run: &'static Run,
-    spool: &'static Spool,
+    spool: &'static Recorder,
     config: Arc<Config>,
     columns: Columns,
     turn: Turn,
@@ -51,7 +51,7 @@ impl Counters {
         context: Context,
         gpu: &Gpu,
         run: &'static Run,
-        spool: &'static Spool,
+        spool: &'static Recorder,
     ) -> Option<Self> {
         let report = |error: &Error| {
             spool.notice(notice("nothing was counted exactly", error));
@@ -68,7 +68,7 @@ impl Counters {
         context: Context,
         gpu: &Gpu,
         run: &'static Run,
-        spool: &'static Spool,
+        spool: &'static Recorder,
     ) -> Result<Self> {
         let chip = Arc::new(Chip::for_ranges(cupti, context, gpu.index)?);
         let mut catalog = gputally_nvidia::catalog(&chip, None);

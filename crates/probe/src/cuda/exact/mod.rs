@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 
 use super::scopes;
 use super::tracer::{Seen, Tracer, kernel_row};
-use crate::guest::{Run, Spool};
+use crate::guest::{Recorder, Run};
 use counters::Counters;
 
 /// How long earlier work may take to finish, beyond the time that it is known to take.
@@ -33,7 +33,7 @@ pub struct Exact {
     pub captures: u32,
     cupti: &'static Cupti,
     run: &'static Run,
-    spool: &'static Spool,
+    spool: &'static Recorder,
     /// By ordinal; `None` for a GPU whose counters cannot be had.
     gpus: FxHashMap<u32, Option<Counters>>,
     contexts: FxHashMap<Context, u32>,
@@ -53,7 +53,7 @@ pub struct Exact {
 }
 
 impl Exact {
-    pub fn new(cupti: &'static Cupti, run: &'static Run, spool: &'static Spool) -> Self {
+    pub fn new(cupti: &'static Cupti, run: &'static Run, spool: &'static Recorder) -> Self {
         Self {
             captures: 0,
             cupti,

@@ -4,9 +4,9 @@ use gputally_core::PORTABLE_HARDWARE;
 use gputally_core::vendor::NVIDIA;
 use gputally_opencl::DeviceInfo;
 use gputally_opencl::cl::{self, Object};
-use gputally_spool::{Api, DeviceId, Metric, MetricId, Mode, Notice, Record, Unavailable};
+use gputally_spool::{Api, DeviceId, Metric, MetricId, Record, Unavailable};
 
-use crate::guest::{self, Spool};
+use crate::guest::{self, Recorder};
 
 pub const INVOCATIONS: MetricId = MetricId(0);
 
@@ -19,7 +19,7 @@ pub struct Device {
 }
 
 /// What holds for every device of this process.
-pub fn declare_run(spool: &Spool) {
+pub fn declare_run(spool: &Recorder) {
     spool.send(Record::Metric(Box::new(Metric {
         id: INVOCATIONS,
         name: MEASURED[1].into(),
@@ -27,19 +27,10 @@ pub fn declare_run(spool: &Spool) {
         description: "Compute shader invocations, threads or work-items.".into(),
         additive: true,
     })));
-    let flag = match guest::run().map(|run| run.settings.mode) {
-        Some(Mode::Exact) => "--exact",
-        Some(Mode::Instructions) => "--instructions",
-        _ => return,
-    };
-    spool.notice(Notice::new(
-        format!("{flag} measures no more of OpenCL kernels than their times and sizes"),
-        format!("leave out {flag}, to get sampled counters on NVIDIA"),
-    ));
 }
 
 impl Device {
-    pub fn declare(spool: &Spool, id: u32, object: Object<cl::Device>) -> Self {
+    pub fn declare(spool: &Recorder, id: u32, object: Object<cl::Device>) -> Self {
         let (id, info) = (DeviceId(id), DeviceInfo::read(object).unwrap_or_default());
         let device = Self { id, vendor_id: info.vendor_id };
         let reason = match (info.vendor_id, info.uuid) {

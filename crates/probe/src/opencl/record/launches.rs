@@ -6,12 +6,12 @@ use gputally_spool::{Mode, Ran, Record, Totals, WorkId};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::guest::{self, Spool};
+use crate::guest::{self, Recorder};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Launches {
-    pub spool: &'static Spool,
+    pub spool: &'static Recorder,
     light: Option<Mutex<Tally>>,
 }
 
@@ -23,7 +23,7 @@ struct Tally {
 }
 
 impl Launches {
-    pub fn new(spool: &'static Spool) -> Self {
+    pub fn new(spool: &'static Recorder) -> Self {
         let is_light = guest::run().is_some_and(|run| run.settings.mode == Mode::Light);
         let ((rows, changed), now) = (Default::default(), Instant::now());
         Self {

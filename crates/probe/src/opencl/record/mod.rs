@@ -11,7 +11,6 @@ mod works;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use gputally_opencl::cl::{self, Event, Handle, Kernel, Object};
 use gputally_spool::{Notice, Ran};
@@ -22,9 +21,7 @@ use self::backlog::{Backlog, Lane, Pending};
 use self::devices::Device;
 use self::launches::Launches;
 use self::works::Works;
-use crate::guest::{self, Spool};
-
-const TICK: Duration = Duration::from_millis(100);
+use crate::guest;
 
 static RECORDER: OnceLock<Option<Recorder>> = OnceLock::new();
 
@@ -43,7 +40,7 @@ pub struct Range {
 }
 
 pub struct Recorder {
-    spool: &'static Spool,
+    spool: &'static guest::Recorder,
     devices: Mutex<FxHashMap<Handle, Arc<Device>>>,
     queues: RwLock<FxHashMap<Handle, (Lane, Arc<Device>)>>,
     queue_count: AtomicU32,
@@ -97,7 +94,7 @@ fn recorder() -> Option<&'static Recorder> {
 
 impl Recorder {
     fn open() -> Option<Self> {
-        let spool = Spool::open("OpenCL", TICK)?;
+        let spool = guest::Recorder::open(gputally_spool::Api::OpenCl)?;
         devices::declare_run(spool);
         spool.on_tick(settle);
         spool.on_tick(|| with(|recorder| recorder.launches.summarise(false)));

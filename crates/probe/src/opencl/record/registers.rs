@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::devices::Device;
-use crate::guest::Spool;
+use crate::guest::Recorder;
 
 const AMD_WAVE_SIZE: u32 = 3;
 const AMD_SGPRS: u32 = 11;
@@ -32,7 +32,7 @@ pub struct Registers {
 impl Registers {
     pub fn of(
         &self,
-        spool: &Spool,
+        spool: &Recorder,
         device: &Device,
         on: Object<cl::Device>,
         kernel: Object<Kernel>,

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Range;
 use super::devices::Device;
 use super::registers::Registers;
-use crate::guest::Spool;
+use crate::guest::Recorder;
 
 const FUNCTION_NAME: u32 = 0x1190;
 const REQUIRED_SIZE: u32 = 0x11b1;
@@ -37,7 +37,7 @@ impl Works {
     /// used again.
     pub fn kernel(
         &self,
-        spool: &Spool,
+        spool: &Recorder,
         device: &Device,
         on: Object<cl::Device>,
         kernel: Object<Kernel>,
@@ -55,7 +55,7 @@ impl Works {
         self.id(spool, Key { device: device.id, kind: WorkKind::Kernel, name, shape, resources })
     }
 
-    pub fn copy(&self, spool: &Spool, device: DeviceId, name: &str) -> WorkId {
+    pub fn copy(&self, spool: &Recorder, device: DeviceId, name: &str) -> WorkId {
         let resources = Resources::default();
         self.id(
             spool,
@@ -67,7 +67,7 @@ impl Works {
         self.registers.forget_program(program);
     }
 
-    fn id(&self, spool: &Spool, mut key: Key) -> WorkId {
+    fn id(&self, spool: &Recorder, mut key: Key) -> WorkId {
         let mut ids = self.ids.lock();
         if ids.len() >= MOST_ROWS && !ids.contains_key(&key) {
             (key.shape, key.resources) = (None, Resources::default());
@@ -80,7 +80,7 @@ impl Works {
     }
 }
 
-fn declare(spool: &Spool, id: WorkId, Key { device, kind, name, shape, resources }: Key) {
+fn declare(spool: &Recorder, id: WorkId, Key { device, kind, name, shape, resources }: Key) {
     let (name, symbol) =
         if kind == WorkKind::Kernel { (String::new(), Some(name)) } else { (name, None) };
     spool.send(Record::Work(Box::new(Work { id, device, kind, name, symbol, shape, resources })));

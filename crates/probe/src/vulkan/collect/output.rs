@@ -1,19 +1,15 @@
 //! This process's spool of Vulkan work, which all of its devices share.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
 
 use gputally_spool::{DeviceId, MetricId, ScopeId, Settings, WorkId};
 use parking_lot::Mutex;
 
-use crate::guest::{self, Spool};
+use crate::guest::{self, Recorder};
 use crate::vulkan::device::{DEVICES, Meter};
 
-/// Results wait in the driver's memory for this long, and the clocks are compared this often.
-const TICK: Duration = Duration::from_millis(20);
-
 pub struct Output {
-    pub spool: &'static Spool,
+    pub spool: &'static Recorder,
     pub settings: &'static Settings,
     devices: AtomicU32,
     metrics: AtomicU32,
@@ -34,7 +30,7 @@ impl Output {
 
     fn open() -> Option<&'static Self> {
         let settings = &guest::run()?.settings;
-        let spool = Spool::open("Vulkan", TICK)?;
+        let spool = Recorder::open(gputally_spool::Api::Vulkan)?;
         let each = move |work: fn(&Meter)| {
             let meters = DEVICES.all().into_iter().filter_map(|device| device.meter.clone());
             meters.filter(|meter| std::ptr::eq(meter.spool, spool)).for_each(|meter| work(&meter));

@@ -1,0 +1,94 @@
+//! What the spool needs from the operating system.
+
+use std::ffi::{c_uint, c_void};
+use std::fs::File;
+use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
+use std::{io, ptr};
+
+use memmap2::{Advice, MmapMut};
+
+/// The longest file that this process may make (`ulimit -f`). Going past it raises `SIGXFSZ`.
+pub fn file_size_limit() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: it writes to a local.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur.try_into().unwrap_or(usize::MAX)
+}
+
+/// Sets the disk's room aside, since a store to a mapped page that finds none raises `SIGBUS`.
+pub fn reserve(file: &File, bytes: usize) -> io::Result<()> {
+    const NO_COPY_ON_WRITE: libc::c_long = 0x0080_0000;
+    if bytes > file_size_limit() {
+        return Err(io::Error::from_raw_os_error(libc::EFBIG));
+    }
+    let mut flags: libc::c_long = 0;
+    // SAFETY: the descriptor is open, and the flags are a local.
+    let error = unsafe {
+        // Btrfs would otherwise need new room whenever a page is written again. Others refuse this.
+        if libc::ioctl(file.as_raw_fd(), libc::FS_IOC_GETFLAGS, &mut flags) == 0 {
+            libc::ioctl(file.as_raw_fd(), libc::FS_IOC_SETFLAGS, &(flags | NO_COPY_ON_WRITE));
+        }
+        libc::posix_fallocate(file.as_raw_fd(), 0, bytes as libc::off_t)
+    };
+    if error == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(error)) }
+}
+
+/// Takes the page faults now, where one that fails is an error and no signal.
+pub fn fault_in(mapping: &MmapMut) -> io::Result<()> {
+    match mapping.advise(Advice::PopulateWrite) {
+        Err(error) if error.raw_os_error() == Some(libc::EFAULT) => {
+            Err(io::ErrorKind::StorageFull.into())
+        }
+        // Before Linux 5.14, each page is faulted in at its first use.
+        _ => Ok(()),
+    }
+}
+
+/// A forked child must not keep its parent's files, and the lock on one, alive.
+pub fn keep_from_children(mapping: &MmapMut) {
+    let _ = mapping.advise(Advice::DontFork);
+}
+
+/// What to keep so that a file's lock lasts. Here its mapping does that, with no descriptor.
+pub fn lock_holder(_file: File) -> Option<File> {
+    None
+}
+
+type Work = Box<dyn FnOnce() + Send>;
+
+/// Runs `work` on a thread that takes no signal and has a table of descriptors to itself.
+///
+/// It is no thread of Rust's, since those take the dynamic loader's lock as they start, and the
+/// caller may hold that and wait. So `work` must use no thread-local value, and must not panic.
+pub fn spawn_apart(work: Work) -> io::Result<()> {
+    extern "C" fn run(work: *mut c_void) -> *mut c_void {
+        const CLOSE_RANGE_UNSHARE: c_uint = 2;
+        // SAFETY: both calls leave the other threads' descriptors alone, and `work` is the box that
+        // was given up below.
+        unsafe {
+            if libc::syscall(libc::SYS_close_range, 3, c_uint::MAX, CLOSE_RANGE_UNSHARE) != 0 {
+                libc::unshare(libc::CLONE_FILES);
+            }
+            Box::from_raw(work.cast::<Work>())();
+        }
+        ptr::null_mut()
+    }
+    let work = Box::into_raw(Box::new(work));
+    let (mut all, mut before, mut thread) =
+        (MaybeUninit::uninit(), MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each local is initialised by the call before its use. The box goes to the thread, or
+    // is taken back if there is none.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let error = libc::pthread_create(thread.as_mut_ptr(), ptr::null(), run, work.cast());
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        if error != 0 {
+            drop(Box::from_raw(work));
+            return Err(io::Error::from_raw_os_error(error));
+        }
+        libc::pthread_detach(thread.assume_init());
+    }
+    Ok(())
+}
