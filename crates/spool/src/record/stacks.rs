@@ -26,6 +26,8 @@ pub enum Code {
         function: String,
         /// The line, from 1.
         line: Option<u32>,
+        /// The line at which the function begins.
+        first_line: Option<u32>,
     },
     /// A return address.
     Native {
@@ -34,6 +36,9 @@ pub enum Code {
         /// The address, as the module's file gives it.
         address: u64,
     },
+    /// Where a backward pass begins. Its callers are those of `backward()`, and after it come the
+    /// frames of the forward operation, if they are known.
+    Backward,
 }
 
 /// An executable or a library of the program.
@@ -45,4 +50,6 @@ pub struct Module {
     pub path: String,
     /// What tells it from another build at that path; empty if it has none.
     pub build_id: Vec<u8>,
+    /// When its file was last changed, which serves where there is no build id.
+    pub modified_ns: Option<u64>,
 }
