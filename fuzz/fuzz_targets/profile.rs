@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         Some(record)
     });
     Writer::create(folder.path(), "fuzz").unwrap().write(records.chain([Record::End])).unwrap();
-    use_all(gputally_profile::build(folder.path(), &path).unwrap()).unwrap();
+    use_all(gputally_capture::build(folder.path(), &path).unwrap()).unwrap();
 
     let mut changed = STORED.to_vec();
     for change in bytes.chunks_exact(4) {

@@ -58,15 +58,18 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub(crate) fn at(self, path: &Path) -> Error {
+    /// The fault, with the file or folder that has it.
+    pub fn at(self, path: &Path) -> Error {
         Error { path: path.to_owned(), fault: self }
     }
 
-    pub(crate) fn unreadable(error: impl ToString) -> Self {
+    /// The system refused to read, for this reason.
+    pub fn unreadable(error: impl ToString) -> Self {
         Self::Unreadable(error.to_string())
     }
 
-    pub(crate) fn unwritable(error: impl ToString) -> Self {
+    /// The system refused to write, for this reason.
+    pub fn unwritable(error: impl ToString) -> Self {
         Self::Unwritable(error.to_string())
     }
 

@@ -1,11 +1,11 @@
-//! Profiles: built from spools, stored as SQLite, merged and compared.
+//! Profiles: stored as SQLite, merged and compared.
 //!
-//! [`Builder`] turns a spool folder into a file, and [`Profile`] opens one. This crate is internal
+//! [`Draft`] writes a file, and [`Profile`] opens one. This crate is internal
 //! to gputally, and its interface changes between releases; the file's schema does not.
 
 #![forbid(unsafe_code)]
 
-mod build;
+mod coverage;
 pub mod diff;
 mod error;
 mod merge;
@@ -14,6 +14,7 @@ pub mod portable;
 mod profile;
 mod ranks;
 mod replacement;
+mod replay;
 mod row;
 mod secrets;
 mod split;
@@ -22,17 +23,22 @@ mod sum;
 mod summary;
 mod timeline;
 
-pub use build::{Builder, build};
+pub use coverage::{Coverage, Lack, LackCause};
 pub use error::{Error, Fault};
 pub use gputally_core::{Quality, Value};
-pub use gputally_spool::{Api, Mode, Notice, Resources, Shape, Span, WorkKind};
+pub use gputally_spool::{Api, MarkKind, Mode, Notice, Resources, Shape, Span, WorkKind};
 pub use merge::{Grouping, Merger};
+pub use moments::Moments;
 pub use profile::Profile;
 pub use ranks::{Rank, Straggler};
 pub use replacement::Replacement;
-pub use row::{Cell, NOT_COLLECTED, Row, Variant};
+pub use replay::{Layout, Member, Replay};
+pub use row::{Cell, NOT_COLLECTED, Row, Variant, larger_needs};
+pub use rusqlite::Error as StorageError;
 pub use secrets::mask_secrets;
 pub use split::NO_RANGE;
-pub use store::{Keyword, SCHEMA_VERSION, check_destination, is_profile, remove_stale_logs};
+pub use store::{Draft, Keyword, SCHEMA_VERSION, check_destination, is_profile, remove_stale_logs};
 pub use summary::{Device, Instruction, Metric, Process, Run, Summary};
-pub use timeline::{Activity, Launch, Range, Sample, Scope};
+pub use timeline::{
+    Activity, HostCall, HostCallKind, Launch, Mark, MemoryInUse, Range, Sample, Scope,
+};

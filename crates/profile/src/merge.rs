@@ -79,6 +79,7 @@ impl Merger {
 
     fn add_run(&mut self, summary: &Summary) {
         self.profiles += 1;
+        self.merged.coverage.absorb(&summary.coverage, self.merged.processes.len());
         self.merged.processes.extend_from_slice(&summary.processes);
         let (run, new) = (&mut self.merged.run, &summary.run);
         if self.profiles == 1 {

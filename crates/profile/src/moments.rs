@@ -1,9 +1,11 @@
 //! Running sums that give a mean and a spread.
 
 /// Weighted sums of values and of their squares.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Moments {
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Moments {
+    /// The sum of the weights.
     pub weight: f64,
+    /// The weighted sum of the values.
     pub sum: f64,
     squares: f64,
     least: f64,
@@ -17,6 +19,7 @@ impl Default for Moments {
 }
 
 impl Moments {
+    /// Adds a value.
     pub fn add(&mut self, value: f64, weight: f64) {
         self.add_group(value, 0.0, weight);
     }
@@ -36,6 +39,7 @@ impl Moments {
         mean.is_finite().then_some(mean)
     }
 
+    /// The standard deviation.
     pub fn deviation(&self) -> Option<f64> {
         let mean = self.mean()?;
         if self.least == self.most {

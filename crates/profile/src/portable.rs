@@ -49,13 +49,14 @@ const GRAPHICS: [Entry; 5] = [
 ];
 
 /// The metrics that a profile lists, measured or not, once it has a device of this API.
-pub(crate) fn metrics(api: Api) -> impl Iterator<Item = Metric> {
+pub fn metrics(api: Api) -> impl Iterator<Item = Metric> {
     let graphics: &[Entry] = if api == Api::Vulkan { &GRAPHICS } else { &[] };
     EVERYWHERE.iter().chain(graphics).map(|&(name, unit, description)| Metric {
         name: name.into(),
         unit: unit.into(),
         description: description.into(),
         additive: true,
+        follows_time: false,
     })
 }
 
@@ -89,13 +90,13 @@ const OF_DRAWS: [&str; 11] = [
 ];
 
 /// Why this kind of work cannot have the metric on any device. A region may hold any kind.
-pub(crate) fn inapplicable(metric: &str, kind: WorkKind) -> Option<&'static str> {
+pub fn inapplicable(metric: &str, kind: WorkKind) -> Option<&'static str> {
     let is_named = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(metric));
     let &(reason, kinds, _) = ONLY.iter().find(|(.., names)| is_named(names))?;
     (kind != WorkKind::Region && !kinds.contains(&kind)).then_some(reason)
 }
 
 /// The kinds of work that have a count, if this reason says that the others cannot.
-pub(crate) fn kinds_named_by(reason: &str) -> Option<&'static [WorkKind]> {
+pub fn kinds_named_by(reason: &str) -> Option<&'static [WorkKind]> {
     ONLY.iter().find(|(known, ..)| *known == reason).map(|&(_, kinds, _)| kinds)
 }

@@ -8,12 +8,12 @@ use tempfile::TempDir;
 
 use crate::store::stream::Table;
 use crate::store::{self, read};
-use crate::{Activity, Error, Fault, Launch, Range, Sample, Scope, Summary};
+use crate::{Activity, Error, Fault, Range, Sample, Scope, Summary};
 
 /// A profile, open for reading.
 #[derive(Debug)]
 pub struct Profile {
-    database: Connection,
+    pub(crate) database: Connection,
     path: PathBuf,
     summary: Summary,
     origin_ns: u64,
@@ -22,15 +22,14 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// Opens a profile, or a spool folder by way of a temporary profile.
+    /// Opens a profile.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        if !path.is_dir() {
-            return Self::open_file(path).map_err(|fault| fault.at(path));
-        }
-        let scratch =
-            TempDir::new().map_err(|it| Fault::unwritable(it).at(&std::env::temp_dir()))?;
-        let profile = crate::build(path, &scratch.path().join("profile"))?;
-        Ok(Self { path: path.to_owned(), _scratch: Some(scratch), ..profile })
+        Self::open_file(path).map_err(|fault| fault.at(path))
+    }
+
+    /// This profile, which lies in `scratch`, under the name of the spool that it was made from.
+    pub fn standing_for(self, spool: &Path, scratch: TempDir) -> Self {
+        Self { path: spool.to_owned(), _scratch: Some(scratch), ..self }
     }
 
     fn open_file(path: &Path) -> Result<Self, Fault> {
@@ -56,11 +55,6 @@ impl Profile {
         read::scopes(&self.database).map_err(|error| damaged(error).at(&self.path))
     }
 
-    /// Every execution, regions too. A profile in light mode has none.
-    pub fn launches(&self) -> impl Iterator<Item = Result<Launch, Error>> {
-        self.stream("launches", Table::launch)
-    }
-
     /// When the devices had work, in far fewer records than the launches.
     pub fn activity(&self) -> impl Iterator<Item = Result<Activity, Error>> {
         self.stream("activity", Table::activity)
@@ -77,7 +71,7 @@ impl Profile {
     }
 
     /// A table's records. It ends after the first error.
-    fn stream<'a, T: 'a>(
+    pub(crate) fn stream<'a, T: 'a>(
         &'a self,
         name: &'static str,
         decode: fn(&Table<'a>, &rusqlite::Row) -> rusqlite::Result<T>,
@@ -96,7 +90,7 @@ impl Profile {
     }
 }
 
-fn damaged(error: rusqlite::Error) -> Fault {
+pub(crate) fn damaged(error: rusqlite::Error) -> Fault {
     match error {
         rusqlite::Error::FromSqlConversionFailure(_, _, why) => Fault::damaged(why),
         other => Fault::damaged(other),

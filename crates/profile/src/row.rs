@@ -72,20 +72,36 @@ pub struct Cell {
     pub launches: u64,
     /// The standard deviation between those launches, where each had a value of its own.
     pub deviation: Option<f64>,
+    /// Half the width of its 90% interval, over the value, where it is an estimate.
+    pub uncertainty: Option<f64>,
     /// What a reader should know about the number.
     pub remark: Option<Arc<str>>,
 }
 
 impl Cell {
-    pub(crate) fn unavailable(reason: impl Into<Arc<str>>) -> Self {
-        Self { value: Value::unavailable(reason), launches: 0, deviation: None, remark: None }
+    /// No value, for this reason.
+    pub fn unavailable(reason: impl Into<Arc<str>>) -> Self {
+        Self {
+            value: Value::unavailable(reason),
+            launches: 0,
+            deviation: None,
+            uncertainty: None,
+            remark: None,
+        }
     }
 
-    pub(crate) fn measured(mean: f64, quality: Quality, launches: u64) -> Self {
+    /// A mean, measured on so many launches.
+    pub fn measured(mean: f64, quality: Quality, launches: u64) -> Self {
         if !mean.is_finite() {
             return Self::unavailable("the measurement was not a finite number");
         }
-        Self { value: Value::Measured(mean, quality), launches, deviation: None, remark: None }
+        Self {
+            value: Value::Measured(mean, quality),
+            launches,
+            deviation: None,
+            uncertainty: None,
+            remark: None,
+        }
     }
 
     /// Whether there is no value because this kind of work cannot have one.
@@ -116,7 +132,7 @@ pub struct Variant {
 }
 
 /// The larger of each resource, and any that only one side knows.
-pub(crate) fn larger_needs(a: Resources, b: Resources) -> Resources {
+pub fn larger_needs(a: Resources, b: Resources) -> Resources {
     Resources {
         workgroup: a.workgroup.max(b.workgroup),
         registers: a.registers.max(b.registers),

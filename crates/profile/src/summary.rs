@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::portable::{DRAM_READ, DRAM_WRITE};
-use crate::{Api, Cell, Mode, Notice, Row, Span, Value, WorkKind};
+use crate::{Api, Cell, Coverage, Mode, Notice, Row, Span, Value, WorkKind};
 
 /// What ran, where, and each row's means.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,6 +22,8 @@ pub struct Summary {
     pub instructions: Vec<Instruction>,
     /// What could not be measured, and what to do about it.
     pub notices: Vec<Notice>,
+    /// What the profile lacks.
+    pub coverage: Coverage,
 }
 
 impl Summary {
@@ -107,6 +109,10 @@ pub struct Run {
     pub host: String,
     /// The launcher's rank in a distributed job.
     pub rank: Option<u32>,
+    /// How many ranks that job has.
+    pub ranks: Option<u32>,
+    /// The id that the job's launcher gave it.
+    pub job: Option<String>,
     /// When the program started, in nanoseconds since the Unix epoch.
     pub start_ns: Option<u64>,
     /// When it ended.
@@ -141,6 +147,10 @@ pub struct Process {
     pub time_ns: f64,
     /// The part of that time in collectives.
     pub collective_ns: f64,
+    /// How many of its launches were timed, where that is known.
+    pub timed_calls: Option<u64>,
+    /// What measuring added to its threads' time, where that is known.
+    pub added_ns: Option<u64>,
     /// From the start of its first launch to the end of its last.
     pub gpu_span: Option<Span>,
 }
@@ -181,6 +191,8 @@ pub struct Metric {
     pub description: String,
     /// Whether calls add up, as bytes do. Otherwise, as for a percentage, they average by time.
     pub additive: bool,
+    /// Whether it is formed from the time, and so varies from run to run as that does.
+    pub follows_time: bool,
 }
 
 /// Program counter samples at one instruction, of every row with this symbol.

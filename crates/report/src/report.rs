@@ -1,6 +1,6 @@
 //! What every output is made from: one or more profiles, merged.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gputally_profile::{Error, Grouping, Merger, Mode, Profile, Summary};
 
@@ -15,6 +15,8 @@ pub enum Rows {
     Ranges(usize),
 }
 
+type Opener = fn(&Path) -> Result<Profile, Error>;
+
 /// Profiles, ready to be shown.
 #[derive(Debug)]
 pub struct Report {
@@ -27,6 +29,7 @@ pub struct Report {
     /// The first of them that was made in light mode, and so has no launches.
     pub light: Option<PathBuf>,
     others: Vec<PathBuf>,
+    open: Opener,
     rows: Rows,
 }
 
@@ -35,13 +38,23 @@ impl Report {
     pub fn new(profile: Profile) -> Self {
         let summary = Merger::merge([profile.summary()], Grouping::Shape);
         let (light, rows) = (path_if_light(&profile), Rows::Work(Grouping::Shape));
-        Self { summary, profile, profiles: 1, light, others: vec![], rows }
+        Self { summary, profile, profiles: 1, light, others: vec![], open: Profile::open, rows }
     }
 
     /// Of a profile and further ones.
     pub fn merged(profile: Profile, others: &[PathBuf], rows: Rows) -> Result<Self, Error> {
+        Self::merged_by(Profile::open, profile, others, rows)
+    }
+
+    /// The same, where `open` makes a profile of each further path.
+    pub fn merged_by(
+        open: Opener,
+        profile: Profile,
+        others: &[PathBuf],
+        rows: Rows,
+    ) -> Result<Self, Error> {
         let (summary, profiles, others) = (Summary::default(), others.len() + 1, others.to_vec());
-        let report = Self { summary, profile, profiles, light: None, others, rows };
+        let report = Self { summary, profile, profiles, light: None, others, open, rows };
         let mut merger = match rows {
             Rows::Work(grouping) => Merger::new(grouping),
             Rows::Ranges(_) => Merger::new(Grouping::Name),
@@ -77,7 +90,7 @@ impl Report {
         mut visit: impl FnMut(&Profile) -> Result<(), E>,
     ) -> Result<(), E> {
         visit(&self.profile)?;
-        self.others.iter().try_for_each(|path| visit(&Profile::open(path)?))
+        self.others.iter().try_for_each(|path| visit(&(self.open)(path)?))
     }
 }
 

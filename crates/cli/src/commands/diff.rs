@@ -103,7 +103,7 @@ enum Input {
 }
 
 fn open(path: &Path, options: &binary::Options) -> anyhow::Result<Input> {
-    let foreign = match Profile::open(path) {
+    let foreign = match gputally_capture::open(path) {
         Err(error) if matches!(error.fault, Fault::Foreign(_)) => error,
         other => return Ok(Input::Profile(Box::new(other?))),
     };

@@ -5,7 +5,8 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use gputally_profile::{Builder, Profile};
+use gputally_capture::Builder;
+use gputally_profile::Profile;
 use gputally_report::text::shell_words;
 use gputally_spool::Notice;
 use gputally_vulkan::System;

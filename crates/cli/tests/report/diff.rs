@@ -8,7 +8,7 @@ fn profiles() -> Spool {
     let place = Spool::new();
     for (name, blocks) in [("base", 100), ("same", 100), ("more", 120)] {
         let spool = Spool::of([gpu(Api::Cuda, 1), kernel(0, "k", blocks), launch(0, 0, 9)]);
-        gputally_profile::build(&spool.folder(), &place.path(name)).unwrap();
+        gputally_capture::build(&spool.folder(), &place.path(name)).unwrap();
     }
     place
 }

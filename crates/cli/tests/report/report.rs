@@ -60,7 +60,7 @@ fn a_profile_that_is_named_twice_is_refused() {
 #[test]
 fn a_light_profile_among_others_is_not_left_out_in_silence() {
     let (spool, light) = (everything(), Spool::of([run(Mode::Light, &[])]));
-    gputally_profile::build(&light.folder(), &spool.path("second")).unwrap();
+    gputally_capture::build(&light.folder(), &spool.path("second")).unwrap();
     gputally(&spool, "report spool second --group-by range").assert_refused("second was made");
     assert_eq!(gputally(&spool, "report spool second").status, 0);
 }

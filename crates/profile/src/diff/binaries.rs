@@ -31,6 +31,7 @@ impl Comparison {
     /// Compares the kernels of two binaries, on each target that both have.
     pub fn of_binaries(before: &[Row], after: &[Row]) -> Self {
         let metrics = METRICS.map(|(name, unit, ..)| Metric {
+            follows_time: false,
             name: name.into(),
             unit: unit.into(),
             description: String::new(),

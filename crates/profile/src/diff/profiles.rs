@@ -28,7 +28,7 @@ fn all_metrics(summaries: [&Summary; 2]) -> Vec<Metric> {
         }
     }
     let (name, unit, description) = (CALLS.into(), "count".into(), "Executions".into());
-    metrics.push(Metric { name, unit, description, additive: true });
+    metrics.push(Metric { name, unit, description, additive: true, follows_time: false });
     metrics
 }
 

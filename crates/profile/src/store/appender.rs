@@ -4,7 +4,7 @@
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, Result};
 
-use super::METRIC_COLUMN;
+use super::{LATE_COLUMNS, METRIC_COLUMN};
 
 /// SQLite allows 2,000 columns. Further metrics keep their means, but not their single values.
 const MAX_METRIC_COLUMNS: usize = 1900;
@@ -13,11 +13,32 @@ const BATCH_FIELDS: usize = 2048;
 
 pub(super) type Field = ValueRef<'static>;
 
+/// A column that is added when first used: one of the [`LATE_COLUMNS`], or after them a metric's.
+#[derive(Clone, Copy)]
+pub(super) struct Column(usize);
+
+impl Column {
+    pub fn late(place: usize) -> Self {
+        Self(place)
+    }
+
+    pub fn metric(metric: usize) -> Self {
+        Self(LATE_COLUMNS.len() + metric)
+    }
+
+    fn definition(self) -> String {
+        match LATE_COLUMNS.get(self.0) {
+            Some(name) => format!("{name} INTEGER"),
+            None => format!("{METRIC_COLUMN}{} NUMERIC", self.0 - LATE_COLUMNS.len()),
+        }
+    }
+}
+
 pub(super) struct Appender {
-    table: &'static str,
+    pub table: &'static str,
     fixed_columns: usize,
-    /// For each metric that has a column, its place.
-    metric_columns: Vec<Option<usize>>,
+    /// The place of each column that was added, by its [`Column`].
+    added_columns: Vec<Option<usize>>,
     width: usize,
     pending: Vec<Field>,
     batch_sql: String,
@@ -25,27 +46,23 @@ pub(super) struct Appender {
 
 impl Appender {
     pub fn new(table: &'static str, fixed_columns: usize) -> Self {
-        let (metric_columns, pending, batch_sql) = Default::default();
-        Self { table, fixed_columns, metric_columns, width: fixed_columns, pending, batch_sql }
+        let (added_columns, pending, batch_sql) = Default::default();
+        Self { table, fixed_columns, added_columns, width: fixed_columns, pending, batch_sql }
     }
 
     pub fn append(
         &mut self,
         database: &Connection,
         fixed: &[Field],
-        metrics: impl Iterator<Item = (usize, Field)> + Clone,
+        further: impl Iterator<Item = (Column, Field)> + Clone,
     ) -> Result<()> {
-        for (metric, _) in metrics.clone() {
-            if self.column(metric).is_none() {
-                self.add_column(database, metric)?;
-            }
-        }
+        further.clone().try_for_each(|(column, _)| self.ensure(database, column))?;
         let start = self.pending.len();
         self.pending.extend_from_slice(fixed);
         self.pending.resize(start + self.width, Field::Null);
-        for (metric, value) in metrics {
-            if let Some(column) = self.column(metric) {
-                self.pending[start + column] = value;
+        for (column, value) in further {
+            if let Some(place) = self.place(column) {
+                self.pending[start + place] = value;
             }
         }
         if self.pending.len() >= BATCH_FIELDS {
@@ -66,20 +83,28 @@ impl Appender {
         Ok(())
     }
 
-    fn column(&self, metric: usize) -> Option<usize> {
-        self.metric_columns.get(metric).copied().flatten()
+    /// Makes sure that the table has this column, if there is room for it.
+    #[inline]
+    pub fn ensure(&mut self, database: &Connection, column: Column) -> Result<()> {
+        if self.place(column).is_some() { Ok(()) } else { self.add_column(database, column) }
     }
 
-    fn add_column(&mut self, database: &Connection, metric: usize) -> Result<()> {
-        if self.width - self.fixed_columns >= MAX_METRIC_COLUMNS {
+    fn place(&self, column: Column) -> Option<usize> {
+        self.added_columns.get(column.0).copied().flatten()
+    }
+
+    fn add_column(&mut self, database: &Connection, column: Column) -> Result<()> {
+        if self.width - self.fixed_columns >= MAX_METRIC_COLUMNS && column.0 >= LATE_COLUMNS.len() {
             return Ok(());
         }
         self.flush(database)?;
-        let table = self.table;
-        database
-            .execute_batch(&format!("ALTER TABLE {table} ADD {METRIC_COLUMN}{metric} NUMERIC"))?;
-        self.metric_columns.resize(self.metric_columns.len().max(metric + 1), None);
-        self.metric_columns[metric] = Some(self.width);
+        database.execute_batch(&format!(
+            "ALTER TABLE {} ADD {}",
+            self.table,
+            column.definition()
+        ))?;
+        self.added_columns.resize(self.added_columns.len().max(column.0 + 1), None);
+        self.added_columns[column.0] = Some(self.width);
         self.width += 1;
         self.batch_sql.clear();
         Ok(())

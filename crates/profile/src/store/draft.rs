@@ -5,23 +5,26 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags, Result, params};
 
-use super::appender::{Appender, Field};
-use super::{APPLICATION_ID, SCHEMA_VERSION, check_destination, signed, write};
+use super::appender::{Appender, Column, Field};
+use super::tables::{self, Schema};
+use super::{APPLICATION_ID, LATE_COLUMNS, SCHEMA_VERSION, check_destination, signed, write};
 use crate::{Activity, Error, Fault, Launch, Range, Replacement, Sample, Scope, Span, Summary};
 
-pub(crate) struct Draft {
+/// A profile being written. Dropped early, it leaves no file.
+pub struct Draft {
     /// Before `file`, so that it is closed before the file is removed.
     database: Connection,
     file: Replacement,
     /// The first time seen. Times are stored as distances from it, which are shorter.
     origin_ns: Option<u64>,
     launches: Appender,
-    ranges: Appender,
-    samples: Appender,
-    activity: Appender,
+    launch_count: u64,
+    /// Of the other tables that grow with the run.
+    appenders: Vec<Appender>,
 }
 
 impl Draft {
+    /// Fails if `path` cannot be written, or is some other kind of file.
     pub fn create(path: &Path) -> Result<Self, Error> {
         check_destination(path)?;
         let unwritable = |error: &dyn ToString| Fault::Unwritable(error.to_string()).at(path);
@@ -31,48 +34,61 @@ impl Draft {
             file,
             origin_ns: None,
             launches: Appender::new("launches", 7),
-            ranges: Appender::new("ranges", 5),
-            samples: Appender::new("samples", 3),
-            activity: Appender::new("activity", 5),
+            launch_count: 0,
+            appenders: Vec::new(),
         })
     }
 
+    /// Adds a launch. Of an estimate only the start is kept: its length is its row's mean time.
     pub fn add_launch(&mut self, launch: &Launch) -> Result<()> {
         let [start, duration] = launch.span.map_or([Field::Null; 2], |span| self.times(span));
         let fixed = [
             id(launch.row),
             id(launch.process),
-            Field::Integer(launch.queue.into()),
-            launch.scope.map_or(Field::Null, id),
+            number(launch.queue),
+            optional_id(launch.scope),
             start,
             duration,
-            Field::Integer(launch.overlapped.into()),
+            number(launch.overlapped),
         ];
-        let counts = launch.counts.iter().map(|&(metric, n)| (metric, Field::Integer(signed(n))));
-        self.launches.append(&self.database, &fixed, counts)
+        let start_ns = launch.place().map(|span| span.start_ns).or(launch.issued_ns);
+        let queued = |(start_ns, issued_ns): (u64, u64)| start_ns.wrapping_sub(issued_ns) as i64;
+        let late = [
+            start_ns.filter(|_| launch.span.is_none()).map(|ns| self.time(ns)),
+            start_ns.zip(launch.issued_ns).map(queued).map(Field::Integer),
+            launch.thread.map(number),
+            launch.stack.map(id),
+            launch.call_ns.map(number),
+            (launch.added_ns > 0).then(|| number(launch.added_ns)),
+        ];
+        let late = late.iter().enumerate().filter_map(|(at, it)| Some((Column::late(at), (*it)?)));
+        let counts = launch.counts.iter().map(|&(metric, n)| (Column::metric(metric), number(n)));
+        self.launch_count += 1;
+        self.launches.append(&self.database, &fixed, late.chain(counts))
     }
 
+    /// Adds a visit to a scope.
     pub fn add_range(&mut self, range: &Range) -> Result<()> {
         let [start, duration] = self.times(range.span);
-        let thread = Field::Integer(range.thread.into());
-        let fixed = [id(range.scope), id(range.process), thread, start, duration];
-        self.ranges.append(&self.database, &fixed, iter::empty())
+        let fields = [id(range.scope), id(range.process), number(range.thread), start, duration];
+        self.append("ranges", &fields)
     }
 
+    /// Adds a point on a device's counter tracks.
     pub fn add_sample(&mut self, sample: &Sample) -> Result<()> {
         let [start, duration] = self.times(sample.span);
         let values = sample.values.iter().map(|&(metric, value)| (metric, Field::Real(value)));
-        self.samples.append(&self.database, &[id(sample.device), start, duration], values)
+        self.append_with_metrics("samples", &[id(sample.device), start, duration], values)
     }
 
-    pub fn add_activity(&mut self, activity: &Activity) -> Result<()> {
-        let [start, duration] = self.times(activity.span);
-        let [launches, busy] =
-            [activity.launches, activity.busy_ns].map(|n| Field::Integer(signed(n)));
-        let fixed = [id(activity.device), start, duration, launches, busy];
-        self.activity.append(&self.database, &fixed, iter::empty())
+    /// Adds a stretch of activity.
+    pub fn add_activity(&mut self, it: &Activity) -> Result<()> {
+        let [start, duration] = self.times(it.span);
+        let [launches, busy, estimated] = [it.launches, it.busy_ns, it.estimated_ns].map(number);
+        self.append("activity", &[id(it.device), start, duration, launches, busy, estimated])
     }
 
+    /// Adds a scope, once.
     pub fn add_scope(&mut self, id: usize, scope: &Scope) -> Result<()> {
         let mut insert = self.database.prepare_cached("INSERT INTO scopes VALUES (?, ?, ?)")?;
         insert.execute(params![id, scope.parent, scope.name]).map(drop)
@@ -91,24 +107,63 @@ impl Draft {
     }
 
     fn finish_tables(&mut self, summary: &Summary) -> Result<()> {
-        for appender in
-            [&mut self.launches, &mut self.ranges, &mut self.samples, &mut self.activity]
-        {
+        for place in 0..LATE_COLUMNS.len() {
+            self.launches.ensure(&self.database, Column::late(place))?;
+        }
+        for appender in self.appenders.iter_mut().chain([&mut self.launches]) {
             appender.flush(&self.database)?;
         }
         write::summary(&self.database, summary, self.origin_ns.unwrap_or(0))?;
         self.database.execute_batch("COMMIT")
     }
 
-    fn times(&mut self, span: Span) -> [Field; 2] {
-        let origin_ns = *self.origin_ns.get_or_insert(signed(span.start_ns).cast_unsigned());
-        let start_ns = span.start_ns.wrapping_sub(origin_ns).cast_signed();
-        [Field::Integer(start_ns), Field::Integer(signed(span.duration_ns))]
+    /// Adds a record to a table that grows with the run.
+    pub(super) fn append(&mut self, table: &'static str, fields: &[Field]) -> Result<()> {
+        self.append_with_metrics(table, fields, iter::empty())
+    }
+
+    pub(super) fn append_with_metrics(
+        &mut self,
+        table: &'static str,
+        fields: &[Field],
+        metrics: impl Iterator<Item = (usize, Field)> + Clone,
+    ) -> Result<()> {
+        let place = self.appenders.iter().position(|it| it.table == table).unwrap_or_else(|| {
+            self.appenders.push(Appender::new(table, fields.len()));
+            self.appenders.len() - 1
+        });
+        let metrics = metrics.map(|(metric, value)| (Column::metric(metric), value));
+        self.appenders[place].append(&self.database, fields, metrics)
+    }
+
+    pub(super) fn launch_count(&self) -> u64 {
+        self.launch_count
+    }
+
+    pub(super) fn times(&mut self, span: Span) -> [Field; 2] {
+        [self.time(span.start_ns), number(span.duration_ns)]
+    }
+
+    pub(super) fn time(&mut self, ns: u64) -> Field {
+        let origin_ns = *self.origin_ns.get_or_insert(signed(ns).cast_unsigned());
+        Field::Integer(ns.wrapping_sub(origin_ns).cast_signed())
     }
 }
 
-fn id(index: usize) -> Field {
+pub(super) fn id(index: usize) -> Field {
     Field::Integer(index as i64)
+}
+
+pub(super) fn optional_id(index: Option<usize>) -> Field {
+    index.map_or(Field::Null, id)
+}
+
+pub(super) fn number(number: impl Into<u64>) -> Field {
+    Field::Integer(signed(number.into()))
+}
+
+pub(super) fn word(word: &'static str) -> Field {
+    Field::Text(word.as_bytes())
 }
 
 /// No one else knows the file, and a fault discards it, so it needs no journal.
@@ -118,8 +173,12 @@ fn begin(path: &Path) -> Result<Connection> {
     database.execute_batch(&format!(
         "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF;
          PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION};
-         BEGIN; {} COMMIT; BEGIN;",
+         BEGIN; {}",
         include_str!("schema.sql")
     ))?;
+    for Schema { name, columns } in tables::ALL {
+        database.execute_batch(&format!("CREATE TABLE {name} ({columns})"))?;
+    }
+    database.execute_batch("COMMIT; BEGIN")?;
     Ok(database)
 }

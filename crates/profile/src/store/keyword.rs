@@ -1,6 +1,6 @@
 //! The words that stand for enumerations in the file and in reports. They never change.
 
-use crate::{Api, Mode, Quality, WorkKind};
+use crate::{Api, MarkKind, Mode, Quality, WorkKind};
 
 /// A value with a fixed, lower-case word.
 pub trait Keyword: Copy + PartialEq + 'static {
@@ -45,4 +45,8 @@ impl Keyword for WorkKind {
         (Self::Copy, "copy"),
         (Self::Region, "region"),
     ];
+}
+
+impl Keyword for MarkKind {
+    const WORDS: &[(Self, &str)] = &[(Self::Frame, "frame"), (Self::Submission, "submission")];
 }

@@ -4,8 +4,10 @@ mod appender;
 mod draft;
 mod header;
 mod keyword;
+mod migrate;
 pub(crate) mod read;
 pub(crate) mod stream;
+mod tables;
 mod wal;
 mod write;
 
@@ -13,20 +15,25 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags};
 
-pub(crate) use draft::Draft;
+pub use draft::Draft;
 pub(crate) use header::identify;
 pub use header::{check_destination, is_profile};
 pub use keyword::Keyword;
 pub use wal::remove_stale_logs;
 
 /// The file's `user_version`. Every later release opens every earlier version.
-pub const SCHEMA_VERSION: u32 = 1;
+pub const SCHEMA_VERSION: u32 = 2;
 
 /// The file's `application_id`.
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"GPUt");
 
 /// Followed by a metric's id, it names a column of `launches` or `samples`.
 const METRIC_COLUMN: &str = "metric_";
+
+/// The columns of `launches` that many runs leave empty. Each is added when it is first used, so
+/// that the records before it are no longer.
+const LATE_COLUMNS: [&str; 6] =
+    ["expected_ns", "queued_ns", "thread", "stack", "call_ns", "added_ns"];
 
 /// SQLite's integers are signed. No real count or time is cut by this.
 fn signed(number: u64) -> i64 {

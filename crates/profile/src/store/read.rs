@@ -1,11 +1,12 @@
 //! Reads a summary from its tables. Every reference is checked, so that reports can follow them.
 
+use std::str::FromStr;
 use std::sync::Arc;
 
-use rusqlite::types::Type;
+use rusqlite::types::{FromSql, Type};
 use rusqlite::{Connection, Error, Result, Row as Record};
 
-use super::Keyword;
+use super::{Keyword, migrate, tables};
 use crate::portable::TIME;
 use crate::{
     Cell, Device, Instruction, Metric, Notice, Process, Resources, Row, Run, Scope, Shape, Span,
@@ -19,6 +20,7 @@ type Name = (Arc<str>, Option<Arc<str>>);
 pub(crate) fn summary(database: &Connection) -> Result<(Summary, u64)> {
     // rusqlite panics on a column's name that is not UTF-8.
     all(database, "SELECT sql FROM sqlite_schema", |record| record.get::<_, Option<String>>(0))?;
+    let format = migrate::add_tables(database)?;
     let (run, origin_ns) = database.query_row("SELECT * FROM run", [], run)?;
     let processes = numbered(database, "processes", |record| process(record, &run))?;
     let devices = numbered(database, "devices", device)?;
@@ -33,7 +35,13 @@ pub(crate) fn summary(database: &Connection) -> Result<(Summary, u64)> {
     let notices = all(database, "SELECT * FROM notices", |record| {
         Ok(Notice { cause: record.get(0)?, fix: record.get(1)? })
     })?;
-    Ok((Summary { run, processes, devices, metrics, rows, instructions, notices }, origin_ns))
+    let coverage = tables::coverage::read(database, processes.len())?;
+    let mut summary =
+        Summary { run, processes, devices, metrics, rows, instructions, notices, coverage };
+    if format == 1 {
+        migrate::from_format_1(&mut summary);
+    }
+    Ok((summary, origin_ns))
 }
 
 pub(crate) fn scopes(database: &Connection) -> Result<Vec<Scope>> {
@@ -58,16 +66,33 @@ pub(super) fn optional_place(
     }
 }
 
-fn broken(column: usize, why: &str) -> Error {
+/// A column that an earlier format lacks.
+pub(super) fn added<T: FromSql>(record: &Record, column: usize) -> Result<Option<T>> {
+    match record.get(column) {
+        Err(Error::InvalidColumnIndex(_)) => Ok(None),
+        other => other,
+    }
+}
+
+pub(super) fn parsed<T: FromStr>(record: &Record, column: usize) -> Result<T> {
+    let word = record.get_ref(column)?.as_str().ok();
+    word.and_then(|word| word.parse().ok()).ok_or_else(|| broken(column, "a word is unknown"))
+}
+
+pub(super) fn broken(column: usize, why: &str) -> Error {
     Error::FromSqlConversionFailure(column, Type::Integer, why.into())
 }
 
-fn all<T>(db: &Connection, sql: &str, read: impl FnMut(&Record) -> Result<T>) -> Result<Vec<T>> {
+pub(super) fn all<T>(
+    db: &Connection,
+    sql: &str,
+    read: impl FnMut(&Record) -> Result<T>,
+) -> Result<Vec<T>> {
     db.prepare(sql)?.query_map([], read)?.collect()
 }
 
 /// A table whose ids are places in the list.
-fn numbered<T>(
+pub(super) fn numbered<T>(
     database: &Connection,
     table: &str,
     mut read: impl FnMut(&Record) -> Result<T>,
@@ -81,7 +106,7 @@ fn numbered<T>(
     })
 }
 
-fn keyword<T: Keyword>(record: &Record, column: usize) -> Result<T> {
+pub(super) fn keyword<T: Keyword>(record: &Record, column: usize) -> Result<T> {
     let word = record.get_ref(column)?.as_str().ok();
     word.and_then(T::from_keyword).ok_or_else(|| broken(column, "a word is unknown"))
 }
@@ -102,6 +127,8 @@ fn run(record: &Record) -> Result<(Run, u64)> {
         end_ns: record.get(7)?,
         exit_status: record.get(8)?,
         dropped: record.get(9)?,
+        ranks: added(record, 11)?,
+        job: added(record, 12)?,
     };
     Ok((run, record.get(10)?))
 }
@@ -116,6 +143,8 @@ fn process(record: &Record, run: &Run) -> Result<Process> {
         calls: record.get(4)?,
         time_ns: record.get(5)?,
         collective_ns: record.get(6)?,
+        timed_calls: added(record, 9)?,
+        added_ns: added(record, 10)?,
         gpu_span: ends.map(|(first, last)| Span::between(first, last)),
     })
 }
@@ -141,6 +170,7 @@ fn metric(record: &Record) -> Result<Metric> {
         unit: record.get(2)?,
         description: record.get(3)?,
         additive: record.get(4)?,
+        follows_time: added(record, 5)?.unwrap_or(false),
     })
 }
 
@@ -209,6 +239,7 @@ fn cell(record: &Record, notes: &[Arc<str>]) -> Result<Cell> {
     };
     Ok(Cell {
         deviation: record.get(6)?,
+        uncertainty: added(record, 7)?,
         remark: optional_place(record, 4, notes.len())?.map(|note| notes[note].clone()),
         ..Cell::measured(mean, keyword(record, 3)?, record.get(5)?)
     })

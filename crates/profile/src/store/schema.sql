@@ -11,7 +11,9 @@ CREATE TABLE run (
   end_ns INTEGER,
   exit_status INTEGER,
   dropped INTEGER NOT NULL,     -- records that the probe dropped
-  origin_ns INTEGER NOT NULL    -- since the epoch; the timeline's start_ns count from here
+  origin_ns INTEGER NOT NULL,   -- since the epoch; the timeline's start_ns count from here
+  ranks INTEGER,                -- the size of the job
+  job TEXT
 );
 
 CREATE TABLE processes (
@@ -23,7 +25,9 @@ CREATE TABLE processes (
   time_ns REAL NOT NULL,
   collective_ns REAL NOT NULL,  -- the part of time_ns in NCCL or RCCL kernels
   first_ns INTEGER,             -- the start of its first launch, since the epoch
-  last_ns INTEGER               -- the end of its last
+  last_ns INTEGER,              -- the end of its last
+  timed_calls INTEGER,
+  added_ns INTEGER              -- what measuring added to its threads' time
 );
 
 CREATE TABLE devices (
@@ -44,7 +48,8 @@ CREATE TABLE metrics (
   name TEXT NOT NULL,
   unit TEXT NOT NULL,
   description TEXT NOT NULL,
-  additive INTEGER NOT NULL     -- 1 if calls add up, 0 if they average by time
+  additive INTEGER NOT NULL,    -- 1 if calls add up, 0 if they average by time
+  follows_time INTEGER NOT NULL -- 1 if it is formed from the time
 );
 
 CREATE TABLE names (
@@ -87,6 +92,7 @@ CREATE TABLE means (            -- one for each work and metric
   note INTEGER REFERENCES notes,
   launches INTEGER NOT NULL,    -- the launches that it was measured on
   deviation REAL,               -- the standard deviation between them
+  uncertainty REAL,             -- half the width of its 90% interval, over the mean
   PRIMARY KEY (work, metric)
 ) WITHOUT ROWID;
 
@@ -104,7 +110,8 @@ CREATE TABLE variant_means (    -- as means
   quality TEXT,
   note INTEGER REFERENCES notes,
   launches INTEGER NOT NULL,
-  deviation REAL
+  deviation REAL,
+  uncertainty REAL
 );
 
 CREATE TABLE instructions (     -- one for each sampled instruction and state of the warp
@@ -140,10 +147,12 @@ CREATE TABLE activity (         -- consecutive launches of one process, condense
   start_ns INTEGER NOT NULL,
   duration_ns INTEGER NOT NULL,
   launches INTEGER NOT NULL,
-  busy_ns INTEGER NOT NULL      -- the sum of their times
+  busy_ns INTEGER NOT NULL,     -- the sum of their times
+  estimated_ns INTEGER NOT NULL -- the part of that for launches that were not timed
 );
 
 -- These two have a further column, metric_N, for each metric N that they hold.
+-- Columns that many runs leave empty are added to launches when first used, and then cost nothing.
 
 CREATE TABLE launches (
   work INTEGER NOT NULL REFERENCES work,

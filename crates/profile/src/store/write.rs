@@ -5,7 +5,7 @@ use std::hash::Hash;
 use rusqlite::{Connection, Result, Statement, params};
 use rustc_hash::FxHashMap;
 
-use super::{Keyword, signed};
+use super::{Keyword, signed, tables};
 use crate::{Cell, Instruction, Row, Run, Summary};
 
 /// Gives each distinct text one id, so that the file holds it once.
@@ -25,19 +25,24 @@ pub(super) fn summary(database: &Connection, summary: &Summary, origin_ns: u64) 
     let (mut names, mut notes) = (Texts(FxHashMap::default()), Texts(FxHashMap::default()));
     run(database, &summary.run, origin_ns)?;
     lists(database, summary)?;
+    tables::coverage::write(database, &summary.coverage)?;
     work(database, &summary.rows, &mut names)?;
     means(database, &summary.rows, &mut notes)?;
     instructions(database, &summary.instructions, &mut names)?;
     texts(database, names, notes)
 }
 
-fn inserter<'a>(database: &'a Connection, table: &str, columns: usize) -> Result<Statement<'a>> {
+pub(super) fn inserter<'a>(
+    database: &'a Connection,
+    table: &str,
+    columns: usize,
+) -> Result<Statement<'a>> {
     database.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns].join(",")))
 }
 
 fn run(database: &Connection, run: &Run, origin_ns: u64) -> Result<()> {
     let json = |list: &[String]| serde_json::Value::from(list).to_string();
-    inserter(database, "run", 11)?.execute(params![
+    inserter(database, "run", 13)?.execute(params![
         run.version,
         json(&run.command),
         run.mode.keyword(),
@@ -49,12 +54,14 @@ fn run(database: &Connection, run: &Run, origin_ns: u64) -> Result<()> {
         run.exit_status,
         signed(run.dropped),
         signed(origin_ns),
+        run.ranks,
+        run.job,
     ])?;
     Ok(())
 }
 
 fn lists(database: &Connection, summary: &Summary) -> Result<()> {
-    let mut insert = inserter(database, "processes", 9)?;
+    let mut insert = inserter(database, "processes", 11)?;
     for (id, process) in summary.processes.iter().enumerate() {
         insert.execute(params![
             id,
@@ -66,6 +73,8 @@ fn lists(database: &Connection, summary: &Summary) -> Result<()> {
             process.collective_ns,
             process.gpu_span.map(|span| signed(span.start_ns)),
             process.gpu_span.map(|span| signed(span.end_ns())),
+            process.timed_calls.map(signed),
+            process.added_ns.map(signed),
         ])?;
     }
     let mut insert = inserter(database, "devices", 10)?;
@@ -83,14 +92,15 @@ fn lists(database: &Connection, summary: &Summary) -> Result<()> {
             device.peak_dram_bytes_per_s,
         ])?;
     }
-    let mut insert = inserter(database, "metrics", 5)?;
+    let mut insert = inserter(database, "metrics", 6)?;
     for (id, metric) in summary.metrics.iter().enumerate() {
         insert.execute(params![
             id,
             metric.name,
             metric.unit,
             metric.description,
-            metric.additive
+            metric.additive,
+            metric.follows_time,
         ])?;
     }
     let mut insert = inserter(database, "notices", 2)?;
@@ -143,16 +153,17 @@ fn means<'a>(database: &Connection, rows: &'a [Row], notes: &mut Notes<'a>) -> R
             cell.value.reason().or(cell.remark.as_deref()).map(|note| notes.id(note)),
             signed(cell.launches),
             cell.deviation,
+            cell.uncertainty,
         ])
     };
-    let mut means = inserter(database, "means", 7)?;
+    let mut means = inserter(database, "means", 8)?;
     for (id, row) in rows.iter().enumerate() {
         for (metric, cell) in row.cells.iter().enumerate() {
             insert_cell(&mut means, id, metric, cell)?;
         }
     }
     let mut insert = inserter(database, "variants", 4)?;
-    let mut means = inserter(database, "variant_means", 7)?;
+    let mut means = inserter(database, "variant_means", 8)?;
     let variants = rows
         .iter()
         .enumerate()

@@ -47,7 +47,7 @@ impl Spool {
     }
 
     pub fn build(&self) -> Profile {
-        gputally_profile::build(&self.folder(), &self.path("profile")).unwrap()
+        gputally_capture::build(&self.folder(), &self.path("profile")).unwrap()
     }
 }
 

@@ -1,6 +1,7 @@
 //! How records become rows.
 
-use gputally_profile::{Builder, Quality, Value};
+use gputally_capture::Builder;
+use gputally_profile::{Quality, Value};
 use gputally_spool::*;
 
 use crate::common::*;

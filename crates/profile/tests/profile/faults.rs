@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use gputally_profile::{Builder, Fault, Profile, build, is_profile};
+use gputally_capture::{Builder, build};
+use gputally_profile::{Fault, Profile, is_profile};
 use gputally_spool::*;
 
 use crate::common::*;
@@ -39,7 +40,7 @@ fn refusal(change: impl FnOnce(&mut Vec<u8>)) -> String {
 #[test]
 fn a_writer_that_did_not_finish_keeps_its_records() {
     let (spool, _) = unfinished();
-    let profile = Profile::open(&spool.folder()).unwrap();
+    let profile = gputally_capture::open(&spool.folder()).unwrap();
     assert_eq!(profile.summary().rows[0].calls, 3);
     assert!(profile.summary().notices[0].cause.contains("process 41 (python) are cut off"));
 }
@@ -72,7 +73,7 @@ fn undeclared_ids_and_dropped_records_are_counted() {
 
 #[test]
 fn a_folder_without_records_and_another_releases_spool_are_refused() {
-    let message = |spool: &Spool| Profile::open(&spool.folder()).unwrap_err().to_string();
+    let message = |spool: &Spool| gputally_capture::open(&spool.folder()).unwrap_err().to_string();
     assert!(message(&Spool::new()).contains("holds no records"));
     let (spool, _) = unfinished();
     edit(&files(&spool.folder()).unwrap()[0], |bytes| bytes[15] += 1);
@@ -87,7 +88,7 @@ fn a_truncated_a_foreign_and_a_newer_file_are_told_apart() {
     assert!(refusal(|bytes| *bytes = b"name,calls\n".into()).contains("not a gputally profile"));
     assert!(refusal(|bytes| *bytes = vec![0x1f, 0x8b, 8]).contains("unpack it"));
     assert!(refusal(|bytes| bytes[68..72].fill(0)).contains("another program's SQLite"));
-    assert!(refusal(|bytes| bytes[63] = 2).contains("newer gputally (format 2;"));
+    assert!(refusal(|bytes| bytes[63] = 9).contains("newer gputally (format 9;"));
     assert!(refusal(|bytes| bytes[4096..].fill(0xAA)).contains("damaged"));
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use gputally_profile::{Profile, SCHEMA_VERSION};
+use gputally_profile::{LackCause, Profile, SCHEMA_VERSION};
 use gputally_spool::*;
 
 use crate::common::*;
@@ -22,12 +22,39 @@ fn stored(name: &str) -> PathBuf {
 }
 
 #[test]
-fn a_change_to_the_tables_needs_a_new_version_and_a_stored_profile_of_it() {
-    let layout = r"PRAGMA user_version;
-        SELECT t.name, c.* FROM sqlite_schema t, pragma_table_info(t.name) c
+fn the_newest_format_keeps_every_column_of_the_first_in_its_place() {
+    let layout = r"SELECT t.name, c.* FROM sqlite_schema t, pragma_table_info(t.name) c
         WHERE c.name NOT GLOB 'metric_[0-9]*'";
-    let (spool, newest) = (everything(), stored(&format!("version-{SCHEMA_VERSION}")));
-    assert_eq!(sqlite3(spool.build().path(), layout), sqlite3(&newest, layout));
+    let spool = everything();
+    let profile = spool.build();
+    assert_eq!(sqlite3(profile.path(), "PRAGMA user_version"), SCHEMA_VERSION.to_string());
+    let newest = sqlite3(profile.path(), layout);
+    for column in sqlite3(&stored("version-1"), layout).lines() {
+        assert!(newest.lines().any(|line| line == column), "{column}");
+    }
+}
+
+#[test]
+fn a_version_1_profile_is_read_without_a_change_and_its_losses_get_their_types() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("old");
+    std::fs::write(&path, std::fs::read(stored("version-1")).unwrap()).unwrap();
+    let losses = "UPDATE run SET dropped = 7; INSERT INTO notices VALUES
+        ('the records of process 41 (python) are cut off, as after a kill or a crash, so', NULL)";
+    rusqlite::Connection::open(&path).unwrap().execute_batch(losses).unwrap();
+    let mut permissions = path.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(&path, permissions).unwrap();
+    let before = std::fs::read(&path).unwrap();
+
+    let profile = Profile::open(&path).unwrap();
+    let lacks = profile.summary().coverage.losses().map(|lack| (lack.cause, lack.missing));
+    assert!(lacks.eq([(LackCause::Overflow, Some(7)), (LackCause::CutOff, None)]));
+    assert_eq!(profile.summary().rows, Profile::open(&stored("version-1")).unwrap().summary().rows);
+    assert_eq!(profile.launches().map(Result::unwrap).filter(|it| it.thread.is_none()).count(), 5);
+    assert_eq!(profile.calls().count() + profile.marks().count() + profile.memory().count(), 0);
+    assert_eq!(std::fs::read(&path).unwrap(), before);
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
 }
 
 /// The demo on Mesa's CPU driver: 30 frames, whose sky is two triangles over 512 by 512 pixels.

@@ -35,7 +35,7 @@ pub(crate) fn busy_devices(profile: &Profile) -> Result<Vec<Busy>, Error> {
     let place = |ns: u64| (ns.saturating_sub(whole.start_ns) as f64 / bin_ns).min(BINS as f64);
     let mut devices = vec![Bins::default(); summary.devices.len()];
     for stretch in profile.activity() {
-        let Activity { device, span, launches, busy_ns } = stretch?;
+        let Activity { device, span, launches, busy_ns, .. } = stretch?;
         let load = busy_ns as f64 / span.duration_ns.max(1) as f64;
         devices[device].add(place(span.start_ns), place(span.end_ns()), load, launches);
     }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use gputally_profile::{Grouping, Profile};
+use gputally_profile::Grouping;
 use gputally_report::{Report, Rows, parquet, perfetto};
 use gputally_spool::*;
 use serde_json::{Value as Json, json};
@@ -61,8 +61,14 @@ fn export(nodes: &[Spool; 2]) -> PathBuf {
 }
 
 fn merged(nodes: &[Spool; 2]) -> Report {
-    let first = Profile::open(&nodes[0].folder()).unwrap();
-    Report::merged(first, &[nodes[1].folder()], Rows::Work(Grouping::Shape)).unwrap()
+    let first = gputally_capture::open(&nodes[0].folder()).unwrap();
+    Report::merged_by(
+        gputally_capture::open,
+        first,
+        &[nodes[1].folder()],
+        Rows::Work(Grouping::Shape),
+    )
+    .unwrap()
 }
 
 fn check_the_manuals_queries(engine: &str) {

@@ -93,7 +93,9 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     args.refuse_contradictions(format)?;
     args.refuse_repeats()?;
     let first = args.open_first()?;
-    let report = busy("reading", || Report::merged(first, &args.files[1..], args.rows()))?;
+    let report = busy("reading", || {
+        Report::merged_by(gputally_capture::open, first, &args.files[1..], args.rows())
+    })?;
     args.refuse_what_is_not_there(&report, format)?;
     let rows = &report.summary.rows;
     if args.group_by == Group::Range && rows.iter().all(|row| &*row.name == NO_RANGE) {
@@ -184,13 +186,13 @@ impl Args {
     fn open_first(&self) -> anyhow::Result<Profile> {
         let first = &self.files[0];
         let Some(destination) = &self.save else {
-            return Ok(busy("reading", || Profile::open(first))?);
+            return Ok(busy("reading", || gputally_capture::open(first))?);
         };
         ensure!(
             self.files.len() == 1 && first.is_dir(),
             "--save makes a profile from one spool folder, such as run.gputally.spool"
         );
-        let profile = busy("reading", || gputally_profile::build(first, destination))?;
+        let profile = busy("reading", || gputally_capture::build(first, destination))?;
         say(format_args!("wrote {}; the spool can be removed", destination.display()));
         Ok(profile)
     }

@@ -1,21 +1,26 @@
 //! Turns a spool folder into a profile, in one pass over its records.
 
-mod activity;
-mod gather;
-mod source;
-mod tally;
-
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use self::gather::Gathered;
-use self::source::Source;
-use crate::store::Draft;
-use crate::{Error, Fault, Notice, Profile};
+use tempfile::TempDir;
+
+use crate::gather::Gathered;
+use crate::source::Source;
+use gputally_profile::{Draft, Error, Fault, Notice, Profile};
 
 /// Makes the profile `destination` from a spool folder, and opens it.
 pub fn build(spool: &Path, destination: &Path) -> Result<Profile, Error> {
     Builder::create(spool, destination)?.finish()
+}
+
+/// Opens a profile, or a spool folder by way of a temporary profile.
+pub fn open(path: &Path) -> Result<Profile, Error> {
+    if !path.is_dir() {
+        return Profile::open(path);
+    }
+    let scratch = TempDir::new().map_err(|it| Fault::unwritable(it).at(&std::env::temp_dir()))?;
+    Ok(build(path, &scratch.path().join("profile"))?.standing_for(path, scratch))
 }
 
 /// Makes a profile from a spool that may still be growing. Dropped early, it leaves no file.

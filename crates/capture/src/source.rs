@@ -7,18 +7,17 @@ use rustc_hash::FxHashMap;
 
 use super::gather::Gathered;
 use super::tally::Origin;
-use crate::store::Draft;
-use crate::{Cell, Launch, Range, Sample, Scope, Value, Variant};
+use gputally_profile::{Cell, Draft, Launch, Range, Sample, Scope, StorageError, Value, Variant};
 
 /// Why a record was not taken in.
 enum Refusal {
     /// It uses an id that the file has not declared, or a number that cannot be.
     Senseless,
-    Storage(rusqlite::Error),
+    Storage(StorageError),
 }
 
-impl From<rusqlite::Error> for Refusal {
-    fn from(error: rusqlite::Error) -> Self {
+impl From<StorageError> for Refusal {
+    fn from(error: StorageError) -> Self {
         Self::Storage(error)
     }
 }
@@ -62,7 +61,7 @@ impl Source {
     }
 
     /// Takes in the records that have come since the last call.
-    pub fn read(&mut self, gathered: &mut Gathered, draft: &mut Draft) -> rusqlite::Result<()> {
+    pub fn read(&mut self, gathered: &mut Gathered, draft: &mut Draft) -> Result<(), StorageError> {
         while let Some(record) = self.next_record() {
             self.records += 1;
             match self.take(record, gathered, draft) {
@@ -142,9 +141,9 @@ impl Source {
             Record::Notice(notice) => all.notice(notice),
             Record::IfEmpty(notice) => all.notices_if_empty.push(notice),
             Record::Dropped(count) => all.dropped(count),
-            Record::Module(_)
-            | Record::Frame(_)
-            | Record::Bundle(_)
+            Record::Module(module) => all.stacks.add_module(self.number, *module),
+            Record::Frame(frame) => all.stacks.add_frame(self.number, *frame),
+            Record::Bundle(_)
             | Record::Call(_)
             | Record::BundleRan(_)
             | Record::Mark(_)
@@ -181,6 +180,8 @@ impl Source {
             span: launch.span,
             overlapped: launch.overlapped,
             counts,
+            stack: launch.stack.and_then(|id| all.stacks.place(self.number, id)),
+            ..Launch::default()
         };
         draft.add_launch(&launch)?;
         Ok(all.launch(tally, &launch).map_or(Ok(()), |activity| draft.add_activity(&activity))?)
@@ -224,7 +225,11 @@ impl Source {
     fn estimate(&self, estimate: spool::Estimate, all: &mut Gathered) -> Result<(), Refusal> {
         let key = (find(&self.metrics, estimate.metric)?, self.origin(estimate.work));
         let remark = estimate.remark.map(Into::into);
-        let cell = Cell { remark, ..cell(estimate.value, estimate.launches) };
+        let cell = Cell {
+            remark,
+            uncertainty: estimate.uncertainty,
+            ..cell(estimate.value, estimate.launches)
+        };
         all.tally(find(&self.work, estimate.work)?).estimates.insert(key, cell);
         Ok(())
     }

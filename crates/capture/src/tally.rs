@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use gputally_spool::{Totals, WorkId};
 
-use crate::moments::Moments;
-use crate::portable::COMPUTE_INVOCATIONS;
-use crate::row::larger_needs;
-use crate::{
-    Api, Cell, Launch, Metric, Mode, Process, Quality, Resources, Row, Summary, Variant, WorkKind,
+use gputally_profile::portable::COMPUTE_INVOCATIONS;
+use gputally_profile::{
+    Api, Cell, Launch, Metric, Mode, Moments, Process, Quality, Resources, Row, Summary, Variant,
+    WorkKind, larger_needs,
 };
 
 /// A spool file and its id for the work. A record replaces only those of the same origin.

@@ -10,7 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::activity::{Stretches, covering};
 use super::tally::Tally;
-use crate::{
+use crate::stacks::Stacks;
+use gputally_profile::{
     Activity, Api, Cell, Device, Instruction, Launch, Metric, NOT_COLLECTED, Notice, Process, Row,
     Run, Scope, Shape, Summary, WorkKind, portable,
 };
@@ -20,6 +21,7 @@ type WorkKey = (usize, WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>);
 
 #[derive(Default)]
 pub(super) struct Gathered {
+    pub stacks: Stacks,
     summary: Summary,
     /// By name in lower case.
     metric_places: FxHashMap<String, usize>,
@@ -254,7 +256,13 @@ impl Gathered {
         let metrics = &mut self.summary.metrics;
         *self.metric_places.entry(name.to_ascii_lowercase()).or_insert_with(|| {
             let (unit, description) = Default::default();
-            metrics.push(Metric { name: name.into(), unit, description, additive: false });
+            metrics.push(Metric {
+                name: name.into(),
+                unit,
+                description,
+                additive: false,
+                follows_time: false,
+            });
             metrics.len() - 1
         })
     }

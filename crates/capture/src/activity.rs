@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Activity, Launch, Span};
+use gputally_profile::{Activity, Launch, Span};
 
 /// A stretch holds this share of the launches before it, so 10 million make about 10,000.
 const LAUNCHES_BEFORE_FOR_EACH: u64 = 1000;
@@ -16,7 +16,8 @@ impl Stretches {
     pub fn add(&mut self, device: usize, launch: &Launch) -> Option<Activity> {
         let span = launch.span?;
         let (seen, open) = self.0.entry((device, launch.process)).or_default();
-        let stretch = open.get_or_insert(Activity { device, span, launches: 0, busy_ns: 0 });
+        let stretch =
+            open.get_or_insert(Activity { device, span, launches: 0, busy_ns: 0, estimated_ns: 0 });
         stretch.span = covering(stretch.span, span);
         stretch.launches += 1;
         stretch.busy_ns = stretch.busy_ns.saturating_add(span.duration_ns);

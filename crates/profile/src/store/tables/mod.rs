@@ -1,0 +1,25 @@
+//! The tables that format 2 added. Each file has one's schema, its writer and its reader.
+//!
+//! To add a table, copy `marks.rs` and list it in [`ALL`]. A file that lacks a table reads as if it
+//! were empty.
+
+mod calls;
+pub(super) mod coverage;
+mod marks;
+mod memory;
+mod replays;
+
+/// A table's name, and the text between the brackets of its `CREATE TABLE`.
+pub(super) struct Schema {
+    pub name: &'static str,
+    pub columns: &'static str,
+}
+
+pub(super) const ALL: &[Schema] = &[
+    calls::SCHEMA,
+    coverage::SCHEMA,
+    marks::SCHEMA,
+    memory::SCHEMA,
+    replays::MEMBERS,
+    replays::REPLAYS,
+];
