@@ -17,7 +17,7 @@ use gputally_profile::{
 };
 
 /// What makes two declarations one row: device, kind, name, symbol and shape.
-type WorkKey = (usize, WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>);
+type WorkKey = (usize, WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>, Option<u64>);
 
 #[derive(Default)]
 pub(super) struct Gathered {
@@ -117,7 +117,8 @@ impl Gathered {
     pub fn work(&mut self, device: usize, work: spool::Work) -> usize {
         let (symbol, demangled) = work.symbol.as_deref().map(|it| self.demangled(it)).unzip();
         let name = demangled.filter(|_| work.name.is_empty()).unwrap_or_else(|| work.name.into());
-        let key = (device, work.kind, name.clone(), symbol.clone(), work.shape);
+        let key =
+            (device, work.kind, name.clone(), symbol.clone(), work.shape, work.resources.code);
         let place = *self.tally_places.entry(key).or_insert(self.tallies.len());
         if place == self.tallies.len() {
             self.tallies.push(Tally::new(Row {

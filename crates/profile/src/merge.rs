@@ -20,7 +20,7 @@ pub enum Grouping {
     Device,
 }
 
-type RowKey = (usize, WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>);
+type RowKey = (usize, WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>, Option<u64>);
 
 /// Merges summaries one at a time. Its memory follows the distinct rows, not the profiles.
 #[derive(Debug, Default)]
@@ -142,7 +142,8 @@ impl Merger {
 
     fn place(&mut self, row: &Row, device: usize) -> usize {
         let shape = row.shape.filter(|_| self.grouping != Grouping::Name);
-        let key = (device, row.kind, row.name.clone(), row.symbol.clone(), shape);
+        let code = row.resources.code.filter(|_| self.grouping != Grouping::Name);
+        let key = (device, row.kind, row.name.clone(), row.symbol.clone(), shape, code);
         *self.places.entry(key).or_insert_with(|| {
             self.sums.push(RowSum::like(row, device));
             self.sums.len() - 1

@@ -142,5 +142,6 @@ pub fn larger_needs(a: Resources, b: Resources) -> Resources {
         shared_pool_bytes: a.shared_pool_bytes.max(b.shared_pool_bytes),
         scratch_bytes: a.scratch_bytes.max(b.scratch_bytes),
         wave_size: a.wave_size.max(b.wave_size),
+        code: a.code.filter(|_| a.code == b.code),
     }
 }

@@ -198,6 +198,7 @@ fn row(record: &Record, names: &[Name], devices: usize) -> Result<Row> {
             shared_pool_bytes: record.get(19)?,
             scratch_bytes: record.get(20)?,
             wave_size: record.get(21)?,
+            code: added(record, 22)?.map(i64::cast_unsigned),
         },
         cells: Vec::new(),
         variants: Vec::new(),

@@ -81,7 +81,8 @@ CREATE TABLE work (             -- the rows of a report
   dynamic_shared_bytes INTEGER,
   shared_pool_bytes INTEGER,
   scratch_bytes INTEGER,
-  wave_size INTEGER
+  wave_size INTEGER,
+  code INTEGER                  -- tells apart builds of one name
 );
 
 CREATE TABLE means (            -- one for each work and metric

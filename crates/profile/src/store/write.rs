@@ -111,7 +111,7 @@ fn lists(database: &Connection, summary: &Summary) -> Result<()> {
 }
 
 fn work<'a>(database: &Connection, rows: &'a [Row], names: &mut Names<'a>) -> Result<()> {
-    let mut insert = inserter(database, "work", 22)?;
+    let mut insert = inserter(database, "work", 23)?;
     for (id, row) in rows.iter().enumerate() {
         let grid = |axis: usize| row.shape.map(|shape| shape.grid[axis]);
         let block = |axis: usize| row.shape.map(|shape| shape.block[axis]);
@@ -138,6 +138,7 @@ fn work<'a>(database: &Connection, rows: &'a [Row], names: &mut Names<'a>) -> Re
             row.resources.shared_pool_bytes,
             row.resources.scratch_bytes,
             row.resources.wave_size,
+            row.resources.code.map(u64::cast_signed),
         ])?;
     }
     Ok(())

@@ -241,6 +241,9 @@ pub struct Resources {
     pub scratch_bytes: Option<u32>,
     /// Lanes in a wave.
     pub wave_size: Option<u32>,
+    /// Tells apart builds of one name: a hash of the source and options, or of the binary. It is
+    /// equal in every process, and part of a row's identity.
+    pub code: Option<u64>,
 }
 
 /// A nest of NVTX ranges or debug labels.
