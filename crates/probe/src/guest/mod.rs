@@ -11,6 +11,11 @@ mod per_process;
 #[cfg_attr(windows, path = "platform_windows.rs")]
 mod platform;
 mod recorder;
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "stacks/unsupported.rs"
+)]
+mod stacks;
 mod tables;
 
 use std::path::PathBuf;

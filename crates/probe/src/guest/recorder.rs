@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::lifetime::{self, EXIT_PATIENCE};
 use super::outlet::Outlet;
+use super::stacks::Stacks;
 use super::tables::{Bundles, Scopes, Works};
 use super::{Gate, Run, flags, thread_id};
 
@@ -28,6 +29,7 @@ pub struct Recorder {
     works: Mutex<Works>,
     scopes: Mutex<Scopes>,
     bundles: Mutex<Bundles>,
+    stacks: Stacks,
     calls: AtomicU32,
     settled_ns: AtomicU64,
     flushes: AtomicU64,
@@ -58,6 +60,7 @@ impl Recorder {
             works: Mutex::default(),
             scopes: Mutex::default(),
             bundles: Mutex::default(),
+            stacks: Stacks::default(),
             calls: AtomicU32::new(0),
             settled_ns: AtomicU64::new(0),
             flushes: AtomicU64::new(0),
@@ -172,7 +175,7 @@ impl Recorder {
 
     /// Where in the program this thread is.
     pub fn stack_here(&self) -> Option<StackId> {
-        None
+        self.stacks.here(|record| self.send(record))
     }
 }
 

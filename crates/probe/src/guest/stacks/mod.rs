@@ -1,0 +1,132 @@
+//! Where in the program a call is made: Python's frames and native ones, of the calling thread.
+//!
+//! A stack is unwound once. After that its thread recognises it, with no lock and no system call,
+//! by the return addresses in the slots where they were found and a hash of Python's frames.
+
+mod autograd;
+mod compose;
+mod forks;
+mod loader;
+mod native;
+mod python;
+mod tree;
+
+use std::cell::RefCell;
+
+use gputally_spool::{Record, StackId};
+use rustc_hash::FxHashMap;
+
+use autograd::Link;
+use forks::unless_forked;
+use native::{Recogniser, Registers};
+
+/// A thread forgets its stacks when it knows more than these.
+const MAX_KNOWN: usize = 1 << 16;
+
+thread_local! {
+    static KNOWN: RefCell<KnownStacks> = RefCell::default();
+}
+
+/// The process's stacks, as one spool file knows them.
+#[derive(Default)]
+pub struct Stacks {
+    declared: tree::Declared,
+}
+
+impl Stacks {
+    /// The stack of the program's call that this thread is in. `send` is first given whatever
+    /// records the file lacks.
+    #[inline(never)]
+    pub fn here(&self, send: impl FnMut(Record)) -> Option<StackId> {
+        let registers = Registers::here();
+        let stack = with_known(|known| known.whole(&registers));
+        if self.declared.is_behind() {
+            unless_forked(|| self.declared.catch_up(send).into())?;
+        }
+        stack
+    }
+}
+
+/// A thread that is ending has lost its memory of stacks, and still has a stack.
+fn with_known<T>(work: impl Fn(&mut KnownStacks) -> T) -> T {
+    let usual = KNOWN.try_with(|known| known.try_borrow_mut().ok().map(|mut it| work(&mut it)));
+    usual.ok().flatten().unwrap_or_else(|| work(&mut KnownStacks::default()))
+}
+
+/// The stacks that one thread has met.
+#[derive(Default)]
+struct KnownStacks {
+    native: Recogniser,
+    /// By the hash of their native path, their Python frames and their autograd link.
+    ids: FxHashMap<u64, Option<StackId>>,
+    /// How many libraries had been unloaded when they were learnt.
+    unloads: u64,
+}
+
+impl KnownStacks {
+    #[inline(always)]
+    fn whole(&mut self, registers: &Registers) -> Option<StackId> {
+        if let Some(path) = self.native.recognise(registers)
+            && (!path.may_unload || loader::changes().unloads == self.unloads)
+            && let Some(&id) = self.ids.get(&key(Some(path.id), autograd::link()))
+        {
+            return id;
+        }
+        unless_forked(|| self.learn(registers))
+    }
+
+    #[cold]
+    fn learn(&mut self, registers: &Registers) -> Option<StackId> {
+        let _errno = loader::KeptErrno::new();
+        let libraries = loader::libraries(|libraries| {
+            python::look_in(libraries);
+            autograd::look_in(libraries);
+        });
+        let unloads = libraries.changes.unloads;
+        if unloads != self.unloads || self.native.is_full() || self.ids.len() >= MAX_KNOWN {
+            *self = Self { unloads, ..Self::default() };
+        }
+        let unwound = native::unwind(registers, &libraries);
+        let (path, link) = (self.native.remember(registers, &unwound), autograd::link());
+        let id = compose::stack(&unwound.frames, link);
+        self.ids.insert(key(Some(path), link), id);
+        id
+    }
+
+    fn python_only(&mut self) -> Option<StackId> {
+        if self.ids.len() >= MAX_KNOWN {
+            self.ids.clear();
+        }
+        let learn = || unless_forked(|| compose::stack(&[], None));
+        *self.ids.entry(key(None, None)).or_insert_with(learn)
+    }
+}
+
+/// This thread's Python frames alone.
+fn python_here() -> Option<StackId> {
+    with_known(KnownStacks::python_only)
+}
+
+#[inline(always)]
+fn key(native_path: Option<u32>, link: Option<Link>) -> u64 {
+    let path = native_path.map_or(0, |path| u64::from(path) + 1);
+    let seed = mix(mix(0, path), link.map_or(0, Link::bits));
+    python::interpreter().map_or(seed, |python| python.fingerprint(seed))
+}
+
+/// Adds a word to a hash, by a folded multiplication.
+#[inline(always)]
+fn mix(hash: u64, word: u64) -> u64 {
+    let product = u128::from(hash ^ word ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
+    product as u64 ^ (product >> 64) as u64
+}
+
+/// The value at an address.
+///
+/// # Safety
+/// It must be readable, and aligned for `T`.
+#[inline(always)]
+unsafe fn peek<T: Copy>(address: usize) -> T {
+    // SAFETY: the caller's promise. Volatile, since the memory is the program's.
+    unsafe { std::ptr::with_exposed_provenance::<T>(address).read_volatile() }
+}

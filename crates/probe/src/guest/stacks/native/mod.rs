@@ -1,0 +1,225 @@
+//! Native frames, by the unwind tables that every Linux binary has. No frame pointers are needed.
+
+mod recognise;
+mod rules;
+
+use std::arch::asm;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use gputally_spool::{Code, ModuleId, Notice};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::loader::{Libraries, Role};
+use super::peek;
+use super::tree::{self, CodeId};
+pub use recognise::Recogniser;
+use recognise::Slot;
+use rules::{Base, Rule, Rules, SavedFp};
+
+/// A thousand Python frames can take five thousand native ones.
+const MAX_DEPTH: usize = 8192;
+
+/// The smallest page.
+const PAGE: usize = 4096;
+
+/// AArch64 signs a return address in the bits above these.
+const ADDRESS_BITS: usize = if cfg!(target_arch = "aarch64") { (1 << 48) - 1 } else { usize::MAX };
+
+/// Where unwinding starts. It must stay in the frame that made it, since `fp` is read as a slot.
+pub struct Registers {
+    pc: usize,
+    sp: usize,
+    fp: usize,
+}
+
+impl Registers {
+    #[inline(always)]
+    pub fn here() -> Self {
+        let (pc, sp, fp);
+        // SAFETY: it only reads registers. The `nop` keeps `pc - 1` past the prologue.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            asm!("nop", "lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp",
+                out("rax") pc, out("rcx") sp, out("rdx") fp, options(nomem, preserves_flags));
+        }
+        // SAFETY: the same. Naming x30 makes the function save its return address first.
+        #[cfg(target_arch = "aarch64")]
+        unsafe {
+            asm!("nop", "adr x0, .", "mov x1, sp", "mov x2, x29",
+                out("x0") pc, out("x1") sp, out("x2") fp, out("x30") _,
+                options(nomem, preserves_flags));
+        }
+        Self { pc, sp, fp }
+    }
+}
+
+pub struct NativeFrame {
+    /// `None` if the tree is full.
+    pub code: Option<CodeId>,
+    pub role: Role,
+    /// Where its function begins, or 0.
+    pub function: usize,
+    /// Its part of the stack; empty if it could not be unwound.
+    pub extent: Range<usize>,
+}
+
+#[derive(Default)]
+pub struct Unwound {
+    /// Innermost first.
+    pub frames: Vec<NativeFrame>,
+    /// Each word of the stack that led to them. Those before it decide where the next one lies.
+    slots: Vec<Slot>,
+    may_unload: bool,
+}
+
+/// What is known of a return address.
+#[derive(Clone, Copy)]
+struct Place {
+    code: Option<CodeId>,
+    library: KnownLibrary,
+    rule: Option<Rule>,
+}
+
+#[derive(Clone, Copy)]
+struct KnownLibrary {
+    id: ModuleId,
+    role: Role,
+    may_unload: bool,
+}
+
+/// By address, so they hold until a library is unloaded.
+#[derive(Default)]
+struct Places {
+    unloads: u64,
+    places: FxHashMap<usize, Place>,
+    libraries: FxHashMap<usize, KnownLibrary>,
+    rules: Rules,
+}
+
+/// This thread's frames, as far out as the tables lead: generated code, which has none, ends them.
+pub fn unwind(registers: &Registers, libraries: &Libraries) -> Unwound {
+    static PLACES: LazyLock<Mutex<Places>> = LazyLock::new(Mutex::default);
+    let mut places = PLACES.lock();
+    if places.unloads != libraries.changes.unloads {
+        *places = Places { unloads: libraries.changes.unloads, ..Places::default() };
+    }
+    let (mut walk, mut unwound) = (Walk::from(registers), Unwound::default());
+    // The slots up to the last return address that was one.
+    let mut sure = 0;
+    while let Some(Place { code, library, rule }) = places.at(walk.pc, libraries) {
+        sure = walk.slots.len();
+        let (start, function) = (walk.sp, rule.map_or(0, |rule| rule.function));
+        let stepped = rule.and_then(|rule| walk.step(rule));
+        unwound.may_unload |= library.may_unload;
+        let extent = start..walk.sp;
+        unwound.frames.push(NativeFrame { code, role: library.role, function, extent });
+        if unwound.frames.len() == MAX_DEPTH {
+            let cause = format!("a stack was cut to its innermost {MAX_DEPTH} native frames");
+            tree::lock().notice(Notice::without_fix(cause));
+            break;
+        }
+        if stepped.is_none() {
+            break;
+        }
+    }
+    // What ended the walk may lie past the top of a fiber's stack, and be unmapped later.
+    let page = |slot: &Slot| (registers.sp + slot.offset as usize) / PAGE;
+    let last_page = walk.slots[..sure].last().map_or(registers.sp / PAGE, page);
+    let safe = walk.slots[sure..].iter().take_while(|slot| page(slot) <= last_page).count();
+    walk.slots.truncate(sure + safe);
+    Unwound { slots: walk.slots, ..unwound }
+}
+
+impl Places {
+    fn at(&mut self, pc: usize, libraries: &Libraries) -> Option<Place> {
+        if let Some(&place) = self.places.get(&pc) {
+            return Some(place);
+        }
+        // A call may be its function's last instruction.
+        let call = pc.checked_sub(1)?;
+        let holder = libraries.holding(call)?;
+        let start = holder.segments(libc::PT_LOAD).next()?.start;
+        let library = *self.libraries.entry(start).or_insert_with(|| {
+            // SAFETY: it has a frame on this thread's stack.
+            let (module, role) = unsafe { holder.describe() };
+            KnownLibrary { id: tree::lock().module(module), role, may_unload: holder.may_unload() }
+        });
+        let address = pc.wrapping_sub(holder.bias) as u64;
+        let code = tree::lock().code(Code::Native { module: library.id, address });
+        // SAFETY: it has a frame on this thread's stack.
+        let rule = unsafe { self.rules.at(holder, call) };
+        Some(*self.places.entry(pc).or_insert(Place { code, library, rule }))
+    }
+}
+
+/// The registers of one frame after another.
+struct Walk {
+    bottom: usize,
+    pc: usize,
+    sp: usize,
+    /// The slot that holds the frame pointer, which is read only if a rule needs it.
+    fp_slot: Option<usize>,
+    slots: Vec<Slot>,
+    readable_page: usize,
+}
+
+impl From<&Registers> for Walk {
+    fn from(registers: &Registers) -> Self {
+        Self {
+            bottom: registers.sp,
+            pc: registers.pc,
+            sp: registers.sp,
+            fp_slot: Some((&raw const registers.fp).expose_provenance()),
+            slots: Vec::new(),
+            readable_page: registers.sp / PAGE,
+        }
+    }
+}
+
+impl Walk {
+    /// Moves to the caller.
+    fn step(&mut self, rule: Rule) -> Option<()> {
+        let by_fp = rule.base != Base::Sp || matches!(rule.saved_fp, SavedFp::FromFp(_));
+        let fp = if by_fp { self.read(self.fp_slot?)? } else { 0 };
+        let cfa = match rule.base {
+            Base::Sp => self.sp.checked_add_signed(rule.offset)?,
+            Base::Fp => fp.checked_add_signed(rule.offset)?,
+            Base::BehindFp => self.read(fp.checked_add_signed(rule.offset)?)?,
+        };
+        if cfa <= self.sp {
+            return None;
+        }
+        self.pc = self.read(cfa.checked_add_signed(rule.return_address?)?)? & ADDRESS_BITS;
+        self.sp = cfa;
+        self.fp_slot = match rule.saved_fp {
+            SavedFp::Unchanged => self.fp_slot,
+            SavedFp::FromCfa(offset) => cfa.checked_add_signed(offset),
+            SavedFp::FromFp(offset) => fp.checked_add_signed(offset),
+            SavedFp::Lost => None,
+        };
+        Some(())
+    }
+
+    fn read(&mut self, address: usize) -> Option<usize> {
+        let offset = u32::try_from(address.checked_sub(self.bottom)?).ok()?;
+        let page = address / PAGE;
+        if address % 8 != 0 || page != self.readable_page && !is_readable(address) {
+            return None;
+        }
+        self.readable_page = page;
+        // SAFETY: just found readable and aligned.
+        let value = unsafe { peek(address) };
+        self.slots.push(Slot { offset, value });
+        Some(value)
+    }
+}
+
+/// Asks the kernel, by a call that every sandbox allows: it reads the mask, and only then refuses
+/// the meaningless request.
+fn is_readable(address: usize) -> bool {
+    // SAFETY: a request of -1 changes nothing.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1_isize, address, 0_usize, 8_usize) };
+    std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
+}

@@ -1,0 +1,22 @@
+//! Where stacks cannot be taken: Windows, and processors other than x86-64 and AArch64.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use gputally_spool::{Notice, Record, StackId};
+
+/// Gives no stacks, and says so once.
+#[derive(Default)]
+pub struct Stacks {
+    said: AtomicBool,
+}
+
+impl Stacks {
+    pub fn here(&self, mut send: impl FnMut(Record)) -> Option<StackId> {
+        if !self.said.load(Ordering::Relaxed) && !self.said.swap(true, Ordering::Relaxed) {
+            send(Record::Notice(Notice::without_fix(
+                "launches have no source lines: stacks are taken only on Linux, on x86-64 and AArch64",
+            )));
+        }
+        None
+    }
+}
