@@ -41,7 +41,10 @@ impl Stacks {
         let registers = Registers::here();
         let stack = with_known(|known| known.whole(&registers));
         if self.declared.is_behind() {
-            unless_forked(|| self.declared.catch_up(send).into())?;
+            return unless_forked(|| {
+                self.declared.catch_up(send);
+                stack
+            });
         }
         stack
     }

@@ -205,7 +205,7 @@ impl Walk {
     fn read(&mut self, address: usize) -> Option<usize> {
         let offset = u32::try_from(address.checked_sub(self.bottom)?).ok()?;
         let page = address / PAGE;
-        if address % 8 != 0 || page != self.readable_page && !is_readable(address) {
+        if !address.is_multiple_of(8) || page != self.readable_page && !is_readable(address) {
             return None;
         }
         self.readable_page = page;

@@ -44,12 +44,10 @@ unsafe fn instruction_offset(layout: &Layout, frame: usize, code: usize) -> Opti
         let mut bytecode = code + layout.code.bytecode;
         if let Some((index, copies)) = layout.bytecode_copies {
             let index = peek::<u32>(frame + index) as usize;
-            while index > 0 {
-                let array: usize = peek(code + copies);
+            let mut array = 0;
+            while index > 0 && array != peek::<usize>(code + copies) {
+                array = peek(code + copies);
                 bytecode = peek(array + 8 + 8 * index);
-                if array == peek::<usize>(code + copies) {
-                    break;
-                }
             }
         }
         let first = 2 * peek::<u32>(code + layout.code.first_traceable) as usize;
