@@ -7,8 +7,11 @@
 mod activity;
 mod builder;
 mod gather;
+pub mod sampling;
 mod source;
 mod stacks;
 mod tally;
+mod vendor;
 
 pub use builder::{Builder, build, open};
+pub use vendor::Vendor;

@@ -4,8 +4,8 @@ mod commands;
 mod embedded;
 mod launch;
 mod messages;
-mod nvidia;
 mod platform;
+mod vendors;
 
 use std::process::ExitCode;
 

@@ -22,8 +22,9 @@ mod value;
 pub mod vendor;
 
 pub use catalog::{
-    Block, Catalog, Counter, DataType, Driver, DriverEvent, Event, EventName, Hardware,
-    HardwareEvent, MissingCounter, PORTABLE_HARDWARE, Query, Source, Stage, Unit, Uuid,
+    AskedName, Block, Catalog, CatalogFile, Counter, CounterRequest, DEFAULT_GROUP, DataType,
+    Driver, DriverEvent, Event, EventName, Hardware, HardwareEvent, MissingCounter, NameKind,
+    PORTABLE_HARDWARE, Query, Source, Stage, Unit, UserCounters, Uuid,
 };
 pub use error::{Error, Result};
 pub use formula::ZeroDivision;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gputally_core::{self as core, Catalog, Counter, DriverEvent, Event, Raw, SampleType, Unit};
 
 use crate::cupti::{Chip, Collection, Cupti, MetricInfo, candidates};
-use crate::portable::{PORTABLE, Portable, spelt_out};
+use crate::portable::{PORTABLE, Portable, default_counters, portable_twin, sets, spelt_out};
 use crate::{Error, Result};
 
 /// A chip of each CUDA architecture.
@@ -30,24 +30,14 @@ pub fn catalog(chip: &Arc<Chip>, peak_dram_bytes_per_s: Option<f64>) -> Catalog 
     let mut catalog = Catalog::new();
     catalog.add_tag("nvidia");
     catalog.add_tag(chip.name());
-    let arch = CHIPS.iter().find(|(_, name)| *name == chip.name());
-    arch.into_iter().for_each(|(arch, _)| catalog.add_tag(arch));
+    architecture_of(chip.name()).into_iter().for_each(|arch| catalog.add_tag(arch));
     if let Some(peak) = peak_dram_bytes_per_s {
         catalog.add_constant("peak_bytes_per_ns", peak / 1e9);
     }
     catalog.set_driver(Arc::new(Metrics(Arc::clone(chip))));
-    for portable in &PORTABLE {
-        let defined = definition(portable, chip).map(|text| catalog.define("portable", &text));
-        if !matches!(defined, Some(Ok(()))) {
-            let reason = match chip.collection() {
-                Collection::Samples => {
-                    format!("it cannot be sampled on {}; use --exact", chip.name())
-                }
-                Collection::Ranges => format!("CUPTI cannot count it on {}", chip.name()),
-            };
-            catalog.add_missing(portable.name, &reason);
-        }
-    }
+    PORTABLE.iter().for_each(|portable| add_portable(&mut catalog, portable, chip));
+    sets().into_iter().for_each(|(name, members)| catalog.add_set(name, members));
+    catalog.add_set(core::DEFAULT_GROUP, default_counters().map(String::from).collect());
     catalog.into_own(match chip.collection() {
         Collection::Ranges => SampleType::Discrete,
         Collection::Samples => SampleType::Streaming,
@@ -76,7 +66,8 @@ pub fn arch_catalog(arch: &str, sample_type: SampleType) -> Option<Result<Catalo
         }
         let collection =
             if sample_type.streams() { Collection::Samples } else { Collection::Ranges };
-        Ok(catalog(&Arc::new(Chip::named(cupti, name, collection)?), None))
+        // Any peak will do for listing and planning, so that both agree with a run.
+        Ok(catalog(&Arc::new(Chip::named(cupti, name, collection)?), Some(f64::NAN)))
     })
 }
 
@@ -85,17 +76,49 @@ pub fn is_additive(metric: &str) -> bool {
     [".sum", ".avg", ".min", ".max"].iter().any(|rollup| metric.ends_with(rollup))
 }
 
-fn definition(portable: &Portable, chip: &Chip) -> Option<String> {
-    let formulas = match chip.collection() {
-        Collection::Ranges => portable.for_ranges,
-        Collection::Samples => portable.for_samples,
-    };
+/// The CUDA architecture of a chip: its own, or else that of its family's first.
+fn architecture_of(chip: &str) -> Option<&'static str> {
+    let is_of_family =
+        |(_, first): &&(_, &str)| chip.get(..4) == first.get(..4) && *first != "GA100";
+    let own = CHIPS.iter().find(|(_, name)| *name == chip);
+    let turing =
+        || CHIPS.iter().find(|(_, first)| chip.starts_with("TU") && first.starts_with("TU"));
+    own.or_else(|| CHIPS.iter().find(is_of_family)).or_else(turing).map(|(arch, _)| *arch)
+}
+
+/// A stream also gives it under the names that it has when it is counted exactly.
+fn add_portable(catalog: &mut Catalog, portable: &Portable, chip: &Chip) {
+    let Portable { name, unit, about, .. } = portable;
+    let streams = chip.collection() == Collection::Samples;
+    let formulas = if streams { portable.for_samples } else { portable.for_ranges };
     let formula = formulas.iter().map(|formula| spelt_out(formula)).find(|formula| {
         let mut metrics = formula.split([' ', '(', ')']).filter(|word| word.contains("__"));
         metrics.all(|metric| chip.describe(metric).is_some())
-    })?;
-    let Portable { name, unit, about, .. } = portable;
-    Some(format!("group Portable\ncounter {name} = {formula}\nunit {unit}\nabout {about}"))
+    });
+    let twins = portable.for_ranges.iter().filter(|it| streams && !it.contains(' '));
+    let twins = twins.map(|twin| spelt_out(twin)).take(1).filter(|it| Some(it) != formula.as_ref());
+    for (name, group) in [(name.to_string(), "Portable")].into_iter().chain(twins.zip(["Twins"])) {
+        let text = |formula| {
+            format!("group {group}\ncounter {name} = {formula}\nunit {unit}\nabout {about}")
+        };
+        if formula.as_ref().is_none_or(|it| catalog.define("portable", &text(it)).is_err()) {
+            catalog.add_missing(&name, &why_missing(portable, chip));
+        }
+    }
+}
+
+fn why_missing(portable: &Portable, chip: &Chip) -> String {
+    let name = chip.name();
+    if portable.name.starts_with("dram_") && chip.describe_any("dram__cycles_elapsed").is_none() {
+        return format!(
+            "{name} shares the system's memory, and has no DRAM counters; with --exact, \
+             lts__d_sectors_fill_sysmem counts the 32-byte sectors that it reads"
+        );
+    }
+    match chip.collection() {
+        Collection::Samples => format!("it cannot be sampled on {name}; use --exact"),
+        Collection::Ranges => format!("CUPTI cannot count it on {name}"),
+    }
 }
 
 /// What only CUPTI knows.
@@ -121,7 +144,10 @@ impl core::Driver for Metrics {
         let spellings = [name.to_owned(), name.to_ascii_lowercase()];
         let mut names =
             spellings.iter().flat_map(|name| suffixes.map(|suffix| name.clone() + suffix));
-        names.find_map(|name| Some(counter(&name, self.0.describe(&name)?)))
+        let found = names.find_map(|name| Some(counter(&name, self.0.describe(&name)?)))?;
+        let streams_wrongly = self.0.collection() == Collection::Samples
+            && portable_twin(found.name()).is_some_and(|twin| twin.for_samples.is_empty());
+        (!streams_wrongly).then_some(found)
     }
 }
 
@@ -154,4 +180,19 @@ fn counter(name: &str, info: MetricInfo) -> Counter {
 /// A value from CUPTI, which gives NaN for what it did not count.
 pub fn raw(value: f64) -> Raw {
     if value.is_finite() { Raw::Real(value) } else { Raw::Missing("CUPTI gave no value".into()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::architecture_of;
+
+    #[test]
+    fn every_chip_of_a_family_has_its_architecture() {
+        let chips = ["TU117", "GA100", "GA107", "GA10B", "AD104", "GB102", "GB205", "GB20B"];
+        let numbers = [75, 80, 86, 87, 89, 100, 120, 121];
+        assert_eq!(
+            chips.map(|chip| architecture_of(chip).unwrap()),
+            numbers.map(|n| format!("sm_{n}"))
+        );
+    }
 }

@@ -18,6 +18,7 @@ pub struct Error {
 
 const HARDWARE_BUSY: u32 = 26;
 const OUT_OF_MEMORY: u32 = 8;
+const NO_OLDER_PROFILER: u32 = 38;
 
 impl Error {
     pub(crate) fn new(cause: impl Into<String>) -> Self {
@@ -31,12 +32,23 @@ impl Error {
 
     pub(crate) fn from_cupti(function: &str, code: u32, name: &str) -> Self {
         let error = match code {
-            35 | 40 => Self::new("this user may not read the GPU's counters (ERR_NVGPUCTRPERM)")
+            35 => Self::new("this user may not read the GPU's counters (ERR_NVGPUCTRPERM)")
                 .with_fix(
                     "run as root (in Docker, with --cap-add SYS_ADMIN), or allow every user and \
                      reboot: echo 'options nvidia NVreg_RestrictProfilingToAdminUsers=0' | \
                      sudo tee /etc/modprobe.d/nvidia-counters.conf && sudo update-initramfs -u",
                 ),
+            40 => Self::new("the hypervisor does not let this virtual machine read the counters")
+                .with_fix(
+                    "have the host's administrator allow profiling for this vGPU, by its plugin \
+                     parameter enable_profiling=1",
+                ),
+            NO_OLDER_PROFILER => Self::new(
+                "counting exactly needs CUPTI's cuptiProfiler session, which Rubin and later GPUs lack",
+            )
+            .with_fix("drop --exact, to get sampled counters"),
+            46 => Self::new("this CUPTI does not know the GPU's chip")
+                .with_fix("give the path of a newer one to --cupti"),
             HARDWARE_BUSY => Self::new("another program holds the GPU's counters").with_fix(
                 "stop Nsight Compute or Nsight Systems, or pause DCGM: dcgmi profile --pause",
             ),
@@ -60,6 +72,15 @@ impl Error {
     /// Whether this user lacks the permission for counters.
     pub(crate) fn is_forbidden(&self) -> bool {
         matches!(self.code, Some(35 | 40))
+    }
+
+    /// Whether the GPU is too new for the `cuptiProfiler*` functions.
+    pub(crate) fn lacks_older_profiler(&self) -> bool {
+        self.code == Some(NO_OLDER_PROFILER)
+    }
+
+    pub(crate) fn overflow() -> Self {
+        Self { code: Some(OUT_OF_MEMORY), ..Self::new("the sampler's buffer overflowed") }
     }
 
     /// Whether the hardware's buffer filled before it was read.

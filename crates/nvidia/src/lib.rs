@@ -3,6 +3,7 @@
 //! This crate is internal: programs use what `gputally` re-exports.
 
 mod catalog;
+mod clock;
 pub mod cupti;
 mod driver;
 mod error;
@@ -13,10 +14,11 @@ mod stream;
 mod turn;
 
 pub use catalog::{arch_catalog, catalog, event_names, is_additive, raw};
+pub use clock::UnixClock;
 pub use cupti::activity::{serial_trace_overhead, tracer_instructions};
 pub use driver::{Context, Driver, Gpu};
 pub use error::{Error, Result};
-pub use portable::{default_counters, is_fact, is_portable_or_set, is_set, sets};
-pub use selection::{Selection, define_all};
+pub use portable::{default_counters, is_portable, sets};
+pub use selection::Selection;
 pub use stream::stream_source;
 pub use turn::Turn;

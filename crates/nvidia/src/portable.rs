@@ -6,13 +6,13 @@ pub(crate) struct Portable {
     pub name: &'static str,
     pub unit: &'static str,
     pub about: &'static str,
-    /// Collected unless it would cost a pass.
+    /// Collected unasked.
     pub by_default: bool,
     pub for_ranges: &'static [&'static str],
     pub for_samples: &'static [&'static str],
 }
 
-pub(crate) const PORTABLE: [Portable; 9] = [
+pub(crate) static PORTABLE: [Portable; 9] = [
     Portable {
         name: "time_ns",
         unit: "nanoseconds",
@@ -30,6 +30,8 @@ pub(crate) const PORTABLE: [Portable; 9] = [
         for_samples: &[
             "dram__bytes_read.sum",
             "dram__bytes_op_read.sum",
+            // CUPTI 12.6 and 12.8 sample no bytes, and on Turing the next name takes two passes.
+            "FBPA.TriageA.dramc__read_throughput{elapsed} / 100 * peak_bytes_per_ns * gpu__time_duration.sum",
             "dram__read_throughput{elapsed} / 100 * peak_bytes_per_ns * gpu__time_duration.sum",
         ],
     },
@@ -43,6 +45,7 @@ pub(crate) const PORTABLE: [Portable; 9] = [
         for_samples: &[
             "dram__bytes_write.sum",
             "dram__bytes_op_write.sum",
+            "FBPA.TriageA.dramc__write_throughput{elapsed} / 100 * peak_bytes_per_ns * gpu__time_duration.sum",
             "dram__write_throughput{elapsed} / 100 * peak_bytes_per_ns * gpu__time_duration.sum",
         ],
     },
@@ -143,27 +146,20 @@ pub fn sets() -> [(&'static str, Vec<String>); 4] {
     ]
 }
 
-/// The counters that a run collects unless they would cost a pass.
+/// The counters that a run collects unasked.
 pub fn default_counters<'a>() -> impl Iterator<Item = &'a str> {
     PORTABLE.iter().filter(|portable| portable.by_default).map(|portable| portable.name)
 }
 
-/// Whether a name has the form of Nsight Compute's facts of a launch or device, which are not counted.
-pub fn is_fact(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    name.starts_with("launch__")
-        || name.starts_with("device__")
-        || name.contains("__maximum_warps_")
+/// Whether this is the name of a portable metric, which is known without CUPTI.
+pub fn is_portable(name: &str) -> bool {
+    PORTABLE.iter().any(|portable| portable.name.eq_ignore_ascii_case(name))
 }
 
-/// Whether this names one of the [`sets`].
-pub fn is_set(name: &str) -> bool {
-    sets().iter().any(|(set, _)| set.eq_ignore_ascii_case(name))
-}
-
-/// Whether this is a name of ours for NVIDIA's GPUs, which can be known without CUPTI.
-pub fn is_portable_or_set(name: &str) -> bool {
-    is_set(name) || PORTABLE.iter().any(|portable| portable.name.eq_ignore_ascii_case(name))
+/// The portable metric that is just this one of NVIDIA's, when it is counted exactly.
+pub(crate) fn portable_twin(name: &str) -> Option<&'static Portable> {
+    let is_it = |formula: &&str| spelt_out(formula).eq_ignore_ascii_case(name);
+    PORTABLE.iter().find(|portable| portable.for_ranges.iter().any(is_it))
 }
 
 pub(crate) fn spelt_out(formula: &str) -> String {

@@ -66,7 +66,8 @@ impl StreamSource for Source {
         let settle = match period {
             Period::Time(time) => time,
             Period::Clocks(clocks) => Duration::from_nanos(4 * u64::from(clocks)),
-        };
+        }
+        .max(8 * Period::shortest(chip.name()));
         std::thread::sleep(2 * settle);
         let (samples, width) = (Samples::default(), metrics.len());
         Ok(Box::new(Stream { sampler: Some((sampler, turn)), settle, samples, width, whole: true }))

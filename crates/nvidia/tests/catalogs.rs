@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use gputally_core::{Catalog, Error, Plan, PlanOptions, Unit};
+use gputally_core::{Catalog, CatalogFile, CounterRequest, Error, Plan, PlanOptions, Unit};
 use gputally_nvidia::cupti::{Chip, Collection, Cupti};
 use gputally_nvidia::{Selection, catalog, default_counters, sets};
 
@@ -15,7 +15,7 @@ fn of(chip: &str, collection: Collection) -> Catalog {
 }
 
 fn select(catalog: &Catalog, names: &[&str]) -> Selection {
-    Selection::new(catalog, &names.iter().map(|name| name.to_string()).collect::<Vec<_>>()).unwrap()
+    Selection::new(catalog, &CounterRequest::new(names, Vec::new())).unwrap()
 }
 
 fn names(selection: &Selection) -> Vec<&str> {
@@ -66,7 +66,7 @@ fn twelve_common_metrics_take_the_nine_passes_that_nsight_compute_takes() {
     let twelve: Vec<_> = twelve.split_whitespace().collect();
     let selection = select(&catalog, &twelve);
     assert_eq!(selection.plan.passes().len(), 9);
-    assert_eq!(names(&selection)[..12], twelve);
+    assert_eq!(names(&selection), twelve);
     let five =
         Plan::new(&catalog, catalog.find_all(&twelve[..5]).unwrap(), &PlanOptions::default());
     assert_eq!(five.unwrap().passes().len(), 1);
@@ -76,7 +76,7 @@ fn twelve_common_metrics_take_the_nine_passes_that_nsight_compute_takes() {
 fn hopper_has_every_member_of_every_set() {
     let catalog = of("GH100", Collection::Ranges);
     for (set, members) in sets() {
-        assert_eq!(names(&select(&catalog, &[set]))[..members.len()], members);
+        assert_eq!(names(&select(&catalog, &[set])), members);
     }
 }
 
@@ -97,13 +97,43 @@ fn a_metric_is_found_in_any_case_and_a_misspelt_one_gets_near_names() {
 #[test]
 fn a_sampled_metric_stands_under_the_name_that_was_asked_for() {
     let selection = select(&of("GH100", Collection::Samples), &["smsp__inst_executed.sum"]);
-    let place = |wanted| selection.columns.iter().find(|(name, _)| name == wanted).unwrap().1;
-    assert_eq!(place("smsp__inst_executed.sum"), place("instructions"));
+    assert_eq!(names(&selection), ["smsp__inst_executed.sum"]);
+    assert_eq!(selection.metrics, ["TPC.TriageCompute.sm__inst_executed_realtime.sum"]);
+}
+
+#[test]
+fn names_replace_the_defaults_unless_default_is_among_them() {
+    let catalog = of("GH100", Collection::Samples);
+    let asked = ["sm_active_percent", "compute_invocations"];
+    assert_eq!(names(&select(&catalog, &asked)), asked[..1]);
+    let with_defaults = select(&catalog, &["sm_active_percent", "Default"]);
+    assert_eq!(names(&with_defaults)[1..], default_counters().take(4).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_chip_with_no_dram_counters_says_so_and_does_not_send_the_user_to_exact_mode_for_them() {
+    for collection in [Collection::Samples, Collection::Ranges] {
+        let reasons = select(&of("GB20B", collection), &[]).reasons();
+        assert_eq!(reasons[0].0, "dram_read_bytes");
+        assert!(reasons[0].1.contains("has no DRAM counters"), "{reasons:?}");
+    }
+}
+
+#[test]
+fn a_catalog_for_several_vendors_gives_its_nvidia_counters_by_default() {
+    let text = "counter reuse = input_vertices / vertex_invocations\nunit ratio\nwhen sm_89\n\
+                counter traffic = dram_read_bytes + dram_write_bytes\nunit bytes\n\
+                counter mixed = instructions / compute_invocations\nunit ratio";
+    let file = CatalogFile { name: "own".into(), text: text.into() };
+    let request = CounterRequest::new([""], vec![file]);
+    let selection = Selection::new(&of("AD104", Collection::Samples), &request).unwrap();
+    assert_eq!(names(&selection).last(), Some(&"traffic"));
+    assert!(selection.reasons().last().unwrap().1.contains("cannot join"));
 }
 
 #[test]
 fn a_metric_that_would_need_a_second_pass_is_left_out_of_a_stream() {
-    let selection = select(&of("GH100", Collection::Samples), &["sm__throughput"]);
+    let selection = select(&of("GH100", Collection::Samples), &["sm__throughput", "default"]);
     assert!(selection.missing.iter().any(|(_, why)| matches!(why, Error::NeedsSecondPass { .. })));
     assert!(names(&selection).contains(&"dram_read_bytes"));
 }

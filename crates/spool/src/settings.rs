@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use gputally_core::CounterRequest;
 use serde::{Deserialize, Serialize};
 
 /// The environment variable that names the spool folder. Without it the probe does nothing.
@@ -30,10 +31,8 @@ pub enum Mode {
 pub struct Settings {
     /// How to measure.
     pub mode: Mode,
-    /// Counters or sets by name; empty for the default set.
-    pub counters: Vec<String>,
-    /// Users' own catalogs, as absolute paths.
-    pub catalogs: Vec<PathBuf>,
+    /// The counters to collect, and the user's own catalogs.
+    pub counters: CounterRequest,
     /// Time every launch, whatever that costs.
     pub trace_all: bool,
     /// Tie CUDA launches to NVTX ranges.

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use gputally_core::{Catalog, Counter, Event, Limit, PassPlan, Plan, PlanOptions};
+use gputally_core::{Catalog, Counter, CounterRequest, Event, Limit, PassPlan, Plan, PlanOptions};
 use gputally_report::table::width_of;
 use gputally_report::text::{counted, printable, wrap};
 use rustc_hash::FxHashSet;
@@ -31,10 +31,11 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let target = args.target.open()?;
+    let request = args.target.request(&args.counters)?;
+    let target = args.target.open(&request)?;
     let mut options = PlanOptions::default();
     options.max_events_per_pass = args.max_events.map(usize::from);
-    let plan = choose(&target.catalog, &args.counters)
+    let plan = choose(&target.catalog, &request)
         .and_then(|counters| Plan::new(&target.catalog, counters, &options))
         .map_err(|error| target.explain(error))?;
     deliver(None, |out| match args.target.format {
@@ -45,34 +46,11 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// The counters that the names stand for, each once.
-fn choose(catalog: &Catalog, names: &[String]) -> gputally_core::Result<Vec<Arc<Counter>>> {
-    let mut counters = Vec::new();
-    for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
-        let found = catalog.find(name).map(|counter| vec![counter]);
-        counters.extend(
-            found
-                .or_else(|miss| set(catalog, name).or_else(|| group(catalog, name)).ok_or(miss))?,
-        );
-    }
+fn choose(catalog: &Catalog, request: &CounterRequest) -> gputally_core::Result<Vec<Arc<Counter>>> {
+    let mut counters = catalog.find_all(request.names.iter().map(|asked| &asked.name))?;
     let mut seen = FxHashSet::default();
     counters.retain(|counter| seen.insert(counter.name().to_owned()));
     Ok(counters)
-}
-
-/// The members of one of NVIDIA's named sets that this chip has.
-fn set(catalog: &Catalog, name: &str) -> Option<Vec<Arc<Counter>>> {
-    let (_, names) =
-        gputally_nvidia::sets().into_iter().find(|set| set.0.eq_ignore_ascii_case(name))?;
-    let members: Vec<_> = names.iter().filter_map(|name| catalog.find(name).ok()).collect();
-    (!members.is_empty()).then_some(members)
-}
-
-fn group(catalog: &Catalog, name: &str) -> Option<Vec<Arc<Counter>>> {
-    let is_in = |counter: &&Arc<Counter>| {
-        ["all", counter.group()].iter().any(|own| own.eq_ignore_ascii_case(name))
-    };
-    let members: Vec<_> = catalog.counters().iter().filter(is_in).cloned().collect();
-    (!members.is_empty()).then_some(members)
 }
 
 fn counter_names<'p>(plan: &'p Plan, pass: &PassPlan) -> Vec<&'p str> {

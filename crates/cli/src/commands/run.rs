@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use clap::ValueHint;
 use gputally_spool::{Mode, Settings};
 
+use super::counters::parse_request;
 use crate::launch;
 
 const EXACT: &str = "Options of --exact";
@@ -19,7 +20,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Counters or sets to collect, by name [default: every cheap portable metric]
+    /// Counters, groups or sets to collect in place of the defaults; `default` names those
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     counters: Vec<String>,
 
@@ -129,8 +130,7 @@ impl Args {
         };
         Ok(Settings {
             mode: self.mode(),
-            counters: self.distinct_counters(),
-            catalogs: resolve_all("--catalog", &self.catalogs)?,
+            counters: parse_request(&self.counters, &self.catalogs)?,
             trace_all: self.trace_all,
             nvtx: self.nvtx || !self.ranges.is_empty(),
             marked_region: self.marked_region,
@@ -151,14 +151,5 @@ impl Args {
             (.., true) => Mode::Instructions,
             _ => Mode::Sampled,
         }
-    }
-
-    fn distinct_counters(&self) -> Vec<String> {
-        let mut seen = std::collections::HashSet::new();
-        let names = self.counters.iter().map(|name| name.trim());
-        names
-            .filter(|name| !name.is_empty() && seen.insert(name.to_lowercase()))
-            .map(String::from)
-            .collect()
     }
 }

@@ -1,13 +1,16 @@
-//! `gputally top`: the live counters of NVIDIA's GPUs, whoever is using them.
+//! `gputally top`: the live counters of GPUs, whoever is using them.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
+use gputally_capture::sampling::{Fault, LiveCounters, Reading, SystemClock};
+use gputally_spool::Settings;
 
 use super::format::Format;
-use crate::nvidia::{Live, Reading};
+use crate::vendors::{Vendors, refusal};
 
 /// Well within what the sampler holds.
 const DRAIN_EVERY: Duration = Duration::from_millis(200);
@@ -37,24 +40,43 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         let ordinal = device.trim_start_matches("cuda:").parse::<u32>();
         ordinal.with_context(|| format!("--device {device} is not a CUDA ordinal, such as cuda:0"))
     });
-    let mut gpus =
-        Live::open(ordinal.transpose()?).context("top needs an NVIDIA GPU's counters")?;
+    let mut gpus = open(ordinal.transpose()?).context("top needs an NVIDIA GPU's counters")?;
     ensure!(!gpus.is_empty(), "there is no such GPU; `gputally devices` lists them");
 
     for line in 0..args.count.unwrap_or(usize::MAX) {
-        gpus.iter_mut().try_for_each(Live::poll)?;
+        gpus.iter_mut().try_for_each(LiveCounters::poll).map_err(failure)?;
         let end = Instant::now() + Duration::from_millis(args.interval.into());
         while let Some(left) = end.checked_duration_since(Instant::now()) {
             std::thread::sleep(left.min(DRAIN_EVERY));
-            gpus.iter_mut().try_for_each(Live::poll)?;
+            gpus.iter_mut().try_for_each(LiveCounters::poll).map_err(failure)?;
         }
-        let readings: Vec<_> = gpus.iter_mut().map(Live::take_reading).collect();
+        let readings: Vec<_> = gpus.iter_mut().map(LiveCounters::take_reading).collect();
         match print(&readings, args.format, line % LINES_PER_HEADING == 0) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
             other => other?,
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The GPU with this ordinal, or else all. A vendor that has none here is a fault if no other has.
+fn open(ordinal: Option<u32>) -> anyhow::Result<Vec<LiveCounters>> {
+    let settings = Settings { counters: LiveCounters::request(), ..Settings::default() };
+    let (mut watched, mut absence) = (Vec::new(), None);
+    for hardware in Vendors::all().iter().filter_map(|vendor| vendor.hardware(&settings, None)) {
+        let Ok(hardware) = hardware.map_err(|why| absence = Some(why)) else { continue };
+        let mut gpus = hardware.gpus().map_err(failure)?;
+        gpus.retain(|(own, _)| ordinal.is_none_or(|ordinal| ordinal == *own));
+        for &(ordinal, uuid) in &gpus {
+            let source = hardware.find(uuid).map_err(failure)?;
+            watched.push(LiveCounters::new(ordinal, source, Arc::new(SystemClock), gpus.len()));
+        }
+    }
+    absence.filter(|_| watched.is_empty()).map_or(Ok(watched), |why| Err(refusal(why)))
+}
+
+fn failure(fault: Fault) -> anyhow::Error {
+    refusal(fault.into_notice())
 }
 
 fn print(readings: &[Reading], format: Format, heading: bool) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 mod conclusion;
 mod counters;
+mod feed;
 mod layers;
 mod names;
 mod output;
@@ -10,14 +11,17 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::sync::Arc;
 
 use anyhow::Context;
-use gputally_spool::{self as spool, Exit, Notice, Record, Settings, Start, Writer};
+use gputally_spool::{
+    self as spool, Control, Exit, Notice, Record, Settings, Start, Writer, handover,
+};
 
 use crate::embedded::{self, Probe};
 use crate::messages::say;
-use crate::nvidia::Companion;
 use crate::platform::{self, Supervisor};
+use crate::vendors::Vendors;
 use conclusion::Follower;
 use output::Output;
 
@@ -28,16 +32,25 @@ pub fn profile(
     settings: &Settings,
 ) -> anyhow::Result<ExitCode> {
     let supervisor = Supervisor::new().context("cannot catch signals")?;
+    let settings = &mut settings.clone();
+    let vendors = Vendors::for_run(settings, &command[0])?;
     let probe = embedded::unpack_probe()?;
-    let layers = layers::environment(&probe)?;
+    let mut environment = layers::environment(&probe)?;
+    environment.extend(vendors.environment(settings, &probe.library));
     let output = match output {
         Some(pattern) => Output::claim(&names::fill_in(pattern))?,
         None => Output::claim_unused(&names::default_stem(command))?,
     };
     let follower = Follower::start(output.spool());
-    let mut job = Job { command, probe, layers, output: &output, supervisor, log: None };
+    let observers = Control::create(output.spool(), true)
+        .map(|control| vendors.observers(settings, output.spool(), &Arc::new(control)));
+    let feed = feed::Feed::start(output.spool(), observers.unwrap_or_default());
+    let mut job =
+        Job { command, _probe: probe, environment, output: &output, supervisor, log: None };
 
-    let first = match job.attempt(settings.clone()) {
+    let first = job.attempt(settings.clone());
+    feed.finish();
+    let first = match first {
         Ok(first) => first,
         Err(error) => {
             drop((job, follower.stop()));
@@ -82,8 +95,9 @@ fn refuse(error: anyhow::Error) -> anyhow::Result<ExitCode> {
 /// One use of `run`, which may run the program several times.
 struct Job<'a> {
     command: &'a [OsString],
-    probe: Probe,
-    layers: Vec<(OsString, OsString)>,
+    _probe: Probe,
+    /// The variables that load the probe.
+    environment: Vec<(OsString, OsString)>,
     output: &'a Output,
     supervisor: Supervisor,
     /// The launcher's own file in the spool.
@@ -97,24 +111,17 @@ struct Attempt {
 }
 
 impl Job<'_> {
-    fn attempt(&mut self, mut settings: Settings) -> anyhow::Result<Attempt> {
-        let companion = Companion::prepare(
-            &mut settings,
-            self.command,
-            &self.probe.library,
-            self.output.spool(),
-        )?;
-        let status = self.run_program(&settings, &companion);
-        let finished = companion.finish();
-        Ok(Attempt { status: status?, wants_rerun: finished.wants_rerun })
+    fn attempt(&mut self, settings: Settings) -> anyhow::Result<Attempt> {
+        let status = self.run_program(&settings)?;
+        let wanted = self.output.spool().join(handover::RERUN_WANTED);
+        Ok(Attempt { status, wants_rerun: std::fs::remove_file(wanted).is_ok() })
     }
 
-    fn run_program(&mut self, settings: &Settings, companion: &Companion) -> anyhow::Result<i32> {
+    fn run_program(&mut self, settings: &Settings) -> anyhow::Result<i32> {
         let (spool, first) = (self.output.spool(), settings.attempt == 0);
         let unwritable = || format!("cannot write to {}", spool.display());
         settings.store(spool).with_context(unwritable)?;
         if first {
-            counters::check(settings, companion)?;
             self.begin_log(settings).with_context(unwritable)?;
         }
         anyhow::ensure!(!self.supervisor.asked_to_stop(), "stopped before the program started");
@@ -123,7 +130,7 @@ impl Job<'_> {
         program
             .args(&self.command[1..])
             .env(spool::FOLDER_VARIABLE, self.output.spool_for_program());
-        program.envs(self.layers.iter().cloned()).envs(companion.environment());
+        program.envs(self.environment.iter().cloned());
         let status = self
             .supervisor
             .run(&mut program)
@@ -164,13 +171,15 @@ impl Job<'_> {
         let run = Start {
             command: masked(self.command),
             mode: settings.mode,
-            counters: settings.counters.clone(),
+            counters: counters::names(&settings.counters),
             host: platform::host_name(),
             rank: spool::rank(),
             start_ns: spool::now_ns(),
         };
         let log = self.log.insert(Writer::create(self.output.spool(), "run")?);
-        log.write([Record::Start(Box::new(run))].into_iter().chain(counters::listed(settings)))
+        log.write(
+            [Record::Start(Box::new(run))].into_iter().chain(counters::listed(&settings.counters)),
+        )
     }
 
     /// Once the program has run, a fault of ours must not hide its status.

@@ -32,7 +32,8 @@ fn filters_reach_the_probe_and_a_range_turns_nvtx_on() {
 fn a_list_of_counters_may_have_spaces_gaps_and_repeats() {
     let flags = ["--counters", "time_ns, samples_passed,,", "--counters", "TIME_NS"];
     let settings = settings_seen_by_the_probe(&Scratch::new(), &flags);
-    assert_eq!(settings["counters"], serde_json::json!(["time_ns", "samples_passed"]));
+    let names = settings["counters"]["names"].as_array().unwrap().iter().map(|it| &it["name"]);
+    assert_eq!(names.collect::<Vec<_>>(), ["time_ns", "samples_passed"]);
 }
 
 #[test]
@@ -72,7 +73,7 @@ fn a_users_catalog_makes_its_counters_known_and_a_faulty_one_is_refused() {
     };
     catalog("input_vertices");
     let settings = settings_seen_by_the_probe(&scratch, &flags);
-    assert!(Path::new(settings["catalogs"][0].as_str().unwrap()).is_absolute());
+    assert_eq!(settings["counters"]["names"][0]["kind"], "query");
 
     catalog("input_vertixes");
     assert_says(&scratch.refusal(&flags), "mine:1");
@@ -81,7 +82,7 @@ fn a_users_catalog_makes_its_counters_known_and_a_faulty_one_is_refused() {
 #[test]
 fn a_missing_catalog_or_cupti_is_refused() {
     let scratch = Scratch::new();
-    assert_says(&scratch.refusal(&["--catalog", "absent"]), "--catalog absent: No such file");
+    assert_says(&scratch.refusal(&["--catalog", "absent"]), "the catalog absent: No such file");
     assert_says(&scratch.refusal(&["--cupti", "absent"]), "--cupti absent: No such file");
 }
 

@@ -99,6 +99,12 @@ impl Counter {
         &self.group
     }
 
+    /// A fact of a launch or a device: it has a name and no inputs, and so takes no pass.
+    #[doc(hidden)]
+    pub fn of_fact(name: &str) -> Self {
+        Self::new(name, Source::Software, "", Expr::number(f64::NAN))
+    }
+
     /// What a value means.
     pub fn description(&self) -> &str {
         &self.description

@@ -13,10 +13,6 @@ use crate::{Error, Result};
 const MAX_FILE_OPERATIONS: u32 = 10_000_000;
 
 impl Catalog {
-    /// The longest catalog file, in bytes.
-    #[doc(hidden)]
-    pub const MAX_FILE_BYTES: usize = notation::MAX_FILE_BYTES;
-
     /// Adds the counters of a catalog file, or none if it has a fault. `file` is for messages.
     pub fn define(&mut self, file: &str, text: &str) -> Result<()> {
         let before = Arc::clone(&self.hardware);
@@ -24,6 +20,14 @@ impl Catalog {
             self.hardware = before;
             Error::BadCatalog { file: file.into(), line: line.unwrap_or(1), cause }
         })
+    }
+
+    /// How many of the first words of a catalog file name something here. Of the faults that
+    /// several catalogs find in a file, that of the one which knows most of it is the true one.
+    #[doc(hidden)]
+    pub fn words_known(&self, text: &str) -> usize {
+        let words = text.split(|it| !formula::is_name_character(it)).filter(|it| !it.is_empty());
+        words.take(2000).filter(|word| self.resolve(word).is_some()).count()
     }
 
     fn try_define(&mut self, text: &str) -> Result<(), Fault> {

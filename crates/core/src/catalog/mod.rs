@@ -3,9 +3,12 @@
 mod counter;
 mod define;
 mod event;
+mod groups;
 mod hardware;
 mod notation;
 mod queries;
+mod request;
+mod tags;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -15,7 +18,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use counter::{Counter, DataType, Source, Unit, Uuid};
 pub(crate) use event::Run;
 pub use event::{DriverEvent, Event, HardwareEvent, Query};
+pub use groups::DEFAULT_GROUP;
 pub use hardware::{Block, EventName, Hardware, Stage};
+pub use request::{AskedName, CatalogFile, CounterRequest, NameKind, UserCounters};
 
 use crate::{Error, Plan, PlanOptions, Result, SampleType};
 
@@ -73,6 +78,8 @@ pub struct Catalog {
     /// By name in lower case.
     constants: FxHashMap<Box<str>, f64>,
     tags: Vec<String>,
+    /// Each with the names of its members.
+    sets: Vec<(String, Vec<String>)>,
     missing: Vec<MissingCounter>,
 }
 
@@ -122,6 +129,7 @@ impl Catalog {
             hardware: Arc::default(),
             constants: FxHashMap::default(),
             tags: Vec::new(),
+            sets: Vec::new(),
             missing: Vec::new(),
         }
     }
@@ -189,6 +197,10 @@ impl Catalog {
     /// Makes the sections of catalog files that say `when TAG` apply.
     pub fn add_tag(&mut self, tag: &str) {
         self.tags.push(tag.into());
+    }
+
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.tags.iter().any(|own| own.eq_ignore_ascii_case(tag))
     }
 
     pub fn set_driver(&mut self, driver: Arc<dyn Driver>) {
@@ -280,12 +292,25 @@ impl Catalog {
         self.lookup(name).ok_or_else(|| self.explain_miss(name))
     }
 
-    /// The counters with these names, in their order.
+    /// The counters with these names, in their order. The name of a [group](Self::group) gives
+    /// those of its members that are not named otherwise.
     pub fn find_all(
         &self,
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Vec<Arc<Counter>>> {
-        names.into_iter().map(|name| self.find(name.as_ref())).collect()
+        let (mut counters, mut taken) = (Vec::new(), FxHashSet::default());
+        for name in names {
+            match self.group(name.as_ref()) {
+                Some(members) => counters.extend(members.into_iter().map(|it| (it, true))),
+                None => {
+                    let counter = self.find(name.as_ref())?;
+                    taken.insert(key(counter.name()));
+                    counters.push((counter, false));
+                }
+            }
+        }
+        counters.retain(|(counter, is_member)| !is_member || taken.insert(key(counter.name())));
+        Ok(counters.into_iter().map(|(counter, _)| counter).collect())
     }
 
     /// The names of the events that a counter reads. One name stands for all of its instances.

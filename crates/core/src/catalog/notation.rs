@@ -46,6 +46,14 @@ pub(super) fn read<'t>(text: &'t str, tags: &[String]) -> Result<Vec<Statement<'
     Ok(reader.statements)
 }
 
+/// The name after each `counter`, in whatever section, and whatever faults the file has.
+pub(super) fn counter_names(text: &str) -> impl Iterator<Item = &str> {
+    text.trim_start_matches('\u{feff}').split(['\n', '\r']).filter_map(|line| {
+        let (word, rest) = line.trim_start().split_once(char::is_whitespace)?;
+        word.eq_ignore_ascii_case("counter").then_some(rest.split_once('=')?.0.trim())
+    })
+}
+
 struct Reader<'t, 'c> {
     tags: &'c [String],
     statements: Vec<Statement<'t>>,
@@ -93,8 +101,10 @@ impl<'t> Reader<'t, '_> {
             return Err("`when` needs architectures, as in `when gfx11 gfx12`, or `all`".into());
         }
         let own = || self.tags.iter().map(String::as_str).chain(["all"]);
-        let mut tags = tags.split([' ', '\t', ',']);
-        self.applies = tags.any(|tag| own().any(|own| own.eq_ignore_ascii_case(tag)));
+        let is_own = |tag: &str| own().any(|own| own.eq_ignore_ascii_case(tag));
+        let mut tags = tags.split([' ', '\t', ',']).filter(|tag| !tag.is_empty());
+        tags.clone().filter(|tag| !is_own(tag)).try_for_each(super::tags::check)?;
+        self.applies = tags.any(is_own);
         self.open = false;
         Ok(())
     }

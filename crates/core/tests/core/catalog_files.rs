@@ -22,7 +22,7 @@ counter bytes = max(sum(B.READS),
 let line = 64
 event B.READS = 3
 
-when other
+when gfx12
 counter elsewhere = NO.SUCH
     unit items
 ";
@@ -143,7 +143,7 @@ fn what_is_past_a_limit_is_refused_and_what_is_below_it_is_not() {
     assert_fault(&(large + &many), 224, "over 10000000 operations");
     assert!(defined(&format!("let a = 1{}", " + x1".repeat(10_000))).is_ok());
     assert!(defined(&lines(5000, |n| format!("counter c{n} = {n} * x1\nunit items\n"))).is_ok());
-    assert_fault(&"#".repeat(Catalog::MAX_FILE_BYTES + 1), 1, "over 4 MiB");
+    assert_fault(&"#".repeat((4 << 20) + 1), 1, "over 4 MiB");
 }
 
 proptest! {

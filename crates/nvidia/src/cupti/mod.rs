@@ -28,10 +28,14 @@ pub use pc_sampler::{Hits, PcSampler, PcWatch, Place};
 pub use ranges::{Counts, RangeProfiler, Ranges};
 pub use sampler::{Period, Sampler, Samples};
 
-use crate::{Error, Result, platform};
+use crate::{Driver, Error, Result, platform};
 
 /// `CUPTI_API_VERSION` of 12.6, which brought the sampler.
 const OLDEST_VERSION: u32 = 24;
+
+/// With no driver, any call into 13.2 overflows the stack, and later releases answer none. So they
+/// are told by a function that they export.
+const NEW_IN_13_2: &[u8] = b"cuptiActivityEnable_v2\0";
 
 /// CUPTI sets its tables up on first use, and fails if two threads get there at once.
 static SETTING_UP: Mutex<()> = Mutex::new(());
@@ -55,18 +59,48 @@ impl Cupti {
         }
         let cupti = match platform::loaded_library("libcupti") {
             Some(loaded) => Self::load(&loaded)?,
-            None => {
-                candidates.iter().find_map(|path| Self::load(path).ok()).ok_or_else(not_found)?
-            }
+            None => Self::first_usable(candidates)?,
         };
         Ok(found.insert(cupti))
     }
 
+    /// If none will do, the fault is that of the first one that is there.
+    fn first_usable(candidates: &[PathBuf]) -> Result<&'static Self> {
+        let mut fault = None;
+        for path in candidates {
+            match open(path).map(|library| Self::check(path, library)) {
+                Ok(Ok(cupti)) => return Ok(cupti),
+                Ok(Err(error)) => drop(fault.get_or_insert(error)),
+                Err(error) if path.is_file() => drop(fault.get_or_insert(unloadable(&error))),
+                Err(_) => {}
+            }
+        }
+        Err(fault.unwrap_or_else(not_found))
+    }
+
     /// The copy at this path.
     pub fn load(path: &Path) -> Result<&'static Self> {
-        let library = open(path).map_err(|error| Error::new(error.to_string()))?;
+        Self::check(path, open(path).map_err(|error| unloadable(&error))?)
+    }
+
+    fn check(path: &Path, library: Library) -> Result<&'static Self> {
+        // SAFETY: the symbol is only looked for.
+        let needs_driver = unsafe { library.get::<*const ()>(NEW_IN_13_2) }.is_ok();
+        if needs_driver && Driver::load().is_err() {
+            let cause = format!(
+                "{} is CUPTI 13.2 or later, which works only where NVIDIA's driver is installed",
+                path.display()
+            );
+            return Err(Error::new(cause).with_fix(
+                "to list and plan counters with no driver, pip install 'nvidia-cuda-cupti<13.2'",
+            ));
+        }
         let cupti = Self { path: path.into(), library, perf_host: OnceLock::new() };
-        if cupti.version()? < OLDEST_VERSION {
+        let version = cupti.version().map_err(|error| {
+            Error::new(format!("{} does not start: {}", path.display(), error.cause))
+                .with_fix("use a CUPTI that is no newer than the driver: give its path to --cupti")
+        })?;
+        if version < OLDEST_VERSION {
             return Err(Error::new(format!("{} is older than CUPTI 12.6", path.display()))
                 .with_fix("use a build of the program, or of PyTorch, for CUDA 12.6 or later"));
         }
@@ -90,7 +124,11 @@ impl Cupti {
     pub fn chip_name(&self, gpu: u32) -> Result<String> {
         // SAFETY: the blocks hold no pointers of ours, and the name is CUPTI's own.
         unsafe {
-            self.call(abi::Initialize::default())?;
+            match self.call(abi::Initialize::default()) {
+                // The sampler is no part of the older profiler.
+                Err(error) if !error.lacks_older_profiler() => return Err(error),
+                _ => {}
+            }
             let asked = self.call(abi::ChipName { deviceIndex: gpu as usize, ..<_>::default() })?;
             Ok(text(asked.pChipName))
         }
@@ -159,6 +197,10 @@ fn not_found() -> Error {
         "pip install nvidia-cuda-cupti (for a CUDA 12 driver, nvidia-cuda-cupti-cu12), \
          or give its path to --cupti or in GPUTALLY_CUPTI",
     )
+}
+
+fn unloadable(error: &libloading::Error) -> Error {
+    Error::new(format!("CUPTI cannot be loaded: {error}"))
 }
 
 fn open(path: &Path) -> Result<Library, libloading::Error> {

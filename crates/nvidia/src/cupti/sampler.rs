@@ -5,13 +5,18 @@ use std::time::Duration;
 
 use super::chip::pointers;
 use super::{Blob, Config, abi};
-use crate::Result;
+use crate::{Error, Result, UnixClock};
 
 /// The most that a sample takes in the hardware's buffer. Measured on GH100.
 const BUFFER_BYTES_PER_SAMPLE: usize = 11 << 10;
 /// The most memory for decoded samples. Each takes 3 to 40 KB.
 const MAX_IMAGE_BYTES: usize = 256 << 20;
 const IMAGE_FULL: u32 = 1;
+/// The least intervals that Nsight Compute's guide gives: with a timer, and on the chips without.
+const LEAST_NS: u64 = 1000;
+const LEAST_CLOCKS_WITHOUT_TIMER: u64 = 20_000;
+/// No chip without a timer has a faster clock.
+const MOST_CLOCKS_PER_NS: u64 = 2;
 
 /// The time between samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +25,22 @@ pub enum Period {
     Time(Duration),
     /// So many system clocks, whose rate varies.
     Clocks(u32),
+}
+
+impl Period {
+    /// The shortest time between samples that a chip is sure to keep to.
+    pub fn shortest(chip: &str) -> Duration {
+        Duration::from_nanos(match has_timer(chip) {
+            true => LEAST_NS,
+            false => LEAST_CLOCKS_WITHOUT_TIMER / MOST_CLOCKS_PER_NS,
+        })
+    }
+
+    /// At least this time, however fast the chip's clock runs, so that room for samples lasts.
+    pub fn at_least(time: Duration, chip: &str) -> Self {
+        let clocks = time.as_nanos() as u64 * MOST_CLOCKS_PER_NS;
+        if has_timer(chip) { Self::Time(time) } else { Self::Clocks(clocks as u32) }
+    }
 }
 
 /// Samples in order of time.
@@ -40,6 +61,7 @@ pub struct Sampler {
     running: bool,
     /// The first sample after a start, or after a loss, has a meaningless span.
     skip_next: bool,
+    clock: UnixClock,
 }
 
 impl Sampler {
@@ -63,6 +85,7 @@ impl Sampler {
             capacity,
             running: false,
             skip_next: true,
+            clock: UnixClock::now(),
         };
         let (trigger, interval) = trigger(&config.chip, period);
         let configure = abi::SamplerConfig {
@@ -98,7 +121,7 @@ impl Sampler {
         let start = abi::SamplerStart { pPmSamplingObject: self.object, ..<_>::default() };
         // SAFETY: the object is live.
         unsafe { self.config.cupti.call(start) }?;
-        (self.running, self.skip_next) = (true, true);
+        (self.running, self.skip_next, self.clock) = (true, true, UnixClock::now());
         Ok(())
     }
 
@@ -113,9 +136,11 @@ impl Sampler {
     }
 
     /// Adds the samples taken so far, running or not, and says whether none was lost. After an
-    /// [overflow](crate::Error::is_overflow) the sampler is of no more use.
+    /// [overflow](Error::is_overflow) the sampler is of no more use, and what came before is added
+    /// if CUPTI gives it.
     pub fn drain(&mut self, samples: &mut Samples) -> Result<bool> {
-        let full = self.decode()?;
+        let decoded = self.decode()?;
+        let full = decoded.decodeStopReason == IMAGE_FULL;
         let count = abi::SampleCount {
             pCounterDataImage: self.image.as_ptr(),
             counterDataImageSize: self.image.len,
@@ -130,6 +155,9 @@ impl Sampler {
                 samples.spans.push((start, end));
             }
         }
+        if decoded.overflow != 0 {
+            return Err(Error::overflow());
+        }
         if full {
             // The rest cannot be had; decoding again clears it out of the hardware's buffer.
             self.decode()?;
@@ -139,7 +167,7 @@ impl Sampler {
         Ok(!full)
     }
 
-    fn decode(&mut self) -> Result<bool> {
+    fn decode(&mut self) -> Result<abi::SamplerDecode> {
         let decode = abi::SamplerDecode {
             pPmSamplingObject: self.object,
             pCounterDataImage: self.image.as_mut_ptr(),
@@ -147,7 +175,7 @@ impl Sampler {
             ..<_>::default()
         };
         // SAFETY: the image was initialised for this object.
-        Ok(unsafe { self.config.cupti.call(decode) }?.decodeStopReason == IMAGE_FULL)
+        unsafe { self.config.cupti.call(decode) }
     }
 
     fn span(&self, index: usize) -> Result<(u64, u64)> {
@@ -159,8 +187,8 @@ impl Sampler {
             ..<_>::default()
         };
         // SAFETY: the image holds this sample.
-        unsafe { self.config.cupti.call(ask) }
-            .map(|times| (times.startTimestamp, times.endTimestamp))
+        let times = unsafe { self.config.cupti.call(ask) }?;
+        Ok((self.clock.convert(times.startTimestamp), self.clock.convert(times.endTimestamp)))
     }
 
     fn image_bytes(&self) -> Result<usize> {
@@ -197,12 +225,32 @@ impl Drop for Sampler {
     }
 }
 
-/// CUPTI's trigger mode and interval. Turing and GA100 have no timer, so there a nanosecond
-/// stands for a clock, which is about as long.
+fn has_timer(chip: &str) -> bool {
+    !(chip.starts_with("TU") || chip == "GA100")
+}
+
+/// CUPTI's trigger mode and interval. Where there is no timer, a nanosecond stands for a clock,
+/// which is about as long.
 fn trigger(chip: &str, period: Period) -> (u32, u64) {
-    let has_timer = !(chip.starts_with("TU") || chip == "GA100");
-    match period {
-        Period::Time(time) => (u32::from(has_timer), time.as_nanos() as u64),
-        Period::Clocks(clocks) => (0, clocks.into()),
+    match (period, has_timer(chip)) {
+        (Period::Time(time), true) => (1, (time.as_nanos() as u64).max(LEAST_NS)),
+        (Period::Clocks(clocks), true) => (0, clocks.into()),
+        (Period::Time(time), false) => {
+            (0, (time.as_nanos() as u64).max(LEAST_CLOCKS_WITHOUT_TIMER))
+        }
+        (Period::Clocks(clocks), false) => (0, u64::from(clocks).max(LEAST_CLOCKS_WITHOUT_TIMER)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_chip_is_asked_for_less_than_its_least_interval() {
+        let finest = |chip| trigger(chip, Period::at_least(Period::shortest(chip), chip));
+        assert_eq!(["TU104", "GA100", "GA102"].map(finest), [(0, 20_000), (0, 20_000), (1, 1000)]);
+        assert_eq!(trigger("GA100", Period::Time(Duration::from_micros(4))), (0, 20_000));
+        assert_eq!(trigger("TU116", Period::Clocks(4000)), (0, 20_000));
     }
 }

@@ -46,6 +46,19 @@ pub fn shared_lock_file(name: &str) -> io::Result<File> {
     options.open(path)
 }
 
+/// The Unix time at which `CLOCK_MONOTONIC_RAW` was 0.
+pub fn boot_time_ns() -> u64 {
+    let unix_ns = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64);
+    unix_ns.saturating_sub(raw_uptime_ns())
+}
+
+pub fn raw_uptime_ns() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is there to be written.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
 /// Frees what C code allocated with `malloc`.
 ///
 /// # Safety

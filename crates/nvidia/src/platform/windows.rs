@@ -25,6 +25,11 @@ pub fn shared_lock_file(name: &str) -> io::Result<File> {
         .open(std::env::temp_dir().join(name))
 }
 
+/// CUPTI is not used here, so none of its times needs this.
+pub fn boot_time_ns() -> u64 {
+    0
+}
+
 /// Leaks what C code allocated: another library's C runtime has a heap of its own.
 ///
 /// # Safety

@@ -22,7 +22,7 @@ fn planted(event: u32, work: u64) -> f64 {
 }
 
 fn exact(below: TestLayer, counters: &[&str]) -> Setup {
-    let counters = counters.iter().map(|&name| name.into()).collect();
+    let counters = gputally_core::CounterRequest::new(counters, Vec::new());
     let settings = Settings { mode: Mode::Exact, counters, ..Settings::default() };
     Setup { settings, below, ..Setup::default() }
 }
@@ -120,11 +120,10 @@ fn a_busy_profiling_lock_costs_only_the_hardware_counters() {
 
 #[test]
 fn amds_events_and_a_users_formula_over_them_come_through_several_passes() {
-    let catalog = tempfile::NamedTempFile::new().unwrap();
     let text = "counter mixed = (TA.15[0] + TA.16[0] + TA.17[0]) / compute_invocations\n  unit ratio\n  about All three.\n";
-    std::fs::write(&catalog, text).unwrap();
     let mut setup = exact(TestLayer::amd(), &["TA.15[0]", "mixed"]);
-    setup.settings.catalogs = vec![catalog.path().into()];
+    setup.settings.counters.catalogs =
+        vec![gputally_core::CatalogFile { name: "own".into(), text: text.into() }];
     let profile = setup.profile(|| frames(4, |_| 5));
     let planted = EVENTS.map(|(_, event)| planted(event, 5));
     let row = profile.dispatch("blur");

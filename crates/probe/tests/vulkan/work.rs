@@ -202,7 +202,10 @@ fn two_draws() -> ash::prelude::VkResult<()> {
 
 #[test]
 fn only_the_counters_asked_for_are_collected_under_the_names_asked_for() {
-    let counters = ["iavertices", "any_samples_passed", "Waves"].map(String::from).into();
+    let counters = gputally_core::CounterRequest::new(
+        ["iavertices", "any_samples_passed", "Waves"],
+        Vec::new(),
+    );
     let profile =
         Setup { settings: Settings { counters, ..Settings::default() }, ..Setup::default() }
             .profile(two_draws);
@@ -219,7 +222,9 @@ fn a_users_formula_is_computed_from_summed_counts() {
     // The comment is in Latin-1, which the launcher lets pass.
     let text = b"counter samples_per_vertex = samples_passed / (input_vertices + 1) # caf\xe9\n unit ratio";
     fs::write(&catalog, text).unwrap();
-    let settings = Settings { catalogs: vec![catalog.path().into()], ..Settings::default() };
+    let file = gputally_core::CatalogFile::read(catalog.path()).unwrap();
+    let counters = gputally_core::CounterRequest::new([""; 0], vec![file]);
+    let settings = Settings { counters, ..Settings::default() };
     let profile = Setup { settings, ..Setup::default() }.profile(two_draws);
     assert_eq!(profile.notices, [""; 0]);
     // The mean draw has one and a half quads, each a quarter of the target.
@@ -240,7 +245,7 @@ fn light_mode_keeps_totals_and_no_launches() {
 
 #[test]
 fn light_mode_keeps_the_mean_of_a_count_that_is_asked_for() {
-    let counters = vec!["input_vertices".into()];
+    let counters = gputally_core::CounterRequest::new(["input_vertices"], Vec::new());
     let settings = Settings { mode: Mode::Light, counters, ..Settings::default() };
     let profile = Setup { settings, ..Setup::default() }.profile(two_draws);
     assert_eq!(profile.draw("quads").estimates["input_vertices"], Value::exact(9.0));

@@ -1,105 +1,115 @@
 //! Whether any device could know a counter, for when it is not yet known which one a program uses.
 
-use std::path::{Path, PathBuf};
+use std::iter::once_with;
 
+use anyhow::bail;
 use gputally_amd::Gpu;
-use gputally_core::{Catalog, Error, SampleType};
+use gputally_core::{Catalog, CatalogFile, CounterRequest, Error, NameKind, SampleType};
 
 use super::Target;
-use super::target::read_catalog;
 use crate::commands::devices::Api;
+use crate::vendors::Vendors;
 
-/// The names that no catalog has, each with the names near it. It fails on a user's catalog that
-/// fits no device.
-pub fn unknown_counters(
-    names: &[String],
-    user_catalogs: &[PathBuf],
-) -> anyhow::Result<Vec<(String, Vec<String>)>> {
-    let mut search = Search {
-        names: names.iter().map(|name| (name.clone(), Vec::new())).collect(),
-        files: user_catalogs.iter().map(|path| UserFile::read(path)).collect::<Result<_, _>>()?,
-    };
-    let archs = ["queries"].into_iter().chain(Gpu::targets());
-    let without_gpu = archs.filter_map(|arch| Target::of_arch(arch, SampleType::Discrete).ok());
-    // NVIDIA's names are known by their form and checked elsewhere, and each miss here takes long.
-    search.look_in(without_gpu, |name| !name.contains("__") || !user_catalogs.is_empty());
-    let is_not_nvidias =
-        |name: &str| !name.contains("__") && !gputally_nvidia::is_portable_or_set(name);
-    search.look_in(present_devices(), is_not_nvidias);
-    match search.files.into_iter().find_map(|file| file.fault.filter(|_| !file.fits)) {
-        Some(fault) => Err(fault.into()),
-        None => Ok(search.names),
+/// A name that is so few edits from a known one is a slip, and no name of its own.
+const SLIP_EDITS: usize = 2;
+const MAX_NEAR_NAMES: usize = 4;
+
+/// Says what each of a run's names stands for. It fails on a name that no catalog has, and on a
+/// user's catalog that fits no device.
+pub fn check_names(request: &mut CounterRequest, vendors: &Vendors) -> anyhow::Result<()> {
+    let CounterRequest { names, catalogs: files } = request;
+    let mut files: Vec<_> = files.iter().map(FileTrial::new).collect();
+    let mut searched = Vec::new();
+    let mut catalogs = every_catalog(vendors);
+    while names.iter().any(|asked| asked.kind == NameKind::Unchecked)
+        || files.iter().any(|file| !file.fits)
+    {
+        let Some(mut catalog) = catalogs.next() else { break };
+        files.iter_mut().for_each(|file| file.try_on(&mut catalog));
+        for asked in names.iter_mut().filter(|asked| asked.kind == NameKind::Unchecked) {
+            asked.kind = catalog.kind_of(&asked.name).unwrap_or(NameKind::Unchecked);
+        }
+        searched.push(catalog);
     }
-}
 
-/// Their drivers list counters that no built-in catalog has.
-fn present_devices() -> impl Iterator<Item = Target> {
-    let devices = Api::ALL.into_iter().flat_map(Api::devices).flatten();
-    devices.filter_map(|opened| Target::of_device(opened, SampleType::Discrete).ok())
-}
-
-struct Search {
-    /// Those that are still unknown.
-    names: Vec<(String, Vec<String>)>,
-    files: Vec<UserFile>,
-}
-
-struct UserFile {
-    name: String,
-    text: String,
-    /// Whether any catalog has taken it.
-    fits: bool,
-    /// The fault that lies furthest in, of those that catalogs have found.
-    fault: Option<Error>,
-}
-
-impl UserFile {
-    fn read(path: &Path) -> anyhow::Result<Self> {
-        Ok(Self {
-            name: path.display().to_string(),
-            text: read_catalog(path)?,
-            fits: false,
-            fault: None,
-        })
+    let may_be_unlisted = || vendors.iter().any(|vendor| vendor.has_unlisted_counters());
+    if let Some(fault) = files.iter().find_map(|file| file.fault().filter(|_| !file.fits)) {
+        bail!("{fault}");
     }
-}
-
-impl Search {
-    /// Takes targets only while a file fits none, or a name that `matters` is unknown.
-    fn look_in(
-        &mut self,
-        mut targets: impl Iterator<Item = Target>,
-        matters: impl Fn(&str) -> bool,
-    ) {
-        while self.names.iter().any(|(name, _)| matters(name))
-            || self.files.iter().any(|file| !file.fits)
-        {
-            let Some(mut target) = targets.next() else { return };
-            for file in &mut self.files {
-                match target.catalog.define(&file.name, &file.text) {
-                    Ok(()) => file.fits = true,
-                    Err(fault) => file.fault = Some(furthest(file.fault.take(), fault)),
+    for name in names.iter().filter(|it| it.kind == NameKind::Unchecked).map(|it| &it.name) {
+        let is_it = |own: &str| own.eq_ignore_ascii_case(name);
+        let home = files.iter().find(|trial| trial.file.counter_names().any(is_it));
+        let near = near_names(name, &searched);
+        let is_slip = near.first().is_some_and(|near| edits(name, near) <= SLIP_EDITS);
+        match home {
+            _ if (home.is_some() || !is_slip) && may_be_unlisted() => {}
+            Some(home) => match home.fault() {
+                Some(fault) => bail!("{fault}"),
+                None => {
+                    bail!("{} defines {name} only for devices that are not here", home.file.name)
                 }
+            },
+            None if near.is_empty() => {
+                bail!("there is no counter named {name}; `gputally counters PATTERN` searches them")
             }
-            self.names.retain_mut(|(name, near)| is_unknown(&target.catalog, name, near));
+            None => bail!("there is no counter named {name}; did you mean {}?", near.join(", ")),
         }
+    }
+    Ok(())
+}
+
+/// Each is made when it is reached, the cheapest first. Present devices come last: their drivers
+/// list counters that no built-in catalog has.
+fn every_catalog(vendors: &Vendors) -> impl Iterator<Item = Catalog> {
+    let of_arch = |arch| Some(Target::of_arch(arch, SampleType::Discrete).ok()?.catalog);
+    let devices = Api::ALL.into_iter().flat_map(Api::devices).flatten();
+    let of_device = |opened| Some(Target::of_device(opened, SampleType::Discrete).ok()?.catalog);
+    (once_with(move || of_arch("queries")).flatten())
+        .chain(vendors.iter().flat_map(|vendor| vendor.catalogs()))
+        .chain(Gpu::targets().into_iter().filter_map(of_arch))
+        .chain(devices.filter_map(of_device))
+}
+
+/// How a user's file has fared on the catalogs so far.
+struct FileTrial<'r> {
+    file: &'r CatalogFile,
+    fits: bool,
+    /// The likeliest fault, with how many of the file's words its catalog knew.
+    fault: Option<(usize, Error)>,
+}
+
+impl<'r> FileTrial<'r> {
+    fn new(file: &'r CatalogFile) -> Self {
+        Self { file, fits: false, fault: None }
+    }
+
+    fn try_on(&mut self, catalog: &mut Catalog) {
+        let Err(fault) = catalog.define(&self.file.name, &self.file.text) else {
+            return self.fits = true;
+        };
+        let known = catalog.words_known(&self.file.text);
+        if self.fault.as_ref().is_none_or(|(most, _)| known > *most) {
+            self.fault = Some((known, fault));
+        }
+    }
+
+    fn fault(&self) -> Option<&Error> {
+        self.fault.as_ref().map(|(_, fault)| fault)
     }
 }
 
-fn furthest(earlier: Option<Error>, later: Error) -> Error {
-    let line = |error: &Error| if let Error::BadCatalog { line, .. } = error { *line } else { 0 };
-    earlier.filter(|earlier| line(earlier) > line(&later)).unwrap_or(later)
+fn near_names(name: &str, catalogs: &[Catalog]) -> Vec<String> {
+    let near_in = |catalog: &Catalog| match catalog.find(name) {
+        Err(Error::UnknownCounter { near, .. }) => near,
+        _ => Vec::new(),
+    };
+    let mut near: Vec<_> = catalogs.iter().flat_map(near_in).collect();
+    near.sort_by_cached_key(|near| (edits(name, near), near.clone()));
+    near.dedup();
+    near.truncate(MAX_NEAR_NAMES);
+    near
 }
 
-fn is_unknown(catalog: &Catalog, name: &str, near: &mut Vec<String>) -> bool {
-    match catalog.find(name) {
-        Ok(_) => return false,
-        Err(Error::UnknownCounter { near: more, .. }) => {
-            let new: Vec<_> = more.into_iter().filter(|name| !near.contains(name)).collect();
-            near.extend(new);
-            near.truncate(6);
-        }
-        Err(_) => {}
-    }
-    true
+fn edits(a: &str, b: &str) -> usize {
+    strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase())
 }

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use anyhow::bail;
 use gputally_core::{Catalog, Counter, Source};
 
-pub use known::unknown_counters;
-pub(super) use target::{Target, TargetArgs};
+pub use known::check_names;
+pub(super) use target::{Target, TargetArgs, parse_request};
 
 use super::format::Format;
 use super::report::deliver;
@@ -52,7 +52,7 @@ struct Found<'t> {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let target = args.target.open()?;
+    let target = args.target.open(&args.target.request(&[])?)?;
     let found = args.search(&target)?;
     deliver(None, |out| match args.target.format {
         Format::Table => table::write(&found, args.verbose, out),

@@ -1,16 +1,15 @@
 //! Whose counters are meant: a device that is present, or an architecture.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail};
 use gputally_amd::{Generation, Gpu};
-use gputally_core::{Catalog, Device, Error, SampleType, vendor};
+use gputally_core::{Catalog, CatalogFile, CounterRequest, Device, Error, SampleType, vendor};
 
 use crate::commands::devices::{self, Opened};
 use crate::commands::format::Format;
 use crate::messages::say;
+use crate::vendors::{Vendors, refusal};
 
 /// The flags that `counters` and `plan` share.
 #[derive(clap::Args)]
@@ -44,7 +43,13 @@ pub struct Target {
 }
 
 impl TargetArgs {
-    pub fn open(&self) -> anyhow::Result<Target> {
+    /// These names, with the user's catalogs.
+    pub fn request(&self, names: &[String]) -> anyhow::Result<CounterRequest> {
+        parse_request(names, &self.catalogs)
+    }
+
+    /// The target, with all the names that a run on it would take.
+    pub fn open(&self, request: &CounterRequest) -> anyhow::Result<Target> {
         let sample_type = if self.streaming { SampleType::Streaming } else { SampleType::Discrete };
         let mut target = match (&self.arch, &self.device) {
             (Some(arch), _) => Target::of_arch(arch.trim(), sample_type)?,
@@ -57,9 +62,10 @@ impl TargetArgs {
                 }
             },
         };
-        for path in &self.catalogs {
-            target.catalog.define(&path.to_string_lossy(), &read_catalog(path)?)?;
+        if let Some(fault) = request.define_in(&mut target.catalog).faults.into_iter().next() {
+            return Err(fault.into());
         }
+        Vendors::all().iter().for_each(|vendor| vendor.add_facts(&mut target.catalog));
         Ok(target)
     }
 }
@@ -89,14 +95,10 @@ impl Target {
             let name = format!("AMD {target} ({generation}, {compute_units} compute units)");
             return Ok(Self::with_queries(name, gpu.catalog(sample_type)?));
         }
-        if let Some(catalog) = gputally_nvidia::arch_catalog(arch, sample_type) {
-            let name = format!("NVIDIA {}", arch.to_ascii_lowercase());
-            return Ok(Self {
-                name,
-                catalog: catalog.map_err(Error::from)?,
-                _device: None,
-                no_hardware: None,
-            });
+        if let Some(found) = Vendors::all().iter().find_map(|it| it.architecture(arch, sample_type))
+        {
+            let (name, catalog) = found.map_err(refusal)?;
+            return Ok(Self::with_queries(name, catalog));
         }
         let product = gputally_occupancy::Target::find(arch).map(|target| target.name());
         if let Some(target) = product.ok().filter(|target| *target != arch) {
@@ -142,11 +144,11 @@ fn amd_gpu(arch: &str) -> anyhow::Result<Option<Gpu>> {
     })
 }
 
-/// A catalog file's text. Of one that is too long, it reads only enough to have it refused.
-pub(super) fn read_catalog(path: &Path) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    let limit = Catalog::MAX_FILE_BYTES as u64 + 1;
-    (File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)))
-        .with_context(|| format!("cannot read the catalog {}", path.display()))?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+/// What `--counters` and `--catalog` ask for.
+pub fn parse_request(names: &[String], catalogs: &[PathBuf]) -> anyhow::Result<CounterRequest> {
+    let read = |path: &PathBuf| {
+        CatalogFile::read(path)
+            .with_context(|| format!("cannot read the catalog {}", path.display()))
+    };
+    Ok(CounterRequest::new(names, catalogs.iter().map(read).collect::<Result<_, _>>()?))
 }

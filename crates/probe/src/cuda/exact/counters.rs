@@ -55,9 +55,9 @@ impl Counters {
     ) -> Option<Self> {
         let report = |error: &Error| {
             spool.notice(notice("nothing was counted exactly", error));
-            let asked = run.settings.counters.iter().map(String::as_str);
-            let asked = asked.filter(|name| !gputally_nvidia::is_fact(name));
-            let names = asked.chain(gputally_nvidia::default_counters());
+            let request = &run.settings.counters;
+            let defaults = gputally_nvidia::default_counters().filter(|_| request.wants_defaults());
+            let names = request.hardware_names().chain(defaults);
             spool.send_all(unavailable(gpu.index, names, &error.cause));
         };
         Self::new(cupti, context, gpu, run, spool).inspect_err(report).ok()
@@ -71,8 +71,7 @@ impl Counters {
         spool: &'static Recorder,
     ) -> Result<Self> {
         let chip = Arc::new(Chip::for_ranges(cupti, context, gpu.index)?);
-        let mut catalog = gputally_nvidia::catalog(&chip, None);
-        gputally_nvidia::define_all(&mut catalog, &run.settings.catalogs);
+        let catalog = gputally_nvidia::catalog(&chip, None);
         let selection = Selection::new(&catalog, &run.settings.counters)?;
         let missing = selection.reasons();
         let Selection { plan, columns, metrics, .. } = selection;

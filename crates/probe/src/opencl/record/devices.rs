@@ -1,7 +1,7 @@
 //! Declares each device, and what cannot be measured on it.
 
-use gputally_core::PORTABLE_HARDWARE;
 use gputally_core::vendor::NVIDIA;
+use gputally_core::{NameKind, PORTABLE_HARDWARE};
 use gputally_opencl::DeviceInfo;
 use gputally_opencl::cl::{self, Object};
 use gputally_spool::{Api, DeviceId, Metric, MetricId, Record, Unavailable};
@@ -51,9 +51,10 @@ impl Device {
             peak_dram_bytes_per_s: None,
         })));
         if let Some(reason) = reason {
-            let asked = guest::run().into_iter().flat_map(|run| &run.settings.counters);
+            let asked = guest::run().into_iter().flat_map(|run| &run.settings.counters.names);
             let others = asked
-                .map(String::as_str)
+                .filter(|asked| asked.kind != NameKind::Group)
+                .map(|asked| asked.name.as_str())
                 .filter(|name| !MEASURED.contains(name) && !PORTABLE_HARDWARE.contains(name));
             let hardware = PORTABLE_HARDWARE.into_iter().map(|name| (name, reason));
             spool.send_all(hardware.chain(others.map(|name| (name, ONLY_MEASURED))).map(

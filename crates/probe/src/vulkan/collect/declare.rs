@@ -39,9 +39,13 @@ pub fn declare(
     let mut declarer =
         Declarer { output, device, catalog, counters: Counters::default(), rotated: Vec::new() };
     let users = declarer.define_users();
-    let mut names = output.settings.counters.clone();
-    if names.is_empty() && output.settings.mode != Mode::Light {
-        names = declarer.defaults().into_iter().chain(users).collect();
+    let request = &output.settings.counters;
+    // Light mode counts nothing unasked.
+    let has_defaults = request.wants_defaults()
+        && (output.settings.mode != Mode::Light || !request.names.is_empty());
+    let defaults = declarer.defaults().into_iter().chain(users).filter(|_| has_defaults);
+    let names = request.spell_out(&declarer.catalog, defaults);
+    if has_defaults {
         declarer.add_pixels();
     }
     let no_hardware = hardware.as_ref().err().map(String::as_str);
@@ -67,20 +71,12 @@ struct Declarer<'a> {
 impl Declarer<'_> {
     /// Adds the counters of the user's catalogs, and returns their names.
     fn define_users(&mut self) -> Vec<String> {
-        let built_in = self.catalog.counters().len();
-        for path in &self.output.settings.catalogs {
-            let file = path.display().to_string();
-            let bytes = std::fs::read(path).map_err(|error| format!("{file}: {error}"));
-            let define = |bytes: Vec<u8>| {
-                let defined = self.catalog.define(&file, &String::from_utf8_lossy(&bytes));
-                defined.map_err(|error| error.to_string())
-            };
-            if let Err(cause) = bytes.and_then(define) {
-                let cause = format!("Vulkan work has none of a catalog's counters: {cause}");
-                self.output.spool.notice(Notice::without_fix(cause));
-            }
+        let users = self.output.settings.counters.define_in(&mut self.catalog);
+        for fault in users.faults {
+            let cause = format!("Vulkan work has none of a catalog's counters: {fault}");
+            self.output.spool.notice(Notice::without_fix(cause));
         }
-        self.catalog.counters()[built_in..].iter().map(|counter| counter.name().into()).collect()
+        users.names
     }
 
     /// The layer's own counts, the portable hardware counters, and those that a driver lists.
