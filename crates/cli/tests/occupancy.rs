@@ -72,7 +72,7 @@ fn nvidias_options_give_the_documented_fields() {
 fn one_kernel_is_explained_with_its_next_step() {
     let text = printed("--arch gfx942 --workgroup 256 --vgprs 104");
     assert!(text.starts_with("50% on gfx942: 16 of 32 waves per CU, limited by VGPRs\n"), "{text}");
-    assert!(text.contains("Next step: 8 fewer VGPRs gives 5 waves per SIMD (62.5%)"), "{text}");
+    assert!(text.contains("Next step: 8 fewer VGPRs gives 20 waves per CU (62.5%)"), "{text}");
 }
 
 #[test]
@@ -145,6 +145,14 @@ fn fail_below_trips_only_below_the_threshold() {
 }
 
 #[test]
+fn a_kernel_that_is_not_linked_yet_never_passes() {
+    let outcome = occupancy("sm_80-unlinked.cubin --fail-below 1%");
+    assert_eq!(outcome.status, 2);
+    assert!(outcome.stderr.contains("cannot pass 4 of 6 rows"), "{}", outcome.stderr);
+    assert_eq!(occupancy("sm_80-unlinked.cubin --kernel alone --fail-below 1%").status, 0);
+}
+
+#[test]
 fn charts_go_to_the_file_whose_extension_names_the_format() {
     let folder = tempfile::tempdir().unwrap();
     for (name, start) in [("k.html", "<!doctype html>"), ("k.svg", "<svg ")] {
@@ -175,7 +183,8 @@ fn an_error_names_the_cause_and_exits_with_2() {
         ("--arch sm_90 --workgroup 64 --vgprs 8", "use `registers`"),
         ("gfx90a.co --vgprs 8", "cannot be used with"),
         ("absent.so", "cannot list absent.so"),
-        (".", "not a regular file"),
+        ("../../data", "no file in it has machine code"),
+        ("zstd.fatbin --arch B200", "the driver would compile its PTX for sm_75"),
         ("ptx.fatbin", "only PTX, which has no register counts"),
         ("zstd.fatbin --arch MI300X", "the targets in zstd.fatbin are sm_80, sm_90a, sm_120"),
         ("zstd.fatbin --kernel gemm", "no kernel in zstd.fatbin has gemm in its name"),

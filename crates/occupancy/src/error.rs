@@ -16,4 +16,7 @@ pub enum Error {
     /// An input has no meaning, at all or on this target. The text names it and the fix.
     #[error("{0}")]
     Input(String),
+    /// A kernel in a relocatable cubin needs what only the device linker adds to its resources.
+    #[error("its resources are not known before linking, as {0}; list the linked program")]
+    Unlinked(String),
 }

@@ -17,6 +17,11 @@ pub struct Kernel {
     pub agprs: u32,
     /// AMD's scalar registers, with VCC and the other special ones.
     pub sgprs: u32,
+    /// The VGPRs that AMD's kernel descriptor gives a wave whatever it uses, as it does under
+    /// `amdgpu_waves_per_eu`; 0 if it gives no more than that.
+    pub allotted_vgprs: u32,
+    /// The same for SGPRs.
+    pub allotted_sgprs: u32,
     /// Static LDS or shared memory for each workgroup, without NVIDIA's reserved 1 KiB.
     pub shared_bytes: u32,
     /// LDS or shared memory given at launch.
@@ -44,6 +49,8 @@ impl Kernel {
             registers: 0,
             agprs: 0,
             sgprs: 0,
+            allotted_vgprs: 0,
+            allotted_sgprs: 0,
             shared_bytes: 0,
             dynamic_shared_bytes: 0,
             barriers: 1,

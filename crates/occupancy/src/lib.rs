@@ -10,7 +10,7 @@
 //!
 //! assert_eq!(occupancy.resident_waves(), 16);
 //! assert!(occupancy.limited_by().eq([Resource::Vgprs]));
-//! assert_eq!(occupancy.steps()[0].to_string(), "8 fewer VGPRs gives 5 waves per SIMD (62.5%)");
+//! assert_eq!(occupancy.steps()[0].to_string(), "8 fewer VGPRs gives 20 waves per CU (62.5%)");
 //! # Ok::<(), gputally_occupancy::Error>(())
 //! ```
 

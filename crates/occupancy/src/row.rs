@@ -20,6 +20,11 @@ pub struct Row {
     pub symbol: Arc<str>,
     /// The target as the compiler named it, with any suffix: `gfx90a:xnack+`, `sm_90a`.
     pub arch: Arc<str>,
+    /// The target that the code was built for, where a GPU of `arch` runs that of another:
+    /// `sm_86` on `sm_89`, or `gfx11-generic` on `gfx1100`.
+    pub built_for: Option<Arc<str>>,
+    /// The compiler that gave the resources, for a shader that was compiled in order to ask.
+    pub compiler: Option<Arc<str>>,
     /// Who makes the target; known even when the target is not.
     pub vendor: Vendor,
     /// What the kernel uses, and the launch that was assumed.
@@ -36,8 +41,7 @@ pub struct Row {
     pub occupancy: Result<Occupancy, Arc<Error>>,
     /// What an `.occupancy` file says, for a row that came from one.
     pub recorded: Option<Recorded>,
-    /// The file that it came from, for a caller that lists several together.
-    #[doc(hidden)]
+    /// The file that it came from, where several are listed together.
     pub file: Option<Arc<str>>,
 }
 
@@ -78,6 +82,8 @@ impl Row {
             name: Arc::default(),
             symbol: Arc::default(),
             arch,
+            built_for: None,
+            compiler: None,
             vendor,
             kernel,
             workgroup_source: WorkgroupSource::Given,
@@ -113,6 +119,9 @@ impl Row {
                 map.serialize_entry("agprs", &kernel.agprs)?;
                 map.serialize_entry("total_vgprs", &total)?;
                 map.serialize_entry("sgprs", &kernel.sgprs)?;
+                let nonzero = |count| Some(count).filter(|&count| count > 0);
+                map.serialize_entry("allotted_vgprs", &nonzero(kernel.allotted_vgprs))?;
+                map.serialize_entry("allotted_sgprs", &nonzero(kernel.allotted_sgprs))?;
                 map.serialize_entry("lds_bytes", &kernel.shared_bytes)?;
                 map.serialize_entry("vgpr_spills", &self.vgpr_spills)?;
                 map.serialize_entry("sgpr_spills", &self.sgpr_spills)?;
@@ -168,8 +177,10 @@ impl Serialize for Row {
         map.serialize_entry("workgroup_source", &self.workgroup_source)?;
         self.serialize_resources(&mut map)?;
         self.serialize_answer(&mut map)?;
-        if let Some(file) = &self.file {
-            map.serialize_entry("file", &**file)?;
+        let origins =
+            [("built_for", &self.built_for), ("compiler", &self.compiler), ("file", &self.file)];
+        for (field, text) in origins {
+            text.iter().try_for_each(|text| map.serialize_entry(field, &**text))?;
         }
         if let Some(recorded) = &self.recorded {
             map.serialize_entry("recorded", recorded)?;

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use gputally_profile::{Keyword, Row, Summary};
 
+use crate::names::ShortNames;
 use crate::text::{fit, printable};
-use crate::{Report, names, occupancy};
+use crate::{Report, occupancy};
 
 /// Spreadsheets hold 32,767 characters in a cell, and spill the rest into further rows.
 const MAX_FIELD_CHARACTERS: usize = 32_000;
@@ -24,20 +25,21 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         HEADINGS.split(' ').map(String::from).chain(metrics("")).chain(metrics("_quality"));
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(headings).map_err(plain)?;
+    let names = ShortNames::new(&summary.rows);
     for row in summary.work() {
-        writer.write_record(fields(summary, row)).map_err(plain)?;
+        writer.write_record(fields(summary, row, &names)).map_err(plain)?;
     }
     writer.flush()
 }
 
-fn fields(summary: &Summary, row: &Row) -> Vec<String> {
+fn fields(summary: &Summary, row: &Row, names: &ShortNames) -> Vec<String> {
     let mut fields = vec![
         text(&row.name),
         row.kind.keyword().into(),
         row.calls.to_string(),
         row.calls_estimated.to_string(),
         number(row.total_time_ns().map(f64::round)),
-        text(&names::of(row)),
+        text(&names.of(row)),
         text(row.symbol.as_deref().unwrap_or_default()),
         text(&summary.devices[row.device].name),
         text(summary.devices[row.device].uuid.as_deref().unwrap_or_default()),

@@ -12,7 +12,8 @@ use serde::ser::{SerializeMap, Serializer};
 use serde_json::{Value as Json, json};
 
 use crate::findings::Finding;
-use crate::{Report, hotspots, names, occupancy};
+use crate::names::ShortNames;
+use crate::{Report, hotspots, occupancy};
 
 /// Writes the report as one JSON object.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -39,8 +40,9 @@ fn document<S: Serializer>(
     map.serialize_entry("ranks", &List(summary.ranks().iter().map(rank)))?;
     map.serialize_entry("slow_rank", &summary.straggler().map(|it| it.rank.number))?;
     map.serialize_entry("metrics", &List(metrics))?;
-    map.serialize_entry("rows", &List(work.iter().map(|it| row(summary, it))))?;
-    map.serialize_entry("regions", &List(regions.iter().map(|it| row(summary, it))))?;
+    let names = ShortNames::new(&summary.rows);
+    map.serialize_entry("rows", &List(work.iter().map(|it| row(summary, it, &names))))?;
+    map.serialize_entry("regions", &List(regions.iter().map(|it| row(summary, it, &names))))?;
     map.serialize_entry("findings", findings)?;
     map.serialize_entry("source_lines", &List(lines.iter().map(instruction)))?;
     map.serialize_entry("instructions", &List(instructions.iter().copied().map(instruction)))?;
@@ -108,7 +110,7 @@ struct Cells<'a> {
     quality: Object<'a, String>,
 }
 
-fn row<'a>(summary: &'a Summary, row: &'a Row) -> JsonRow<'a> {
+fn row<'a>(summary: &'a Summary, row: &'a Row, names: &ShortNames) -> JsonRow<'a> {
     let derived = |value: Option<Value>| number(value.and_then(|value| value.number()));
     let variant = |it: &'a Variant| JsonVariant {
         share: it.share,
@@ -117,7 +119,7 @@ fn row<'a>(summary: &'a Summary, row: &'a Row) -> JsonRow<'a> {
     };
     JsonRow {
         name: &row.name,
-        short_name: names::of(row),
+        short_name: names.of(row),
         kind: row.kind.keyword(),
         symbol: row.symbol.as_deref(),
         grid: row.shape.map(|shape| shape.grid),

@@ -6,7 +6,7 @@ use flate2::bufread::ZlibDecoder;
 
 use super::fields::Fields;
 use super::image::{Image, Part};
-use super::{Error, code_object, host, payload};
+use super::{Error, code_object, cubin, host, payload};
 
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 pub const COMPRESSED_MAGIC: &[u8] = b"CCOB";
@@ -164,6 +164,12 @@ fn read_entry(id: &str, bytes: &[u8]) -> Result<Option<Image>, Error> {
         _ if id.starts_with("host") => None,
         Some(language) => Some(Image::Portable { language, arch: arch.map(str::to_owned) }),
         None if arch.is_some() => Some(code_object::read(bytes, arch)?),
-        None => Some(Image::Unreadable(format!("the bundle entry {id:?} is for no AMD GPU"))),
+        None => Some(match host::machine_code(bytes) {
+            Some(Part::Cubin(bytes)) => cubin::read(bytes, None)?,
+            Some(_) => code_object::read(bytes, None)?,
+            None => {
+                Image::Unreadable(format!("the bundle entry {id:?} is for no AMD or NVIDIA GPU"))
+            }
+        }),
     })
 }

@@ -10,7 +10,7 @@ use super::Error;
 use super::fields::{Budget, Fields};
 use super::image::{Found, Image, threads};
 use crate::calculator::amd::{FIRST_RDNA, split_vgprs};
-use crate::target::tables::{self, Amd};
+use crate::target::tables::{self, Agprs, Amd};
 use crate::{Kernel, Mode, Vendor};
 
 const OS_ABI_HSA: u8 = 64;
@@ -19,6 +19,7 @@ const FIRST_ABI_WITH_MESSAGEPACK: u8 = 1;
 const FIRST_ABI_WITH_TARGET_IDS: u8 = 2;
 const DESCRIPTOR_RSRC1: u64 = 48;
 const WGP_MODE: u32 = 1 << 29;
+const SGPR_BLOCK: u32 = 8;
 
 #[derive(Deserialize)]
 struct Metadata<'a> {
@@ -76,13 +77,10 @@ pub fn read(bytes: &[u8], bundled_as: Option<&str>) -> Result<Image, Error> {
 
     let processor = arch.split(':').next().unwrap_or_default();
     let limits = tables::AMD.iter().find(|row| row.names.iter().any(|name| name == processor));
-    let modes = match limits {
-        Some(limits) if limits.major >= FIRST_RDNA => modes(&file, &mut budget)?,
-        _ => FxHashMap::default(),
-    };
+    let descriptors = descriptors(&file, &mut budget)?;
     let described = notes.iter().flat_map(|note| &note.kernels);
     let kernels =
-        described.map(|it| it.found(limits, modes.get(it.descriptor.as_bytes()).copied()));
+        described.map(|it| it.found(limits, descriptors.get(it.descriptor.as_bytes()).copied()));
     Ok(Image::Machine { kernels: kernels.collect(), arch, vendor: Vendor::Amd })
 }
 
@@ -93,26 +91,46 @@ pub fn target_in(triple: &str) -> Option<&str> {
 }
 
 impl Described<'_> {
-    fn found(&self, limits: Option<&Amd>, mode: Option<Mode>) -> Found {
+    fn found(&self, limits: Option<&Amd>, rsrc1: Option<u32>) -> Found {
         let (registers, agprs) = limits.map_or((self.charged_vgprs, self.agprs), |limits| {
             split_vgprs(limits, self.charged_vgprs, self.agprs)
         });
+        let mut kernel = Kernel {
+            launch_bound: self.launch_bound.filter(|&bound| bound > 0),
+            registers,
+            agprs,
+            sgprs: self.sgprs,
+            shared_bytes: self.lds_bytes,
+            wave_size: self.wave_size,
+            ..Kernel::new(0)
+        };
+        if let Some((limits, rsrc1)) = limits.zip(rsrc1) {
+            self.apply_descriptor(limits, rsrc1, &mut kernel);
+        }
         Found {
             symbol: self.descriptor.strip_suffix(".kd").unwrap_or(self.descriptor).to_owned(),
-            kernel: Kernel {
-                launch_bound: self.launch_bound.filter(|&bound| bound > 0),
-                registers,
-                agprs,
-                sgprs: self.sgprs,
-                shared_bytes: self.lds_bytes,
-                wave_size: self.wave_size,
-                mode,
-                ..Kernel::new(0)
-            },
+            kernel,
+            unlinked: None,
             required_workgroup: self.required.and_then(threads),
             scratch_bytes: self.scratch_bytes,
             vgpr_spills: self.vgpr_spills,
             sgpr_spills: self.sgpr_spills,
+        }
+    }
+
+    /// The hardware reads the descriptor, and never the note. Older notes lack the mode, and all
+    /// lack the registers that the compiler adds to hold occupancy down.
+    fn apply_descriptor(&self, limits: &Amd, rsrc1: u32, kernel: &mut Kernel) {
+        let beyond = |used: u32, blocks: u32, block: u32| {
+            if blocks > used.div_ceil(block).max(1) { blocks * block } else { 0 }
+        };
+        let is_wave32 = self.wave_size.unwrap_or(limits.wave_size) == 32;
+        let vgpr_block = if is_wave32 || limits.agprs == Agprs::Shared { 8 } else { 4 };
+        kernel.allotted_vgprs = beyond(self.charged_vgprs, (rsrc1 & 0x3f) + 1, vgpr_block);
+        if limits.major >= FIRST_RDNA {
+            kernel.mode = Some(if rsrc1 & WGP_MODE != 0 { Mode::Wgp } else { Mode::Cu });
+        } else {
+            kernel.allotted_sgprs = beyond(self.sgprs, (rsrc1 >> 6 & 0xf) + 1, SGPR_BLOCK);
         }
     }
 }
@@ -134,12 +152,12 @@ fn metadata<'a>(file: &ElfFile64<'a, Le>, budget: &mut Budget) -> Result<Vec<Met
     Ok(found)
 }
 
-/// Each descriptor's mode, by its symbol. The notes of older compilers do not have it.
-fn modes<'a>(
+/// Each descriptor's word `COMPUTE_PGM_RSRC1`, by its symbol.
+fn descriptors<'a>(
     file: &ElfFile64<'a, Le>,
     budget: &mut Budget,
-) -> Result<FxHashMap<&'a [u8], Mode>, Error> {
-    let mut modes = FxHashMap::default();
+) -> Result<FxHashMap<&'a [u8], u32>, Error> {
+    let mut words = FxHashMap::default();
     let is_linked = file.dynamic_symbols().next().is_some();
     for symbol in if is_linked { file.dynamic_symbols() } else { file.symbols() } {
         let name = budget.spend(symbol.name_bytes().map_err(Error::corrupt)?)?;
@@ -149,10 +167,9 @@ fn modes<'a>(
         let section = file.section_by_index(index).map_err(Error::corrupt)?;
         let offset = symbol.address().wrapping_sub(section.address());
         let fields = Fields::new(section.data().map_err(Error::corrupt)?, "a kernel descriptor");
-        let is_wgp = fields.u32(offset.saturating_add(DESCRIPTOR_RSRC1))? & WGP_MODE != 0;
-        modes.insert(name, if is_wgp { Mode::Wgp } else { Mode::Cu });
+        words.insert(name, fields.u32(offset.saturating_add(DESCRIPTOR_RSRC1))?);
     }
-    Ok(modes)
+    Ok(words)
 }
 
 fn target_in_flags(header: &FileHeader64<Le>) -> String {

@@ -5,9 +5,9 @@ use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use rustc_hash::FxHashMap;
 
-use super::Error;
 use super::fields::{Budget, Fields};
 use super::image::{Found, Image, threads};
+use super::{Error, unlinked};
 use crate::{Kernel, Vendor};
 
 const IS_KERNEL: u8 = 0x10;
@@ -43,7 +43,8 @@ pub fn read(bytes: &[u8], packed_as: Option<String>) -> Result<Image, Error> {
     header.program_headers(Le, bytes).map_err(Error::corrupt)?;
 
     let (number, is_specific) = target_in_flags(header);
-    let has_reserve = number >= FIRST_WITH_RESERVE_IN_SECTION && header.e_type(Le) != elf::ET_REL;
+    let is_linked = header.e_type(Le) != elf::ET_REL;
+    let has_reserve = number >= FIRST_WITH_RESERVE_IN_SECTION && is_linked;
     let mut cubin = Cubin {
         bytes,
         sections: FxHashMap::default(),
@@ -61,12 +62,15 @@ pub fn read(bytes: &[u8], packed_as: Option<String>) -> Result<Image, Error> {
         }
     }
 
+    let mut needs =
+        if is_linked { FxHashMap::default() } else { unlinked::needs(bytes, &table, &symbols)? };
     let mut kernels = Vec::new();
     for (index, symbol) in symbols.enumerate() {
         let is_kernel = symbol.st_type() == elf::STT_FUNC && symbol.st_other() & IS_KERNEL != 0;
         if is_kernel && !symbol.is_undefined(Le) {
             let name = symbols.symbol_name(Le, symbol).map_err(Error::corrupt)?;
-            kernels.push(cubin.kernel(index.0 as u32, name)?);
+            let unlinked = needs.remove(&symbol.st_shndx(Le).into());
+            kernels.push(Found { unlinked, ..cubin.kernel(index.0 as u32, name)? });
         }
     }
 
@@ -120,6 +124,7 @@ impl<'a> Cubin<'a> {
             symbol,
             kernel,
             required_workgroup,
+            unlinked: None,
             scratch_bytes,
             vgpr_spills: None,
             sgpr_spills: None,

@@ -115,7 +115,7 @@ fn image<'a>(
     };
     let arch = format!("sm_{}{suffix}", header.u32(28)?);
     Ok(match header.u16(0)? {
-        CUBIN if options.keeps_target(&arch) => Some(cubin::read(&bytes()?, Some(arch))?),
+        CUBIN if options.may_run(&arch) => Some(cubin::read(&bytes()?, Some(arch))?),
         CUBIN => Some(Image::Machine { arch, vendor: Vendor::Nvidia, kernels: Vec::new() }),
         PTX => Some(Image::Portable { language: "PTX", arch: Some(arch) }),
         LTO_IR => Some(Image::Portable { language: "LTO IR", arch: Some(arch) }),

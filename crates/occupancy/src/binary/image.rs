@@ -47,6 +47,8 @@ pub struct Found {
     pub symbol: String,
     pub kernel: Kernel,
     pub required_workgroup: Option<u32>,
+    /// What it needs that a linker has yet to add, such as `it calls f()`.
+    pub unlinked: Option<String>,
     pub scratch_bytes: Option<u32>,
     pub vgpr_spills: Option<u32>,
     pub sgpr_spills: Option<u32>,

@@ -51,7 +51,8 @@ pub fn limits(arch: &Amd, kernel: &Kernel, unit: &Unit) -> Limits {
         let fits_once = file / waves.div_ceil(unit.simds) / granule * granule;
         // A workgroup that is too large is the slots' fault, whatever the registers.
         let most = if slots.groups == Some(0) { addressable } else { fits_once.min(addressable) };
-        Limit::new(resource, used, round_up(used, granule), most, |allocated| {
+        let allocated = round_up(used.max(kernel.allotted_vgprs), granule);
+        Limit::new(resource, used, allocated, most, |allocated| {
             (file / allocated * unit.simds / waves).max(1)
         })
     };
@@ -67,9 +68,9 @@ pub fn limits(arch: &Amd, kernel: &Kernel, unit: &Unit) -> Limits {
     let agprs = (arch.agprs == Agprs::OwnFile || kernel.agprs > MAX_VGPRS)
         .then(|| vector(Resource::Agprs, kernel.agprs, MAX_VGPRS));
 
-    let sgprs_allocated = match (arch.sgpr_file, kernel.sgprs) {
+    let sgprs_allocated = match (arch.sgpr_file, kernel.sgprs.max(kernel.allotted_sgprs)) {
         (0, _) | (_, 0) => 0,
-        _ => round_up(kernel.sgprs, arch.sgpr_granule).saturating_add(arch.sgpr_trap_reserve),
+        (_, sgprs) => round_up(sgprs, arch.sgpr_granule).saturating_add(arch.sgpr_trap_reserve),
     };
     let sgprs =
         Limit::new(Resource::Sgprs, kernel.sgprs, sgprs_allocated, arch.max_sgprs, |each| {
@@ -92,7 +93,8 @@ pub fn limits(arch: &Amd, kernel: &Kernel, unit: &Unit) -> Limits {
 /// the SGPR granule and trap reserve.
 pub fn compiler_waves_per_simd(arch: &Amd, kernel: &Kernel, unit: &Unit) -> u32 {
     let (file, granule) = vector_file(arch, unit);
-    let by_vgprs = file / round_up(charged_vgprs(arch, kernel).max(1), granule);
+    let vgprs = charged_vgprs(arch, kernel).max(kernel.allotted_vgprs);
+    let by_vgprs = file / round_up(vgprs.max(1), granule);
 
     let steps_passed = arch.compiler_sgpr_steps.iter().filter(|&&most| kernel.sgprs > most).count();
     let by_sgprs = if steps_passed == 0 { arch.slots } else { 10 - steps_passed as u32 };

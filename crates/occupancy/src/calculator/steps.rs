@@ -110,13 +110,7 @@ impl fmt::Display for Step {
         let changes: Vec<String> = self.changes.iter().map(Change::to_string).collect();
         let verb = if changes.len() == 1 { "gives" } else { "give" };
         let result = &self.result;
-        // AMD's tools count waves for each SIMD, which only a whole number does well.
-        let (waves, place) = match result.resident_waves() {
-            waves if result.mode().is_some() && waves % result.simds() == 0 => {
-                (waves / result.simds(), "SIMD")
-            }
-            waves => (waves, result.unit_name()),
-        };
+        let (waves, place) = (result.resident_waves(), result.unit_name());
         let name = result.waves_name();
         let name = if waves == 1 { name.trim_end_matches('s') } else { name };
         let share = percent(result.fraction());

@@ -111,8 +111,10 @@ fn is_spent_by(answer: &Occupancy, limiter: Resource, input: Resource) -> bool {
     }
 }
 
-/// Text as it must stand in HTML or XML, which has no way to hold most control characters.
+/// Text as it must stand in HTML or XML, which has no way to hold most control characters, nor
+/// the last two of the basic plane.
 fn escape(text: &str) -> String {
-    let text = text.replace(char::is_control, "\u{fffd}");
+    let text =
+        text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}");
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -1,19 +1,19 @@
 //! Nothing in the file is quoted, so names escape their punctuation as HTML does.
 
 /// RCP has the first two. The others keep any name on its line, and out of a spreadsheet's formulas.
-const ENTITIES: [(char, &str); 11] = [
+/// Any other character is escaped by its number, as `&#27;`.
+const ENTITIES: [(char, &str); 9] = [
     (',', "comma"),
     (' ', "nbsp"),
     ('&', "amp"),
     ('"', "quot"),
     ('\t', "Tab"),
     ('\n', "NewLine"),
-    ('\r', "#13"),
     ('=', "equals"),
     ('+', "plus"),
-    ('-', "#45"),
     ('@', "commat"),
 ];
+const LONGEST_ENTITY: usize = 8;
 
 /// Stands for the semicolon of an entity while a line is split, since that may be the separator.
 const SHIELD: char = '\0';
@@ -31,13 +31,16 @@ fn escape(text: &str, is_harmful: impl Fn(usize, char) -> bool) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (index, c) in text.char_indices() {
         let is_needed = match c {
-            '&' => [';', SHIELD].iter().any(|&end| entity_at(&text[index..], end).is_some()),
+            '&' => entity_at(&text[index..], ';').is_some(),
             ' ' | '=' | '+' | '-' | '@' => is_harmful(index, c),
-            _ => true,
+            // These and the control characters would act on a terminal.
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+            _ => c == ',' || c == '"' || c.is_control(),
         };
-        match ENTITIES.iter().find(|&&(escapes, _)| is_needed && escapes == c) {
+        match ENTITIES.iter().find(|&&(escapes, _)| escapes == c) {
+            _ if !is_needed => escaped.push(c),
             Some((_, entity)) => escaped.extend(["&", entity, ";"]),
-            None => escaped.push(c),
+            None => escaped += &format!("&#{};", u32::from(c)),
         }
     }
     escaped
@@ -69,7 +72,15 @@ fn replace_entities(text: &str, end: char, write: impl Fn(&mut String, char, &st
     out + rest
 }
 
-fn entity_at(text: &str, end: char) -> Option<(char, &'static str)> {
+fn entity_at(text: &str, end: char) -> Option<(char, &str)> {
     let text = text.strip_prefix('&')?;
-    ENTITIES.into_iter().find(|(_, it)| text.strip_prefix(it).is_some_and(|it| it.starts_with(end)))
+    let (length, _) = text.char_indices().take(LONGEST_ENTITY + 1).find(|&(_, c)| c == end)?;
+    let entity = &text[..length];
+    let c = match entity.strip_prefix('#') {
+        Some(number) if number.bytes().all(|byte| byte.is_ascii_digit()) => {
+            char::from_u32(number.parse().ok()?)?
+        }
+        _ => ENTITIES.iter().find(|(_, name)| *name == entity)?.0,
+    };
+    Some((c, entity))
 }

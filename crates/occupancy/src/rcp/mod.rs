@@ -2,6 +2,7 @@
 
 mod columns;
 mod escape;
+mod lines;
 mod read;
 mod rows;
 mod write;

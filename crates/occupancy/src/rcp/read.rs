@@ -1,8 +1,11 @@
 //! Reads a file as RCP wrote it in any locale, or as a spreadsheet saved it again.
 
+use std::io::Read;
+
 use csv::StringRecord;
 
 use super::columns::{self, COLUMNS, KERNEL_NAME, OCCUPANCY, REQUIRED};
+use super::lines::{LONGEST, Lines};
 use super::{Dispatch, Error, File, escape, rows};
 use crate::Target;
 
@@ -14,32 +17,32 @@ const MOST_COLUMNS: usize = 256;
 impl File {
     /// Whether a file that begins with these bytes names the columns of an `.occupancy` file.
     #[doc(hidden)]
-    pub fn is_recognized(head: &[u8]) -> bool {
-        let text = encoding_rs::UTF_8.decode(head).0;
-        !text.contains('\0') && text.split(['\r', '\n']).any(names_columns)
+    pub fn is_recognized(head: impl Read) -> bool {
+        read_head(&mut Lines::new(head)).is_ok()
     }
 
-    /// Reads a file. Columns are found by name, and the separators of the names and of the rows
-    /// are found apart, since RCP mixes them.
+    /// Reads a file in memory, as [`File::read`] does.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
-        let text = escape::shield(&text);
-        let lines: Vec<&str> = text.lines().collect();
-        let names = lines.iter().position(|line| names_columns(line)).ok_or(Error::NoColumns)?;
+        Self::read(bytes)
+    }
 
-        let settings = Settings(&lines[..names]);
+    /// Reads a file, a line at a time. Columns are found by name, and the separators of the names
+    /// and of the rows are found apart, since RCP mixes them.
+    pub fn read(bytes: impl Read) -> Result<Self, Error> {
+        let mut lines = Lines::new(bytes);
+        let (settings, names) = read_head(&mut lines)?;
         let declared = settings.raw("ListSeparator").and_then(|value| value.bytes().next());
         let separators: Vec<u8> =
             declared.into_iter().filter(u8::is_ascii).chain(SEPARATORS).collect();
-        let at = |index: usize| move |problem| Error::Line { line: index as u64 + 1, problem };
-        let layout = Layout::new(lines[names], separators).map_err(at(names))?;
+        let layout = Layout::new(&names, separators).map_err(|problem| lines.error(problem))?;
 
         let mut dispatches: Vec<Dispatch> = Vec::new();
-        for (index, line) in lines.iter().enumerate().skip(names + 1) {
+        while let Some(line) = lines.next_line()? {
+            let line = escape::shield(&line);
             let is_blank = !line.contains(char::is_alphanumeric);
-            if !is_blank && !line.trim_start_matches('"').starts_with('#') && *line != lines[names]
-            {
-                dispatches.push(layout.dispatch(line, dispatches.last()).map_err(at(index))?);
+            if !is_blank && !line.trim_start_matches('"').starts_with('#') && line != names {
+                let dispatch = layout.dispatch(&line, dispatches.last());
+                dispatches.push(dispatch.map_err(|problem| lines.error(problem))?);
             }
         }
 
@@ -55,6 +58,20 @@ impl File {
     }
 }
 
+/// The settings, and the line that names the columns.
+fn read_head(lines: &mut Lines<impl Read>) -> Result<(Settings, String), Error> {
+    let (mut settings, mut length) = (Vec::new(), 0);
+    while let Some(line) = lines.next_line()?.filter(|_| length <= LONGEST) {
+        let line = escape::shield(&line);
+        if names_columns(&line) {
+            return Ok((Settings(settings), line));
+        }
+        length += line.len() + size_of::<String>();
+        settings.push(line);
+    }
+    Err(Error::NoColumns)
+}
+
 fn names_columns(line: &str) -> bool {
     let is_setting = line.trim_start_matches('"').starts_with('#');
     let letters = |text: &str| text.to_lowercase().replace([' ', '_', '-'], "");
@@ -64,9 +81,9 @@ fn names_columns(line: &str) -> bool {
 }
 
 /// The `# Key=value` lines. A spreadsheet may have quoted them, and padded them with empty cells.
-struct Settings<'a>(&'a [&'a str]);
+struct Settings(Vec<String>);
 
-impl Settings<'_> {
+impl Settings {
     fn raw(&self, key: &str) -> Option<&str> {
         self.0.iter().find_map(|line| {
             let (name, value) = line.trim_start_matches('"').strip_prefix('#')?.split_once('=')?;

@@ -25,7 +25,7 @@ impl Dispatch {
             |resources| groups(resources).saturating_mul(waves_per_group).min(answer.wave_slots());
         let (vgprs, max_vgprs, max_sgprs) = match answer.target().limits {
             Limits::Amd(arch) => {
-                let charged = amd::charged_vgprs(arch, used);
+                let charged = amd::charged_vgprs(arch, used).max(used.allotted_vgprs);
                 let files = if arch.agprs == Agprs::Shared { 2 } else { 1 };
                 (charged, files * amd::MAX_VGPRS, arch.max_sgprs)
             }
@@ -41,7 +41,7 @@ impl Dispatch {
             max_sgprs,
             max_lds_bytes: answer.shared_pool_bytes(),
             vgprs,
-            sgprs: used.sgprs,
+            sgprs: used.sgprs.max(used.allotted_sgprs),
             lds_bytes: used.total_shared_bytes(),
             wave_size: answer.wave_size(),
             workgroup: used.workgroup,

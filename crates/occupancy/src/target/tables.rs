@@ -35,6 +35,8 @@ pub struct Amd {
     #[serde(deserialize_with = "words")]
     #[cfg_attr(not(feature = "binaries"), expect(dead_code))]
     pub elf_machines: Vec<u8>,
+    #[cfg_attr(not(feature = "binaries"), expect(dead_code))]
+    pub generic: Option<String>,
 }
 
 /// Where a target keeps its accumulation registers.

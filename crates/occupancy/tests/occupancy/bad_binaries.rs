@@ -17,9 +17,10 @@ fn patched(mut bytes: Vec<u8>, offset: usize, value: u64) -> Vec<u8> {
 
 fn samples() -> Vec<Vec<u8>> {
     let files = ["gfx1030.co", "sm_90a.cubin", "lz4.fatbin", "zstd.fatbin", "grouped.fatbin"];
+    let files = files.into_iter().chain(["sm_80-unlinked.cubin"]);
     let bundles =
         [two_targets(), compressed(&two_targets(), 1, ZLIB), compressed(&two_targets(), 3, ZSTD)];
-    files.map(fixture).into_iter().chain(bundles).collect()
+    files.map(fixture).chain(bundles).collect()
 }
 
 #[test]
@@ -101,7 +102,7 @@ proptest! {
 
     #[test]
     fn any_damage_gives_a_message_or_sound_rows(
-        mut bytes in prop::sample::select(samples()),
+        mut bytes in prop::sample::select([samples(), vec![fixture("offload.bin")]].concat()),
         damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..8),
     ) {
         damage.iter().for_each(|(place, byte)| *place.get_mut(&mut bytes) = *byte);

@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
 
 use gputally_occupancy::binary::{self, Listing, Options};
 use serde_json::{Value, json};
@@ -59,7 +58,7 @@ pub fn compressed(raw: &[u8], version: u16, method: u16) -> Vec<u8> {
 }
 
 #[track_caller]
-fn assert_row(listing: &Listing, symbol: &str, expected: Value) {
+pub fn assert_row(listing: &Listing, symbol: &str, expected: Value) {
     let is_wanted =
         |row: &&gputally_occupancy::Row| *row.symbol == *symbol && expected["arch"] == *row.arch;
     let row = json!(listing.rows.iter().find(is_wanted).expect("a row for that kernel and target"));
@@ -128,6 +127,44 @@ fn a_cubin_gives_the_stack_and_each_kind_of_launch_size() {
 }
 
 #[test]
+fn registers_that_only_the_descriptor_allots_hold_occupancy_down() {
+    let listing = list(&fixture("capped.hipfb"));
+    for (arch, free) in [("gfx906", 10), ("gfx942", 8), ("gfx1030", 16), ("gfx11-generic", 16)] {
+        let expected =
+            json!({"arch": arch, "compiler_waves_per_simd": free, "allotted_vgprs": null});
+        assert_row(&listing, "free_running", expected);
+    }
+    // 512 registers hold two waves of 176, and no cut in the 2 that it uses would help.
+    let expected = json!({
+        "arch": "gfx942", "compiler_waves_per_simd": 2, "resident_waves": 8, "vgprs": 2,
+        "allotted_vgprs": 176, "limited_by": ["vgprs"], "steps": [],
+    });
+    assert_row(&listing, "capped", expected);
+    for (arch, waves) in [("gfx906", 2), ("gfx1030", 4), ("gfx11-generic", 4)] {
+        assert_row(&listing, "capped", json!({"arch": arch, "compiler_waves_per_simd": waves}));
+    }
+}
+
+#[test]
+fn a_kernel_whose_resources_the_linker_settles_has_no_occupancy() {
+    let listing = list(&fixture("sm_80-unlinked.cubin"));
+    for (symbol, need) in [
+        ("calls_elsewhere", "it calls elsewhere"),
+        ("calls_here", "it calls here"),
+        ("calls_pointer", "it calls through a pointer"),
+        ("shares", "it uses the shared variable common"),
+    ] {
+        let reason = format!(
+            "its resources are not known before linking, as {need}; list the linked program"
+        );
+        assert_row(&listing, symbol, json!({"arch": "sm_80", "occupancy": null, "reason": reason}));
+    }
+    assert_row(&listing, "prints", json!({"arch": "sm_80", "occupancy": 1.0}));
+    assert_row(&listing, "alone", json!({"arch": "sm_80", "occupancy": 1.0, "shared_bytes": 1024}));
+    assert!(listing.notes[0].contains("linking may give 4 of its kernels"), "{:?}", listing.notes);
+}
+
+#[test]
 fn fatbins_give_the_same_rows_however_they_are_compressed() {
     let listing = list(&fixture("zstd.fatbin"));
     assert_eq!(listing.targets, ["sm_80", "sm_90a", "sm_120"]);
@@ -147,25 +184,6 @@ fn bundles_give_the_same_rows_however_they_are_compressed() {
     for (version, method) in [(1, ZLIB), (1, ZSTD), (2, ZLIB), (2, ZSTD), (3, ZSTD)] {
         let both = [&two_targets(), &second].map(|raw| compressed(raw, version, method));
         assert_eq!(list(&both.concat()).rows, plain.rows, "version {version}, method {method}");
-    }
-}
-
-#[test]
-fn objects_archives_and_libraries_give_the_kernels_of_both_vendors() {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hosts");
-    fs::create_dir_all(&folder).unwrap();
-    fs::write(folder.join("amd"), two_targets()).unwrap();
-    fs::write(folder.join("nvidia"), fixture("lz4.fatbin")).unwrap();
-    let source = ".section .hip_fatbin,\"a\"\n.incbin \"amd\"\n.section .nv_fatbin,\"a\"\n.incbin \"nvidia\"\n";
-    fs::write(folder.join("host.s"), source).unwrap();
-    let build = "cc -c host.s && cc -shared -z noexecstack host.o -o host.so && ar rcs host.a host.s host.o";
-    assert!(
-        Command::new("sh").args(["-c", build]).current_dir(&folder).status().unwrap().success()
-    );
-
-    for file in ["host.o", "host.so", "host.a"] {
-        let listing = binary::read(&folder.join(file), &Options::default()).unwrap();
-        assert_eq!(listing.rows.len(), 2 * 2 + 3 * 3, "{file}");
     }
 }
 

@@ -63,7 +63,7 @@ fn a_step_cuts_every_resource_that_binds() {
     // Four workgroups by each. Five need 512 / 5 -> 96 VGPRs and 64 KiB / 5 -> 12,800 B.
     assert_eq!(
         steps(json!({"arch": "gfx942", "workgroup": 256, "vgprs": 128, "lds": 16384})),
-        ["32 fewer VGPRs and 3584 B less LDS give 5 waves per SIMD (62.5%)"]
+        ["32 fewer VGPRs and 3584 B less LDS give 20 waves per CU (62.5%)"]
     );
 }
 

@@ -51,13 +51,22 @@ fn the_drawing_steps_where_the_answers_do() {
 fn names_stay_text_and_the_page_loads_nothing() {
     let answer = ask(json!({"arch": "sm_90", "workgroup": 256, "registers": 64}));
     let mut row = Row::from(answer);
-    row.name = "\"><script>alert(1)</script>\u{1b}".into();
+    row.name = "\"><script>alert(1)</script>\u{1b}\u{fffe}\u{ffff}".into();
     for text in [chart::page(&[row.clone()], &row.name), chart::sheet(&answer, &row.name)] {
         assert!(text.contains("&quot;&gt;&lt;script&gt;"));
-        for forbidden in ["<script", "\u{1b}", "src=", "href=", "url("] {
+        for forbidden in ["<script", "\u{1b}", "\u{fffe}", "\u{ffff}", "src=", "href=", "url("] {
             assert!(!text.contains(forbidden), "{forbidden}");
         }
     }
+}
+
+#[test]
+fn the_page_counts_kernels_apart_from_targets_and_waves_in_one_unit() {
+    let on = |arch| Row::from(ask(json!({"arch": arch, "workgroup": 256, "vgprs": 104})));
+    let page = chart::page(&["gfx90a", "gfx942", "gfx950"].map(on), "k");
+    assert!(page.contains("1 kernel on 3 targets."));
+    assert!(page.contains("16 of 32 waves per CU") && page.contains("gives 20 waves per CU"));
+    assert!(!page.contains("per SIMD"));
 }
 
 proptest! {

@@ -6,5 +6,8 @@ mod calculator;
 mod charts;
 mod conformance;
 mod libraries;
+mod names;
+mod places;
 mod rcp;
 mod reference;
+mod selection;

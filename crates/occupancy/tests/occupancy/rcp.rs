@@ -1,5 +1,7 @@
 //! `.occupancy` files.
 
+use std::io::{self, Read};
+
 use gputally_occupancy::rcp::{Dispatch, File};
 use proptest::prelude::*;
 use serde_json::json;
@@ -92,6 +94,15 @@ fn a_wrong_file_is_refused_with_the_line_and_the_cause() {
 }
 
 #[test]
+fn endless_input_that_is_no_table_is_refused_at_once() {
+    let error = |head: &str, byte| File::read(head.as_bytes().chain(io::repeat(byte))).unwrap_err();
+    assert!(error("", 0).to_string().starts_with("line 1: it has NUL bytes"));
+    assert!(error(FILE, 0).to_string().starts_with("line 9: it has NUL bytes"));
+    assert!(error(FILE, b'x').to_string().contains("longer than 4 MiB"));
+    assert!(error("", b'\n').to_string().contains("no line names the columns"));
+}
+
+#[test]
 fn rcps_own_file_is_read_and_the_calculator_agrees_with_it() {
     let Some(path) = reference::path("hawaii_mixed_separators.occupancy") else { return };
     let file = File::parse(&std::fs::read(path).unwrap()).unwrap();
@@ -121,7 +132,7 @@ proptest! {
     #[test]
     fn a_written_file_reads_back_with_every_field_equal(
         answer in any_answer(),
-        texts in prop::array::uniform4(r#"([-=+@#,;|"& \t\r\na-cé<>]|&comma;|&amp;|&nbsp|Kernel Name){0,12}"#),
+        texts in prop::array::uniform4(r#"([-=+@#,;|"& \t\r\n\x00\x1b\x07\u{9b}\u{202e}a-cé<>]|&#27;|&comma;|&amp;|&nbsp|Kernel Name){0,12}"#),
     ) {
         let mut file = File::default();
         file.profiler_version = "5.6".into();
@@ -129,6 +140,8 @@ proptest! {
         file.dispatches = vec![Dispatch::new(&answer, &texts[2], &texts[3]); 2];
         let text = written(&file);
         prop_assert_eq!(parse(&text), file);
+        let is_raw = text.contains(|c: char| c != '\n' && c.is_control() || c == '\u{202e}');
+        prop_assert!(!is_raw);
         let mut cells = text.lines().skip(6).flat_map(|line| line.split(','));
         prop_assert!(!cells.any(|cell| cell.starts_with(['=', '+', '-', '@'])));
     }

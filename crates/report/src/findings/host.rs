@@ -4,9 +4,10 @@ use gputally_profile::{Api, Quality, Row, Summary, WorkKind};
 
 use super::activity::Busy;
 use super::{Finding, command};
+use crate::Report;
+use crate::names::ShortNames;
 use crate::text::{fit, printable};
 use crate::units::{percent, time, whole};
-use crate::{Report, names};
 
 /// The device that waits longest for the host.
 pub(super) fn idle(report: &Report, busy: &[Busy]) -> Option<Finding> {
@@ -92,7 +93,7 @@ pub(super) fn tiny_launches(summary: &Summary) -> Option<Finding> {
             whole(calls(&all) as u64),
             time(TINY_NS),
             time(FIXED_COST_NS),
-            fit(&names::of(commonest), 80)
+            fit(&ShortNames::new(&summary.rows).of(*commonest), 80)
         ),
         advice: advice.into(),
         command: None,

@@ -85,7 +85,12 @@ fn about_rows(summary: &Summary) -> Vec<Finding> {
     let matters = |parts: &Vec<Part>| {
         parts.iter().map(Part::time_ns).sum::<f64>() >= LEAST_SHARE * total_ns && total_ns > 0.0
     };
-    groups.into_values().filter(matters).map(|parts| join(parts, summary, total_ns)).collect()
+    let names = names::ShortNames::new(&summary.rows);
+    groups
+        .into_values()
+        .filter(matters)
+        .map(|parts| join(parts, summary, &names, total_ns))
+        .collect()
 }
 
 fn verdicts(subject: &Subject) -> Vec<Verdict> {
@@ -127,7 +132,12 @@ impl Part<'_> {
     }
 }
 
-fn join(mut parts: Vec<Part>, summary: &Summary, total_ns: f64) -> Finding {
+fn join(
+    mut parts: Vec<Part>,
+    summary: &Summary,
+    names: &names::ShortNames,
+    total_ns: f64,
+) -> Finding {
     parts.sort_by_key(|part| Reverse(part.time_ns() as u64));
     let saving_ns = parts.iter().map(Part::saving_ns).sum::<f64>().round();
     let quality = parts.iter().map(|part| part.quality).fold(Quality::Exact, Quality::max);
@@ -145,7 +155,7 @@ fn join(mut parts: Vec<Part>, summary: &Summary, total_ns: f64) -> Finding {
     Finding {
         rule: verdict.rule,
         title: verdict.title,
-        name: Some(names::of(row)),
+        name: Some(names.of(row)),
         rows,
         saving_ns,
         saving_percent: (100.0 * saving_ns / total_ns).min(100.0),

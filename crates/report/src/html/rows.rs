@@ -11,7 +11,8 @@ use serde_json::{Value as Json, json};
 
 use super::{hotspots, rounded, text};
 use crate::findings::subject::Subject;
-use crate::{names, units};
+use crate::names::ShortNames;
+use crate::units;
 
 /// For the rows, with their names and notes.
 const ROW_BUDGET_BYTES: usize = 2_000_000;
@@ -28,8 +29,8 @@ pub(super) struct Rows {
     known: Known,
 }
 
-/// A name, its symbol, and whether it is a region's.
-type NameKey = (Arc<str>, Option<Arc<str>>, bool);
+/// A short name, its symbol, and whether it is a region's.
+type NameKey = (String, Option<Arc<str>>, bool);
 
 /// The index on the page of all that is there.
 #[derive(Default)]
@@ -48,12 +49,12 @@ impl Rows {
         let mut places: Vec<_> = (0..summary.rows.len()).collect();
         places.sort_by(|a, b| time(b).total_cmp(&time(a)));
 
-        let mut page = Self::default();
+        let (mut page, names) = (Self::default(), ShortNames::new(&summary.rows));
         for place in places {
             if page.known.row_bytes > ROW_BUDGET_BYTES {
                 break;
             }
-            let row = page.row(summary, &summary.rows[place]);
+            let row = page.row(summary, &summary.rows[place], &names);
             page.known.row_bytes += row.to_string().len();
             page.known.rows.insert(place, page.rows.len());
             page.rows.push(row);
@@ -78,7 +79,7 @@ impl Rows {
         }
     }
 
-    fn row(&mut self, summary: &Summary, row: &Row) -> Json {
+    fn row(&mut self, summary: &Summary, row: &Row, names: &ShortNames) -> Json {
         let subject = Subject::new(summary, row);
         let busiest = subject.as_ref().and_then(|it| Some((it.busiest_unit()?, it.quality())));
         let compute = busiest.map(|((_, used), quality)| Value::Measured(used, quality));
@@ -88,7 +89,7 @@ impl Rows {
             json!({"share": variant.share, "time_ns": variant.time_ns, "cells": Json::from_iter(cells)})
         }));
         json!({
-            "name": self.name(row),
+            "name": self.name(row, &names.of(row)),
             "kind": row.kind.keyword(),
             "device": row.device,
             "calls": row.calls,
@@ -127,11 +128,11 @@ impl Rows {
         })
     }
 
-    fn name(&mut self, row: &Row) -> usize {
-        let key = (row.name.clone(), row.symbol.clone(), row.kind == WorkKind::Region);
+    fn name(&mut self, row: &Row, short: &str) -> usize {
+        let key = (short.to_owned(), row.symbol.clone(), row.kind == WorkKind::Region);
         *self.known.names.entry(key).or_insert_with(|| {
             let name = json!({
-                "short": text(&names::of(row), 200),
+                "short": text(short, 200),
                 "full": text(&row.name, 3000),
                 "symbol": row.symbol.as_ref().map(|symbol| text(symbol, 2000)),
                 "hot_lines": [],

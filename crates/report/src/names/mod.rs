@@ -1,12 +1,15 @@
 //! Short names for kernels. A C++ name is mostly namespaces, parameters and plumbing; what tells
 //! one kernel from another is the function's own name and the functor in its template arguments.
 
+mod distinct;
+mod frameworks;
 mod signature;
 
 use std::borrow::Cow;
 
 use gputally_profile::Row;
 
+pub use self::distinct::{Identity, ShortNames, fitted_apart};
 use self::signature::Signature;
 use crate::text::{fit, printable, width};
 
@@ -31,18 +34,35 @@ const PLUMBING: &str = "\
     func_wrapper_t gpu_kernel_impl gpu_kernel_impl_nocast __nv_dl_tag __nv_dl_wrapper_t \
     __nv_hdl_wrapper_t";
 
-/// A row's name as a table shows it: short, and safe to print.
-pub fn of(row: &Row) -> String {
+/// A row's short name, which other kernels may have too. To show one, use [`ShortNames`].
+pub(crate) fn of(row: &Row) -> String {
     match row.symbol {
         Some(_) => short(&row.name),
-        None => fit(&printable(&row.name), MAX_COLUMNS).into(),
+        None => label(&row.name),
     }
+}
+
+fn label(name: &str) -> String {
+    fit(&printable(name), MAX_COLUMNS).into()
 }
 
 /// A demangled name without what a reader can do without, and safe to print.
 pub fn short(name: &str) -> String {
+    if let Some((function, line)) = openmp_region(name) {
+        let function = gputally_occupancy::demangle(function);
+        let signature = Signature::parse(&function);
+        return label(&format!(
+            "omp {}:{line}",
+            signature.as_ref().map_or(function.clone(), condense)
+        ));
+    }
     let short = Signature::parse(name).map(|signature| condense(&signature));
     fit(&printable(&without_boilerplate(short.as_deref().unwrap_or(name))), MAX_COLUMNS).into()
+}
+
+/// The function and the line in Clang's `__omp_offloading_DEVICE_FILE_FUNCTION_lLINE`.
+fn openmp_region(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?.rsplit_once("_l")
 }
 
 /// A short name in at most this many columns. Template arguments that name no functor go first.
@@ -67,9 +87,22 @@ fn without_boilerplate(name: &str) -> Cow<'_, str> {
     }
 }
 
+/// Such as `Advect`, or `main#2` for the second lambda in `main`.
+fn own_name(signature: &Signature) -> String {
+    match signature.lambdas[..] {
+        [] => signature.function.into(),
+        _ => format!("{}#{}", signature.function, signature.lambdas.join(".").replace('_', "")),
+    }
+}
+
 fn condense(signature: &Signature) -> String {
-    let Signature { function, arguments } = *signature;
-    let Some(arguments) = arguments else { return function.into() };
+    let function = signature.function;
+    let Some(arguments) = signature.arguments.filter(|_| signature.lambdas.is_empty()) else {
+        return own_name(signature);
+    };
+    if let Some(name) = frameworks::name(signature) {
+        return name;
+    }
     let telling = signature::identifiers(arguments).find(|word| is_telling(word));
     match telling {
         Some(body) if LAUNCHERS.contains(&function) => body.into(),

@@ -11,7 +11,8 @@ use gputally_profile::{
 };
 
 use self::sheet::{FLAG, Field, INTEGER, REAL, Sheet, TEXT, Text, Values};
-use crate::{Report, Rows, names, occupancy};
+use crate::names::ShortNames;
+use crate::{Report, Rows, occupancy};
 
 /// Where the work ran, and what it was. Both kinds of file begin with these.
 const IDENTITY: [(&str, Values); 17] = [
@@ -56,12 +57,13 @@ pub fn write_rows(report: &Report, out: impl Write + Send) -> io::Result<()> {
     let means = metrics.iter().map(|it| (it.name.clone(), REAL));
     let qualities = metrics.iter().map(|it| (format!("{}_quality", it.name), TEXT));
     let mut sheet = Sheet::create(out, columns(&OF_A_ROW, means.chain(qualities)))?;
+    let names = ShortNames::new(&report.summary.rows);
     report.each_profile(|profile| {
         let summary = profile.summary();
         let places = places(metrics, summary);
         for (process, row) in rows(profile, report.rows())? {
             if row.kind != WorkKind::Region {
-                let identity = Identity::of(summary, &row);
+                let identity = Identity::of(summary, &row, &names);
                 let fields = identity.fields(summary, process);
                 sheet.push(fields.chain(row_fields(summary, &row, &places)))?;
             }
@@ -76,10 +78,12 @@ pub fn write_launches(report: &Report, out: impl Write + Send) -> io::Result<()>
     let metrics = &report.summary.metrics;
     let counts = metrics.iter().map(|metric| (metric.name.clone(), INTEGER));
     let mut sheet = Sheet::create(out, columns(&OF_A_LAUNCH, counts))?;
+    let names = ShortNames::new(&report.summary.rows);
     report.each_profile(|profile| {
         let summary = profile.summary();
         let places = places(metrics, summary);
-        let identities: Vec<_> = summary.rows.iter().map(|it| Identity::of(summary, it)).collect();
+        let identities: Vec<_> =
+            summary.rows.iter().map(|it| Identity::of(summary, it, &names)).collect();
         let ranges: Vec<Text> = profile.scope_paths()?.iter().map(|it| Text::from(&**it)).collect();
         for launch in profile.launches() {
             let launch = launch?;
@@ -135,8 +139,8 @@ struct Identity<'a> {
 }
 
 impl<'a> Identity<'a> {
-    fn of(summary: &Summary, row: &'a Row) -> Self {
-        let (device, short_name) = (&summary.devices[row.device], names::of(row));
+    fn of(summary: &Summary, row: &'a Row, names: &ShortNames) -> Self {
+        let (device, short_name) = (&summary.devices[row.device], names.of(row));
         let texts = [
             Some(device.name.as_str()),
             device.uuid.as_deref(),

@@ -11,7 +11,8 @@ use gputally_profile::{Keyword, Metric, Process, Profile, Row, Sample, Span, Sum
 use rustc_hash::FxHashMap;
 
 use self::trace::{Label, Lanes, Trace};
-use crate::{Report, names};
+use crate::Report;
+use crate::names::ShortNames;
 
 /// Writes the trace.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -33,7 +34,8 @@ fn process_name(process: &Process) -> String {
 
 fn write_launches(profile: &Profile, processes: &[u64], trace: &mut Trace) -> io::Result<()> {
     let (summary, paths) = (profile.summary(), profile.scope_paths()?);
-    let labels: Vec<_> = summary.rows.iter().map(|row| label(row, trace)).collect();
+    let names = ShortNames::new(&summary.rows);
+    let labels: Vec<_> = summary.rows.iter().map(|row| label(row, &names, trace)).collect();
     let mut queues = FxHashMap::default();
     for launch in profile.launches() {
         let launch = launch?;
@@ -56,8 +58,8 @@ fn write_launches(profile: &Profile, processes: &[u64], trace: &mut Trace) -> io
     Ok(())
 }
 
-fn label(row: &Row, trace: &mut Trace) -> Label {
-    let mut label = trace.label(&names::of(row));
+fn label(row: &Row, names: &ShortNames, trace: &mut Trace) -> Label {
+    let mut label = trace.label(&names.of(row));
     let mut add = |name, text: &str| label.arguments.push(trace.text_argument(name, text));
     add("name", &row.name);
     add("kind", row.kind.keyword());

@@ -6,8 +6,9 @@ use gputally_profile::{Keyword, Metric, Quality, Resources, Row, Summary, Value,
 
 use super::grid::Column;
 use super::legend::{Legend, MISSING};
+use crate::names::ShortNames;
 use crate::text::{fit, printable};
-use crate::{names, occupancy, units};
+use crate::{occupancy, units};
 
 /// The metrics that are shown unasked, after the time and the memory traffic.
 const USUAL: [(&str, &str); 7] = [
@@ -64,7 +65,8 @@ impl<'a> Columns<'a> {
             _ if self.rows.iter().any(|row| row.symbol.is_some()) => "Kernel",
             _ => "Name",
         };
-        (Column::text(heading, self.rows.iter().map(|row| names::of(row))), self.columns)
+        let names = ShortNames::new(&self.summary.rows);
+        (Column::text(heading, self.rows.iter().map(|&row| names.of(row))), self.columns)
     }
 
     /// What tells rows of one name apart.

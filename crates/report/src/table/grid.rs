@@ -51,8 +51,10 @@ pub fn write(
         let (block, rest) = columns.split_at(columns.iter().take_while(fits).count().max(1));
         let spare = limit.saturating_sub(block.iter().map(|column| GAP + column.width()).sum());
         let sized = block.iter().map(|column| (column, column.width()));
-        let names = (names, name_width.min(spare.max(MIN_NAME_COLUMNS)));
-        write_block(out, &[names].into_iter().chain(sized).collect::<Vec<_>>())?;
+        let name_width = name_width.min(spare.max(MIN_NAME_COLUMNS));
+        let cut = names::fitted_apart(&names.cells, name_width).into_iter().map(String::from);
+        let cut = Column { cells: cut.collect(), heading: names.heading.clone(), ..*names };
+        write_block(out, &[(&cut, name_width)].into_iter().chain(sized).collect::<Vec<_>>())?;
         columns = rest;
     }
     Ok(())

@@ -6,8 +6,9 @@ use gputally_profile::{Instruction, Summary};
 
 use super::Options;
 use super::grid::{self, Column};
+use crate::names::{Identity, ShortNames};
 use crate::text::{fit, printable};
-use crate::{hotspots, names, units};
+use crate::{hotspots, units};
 
 const SOURCE_COLUMNS: usize = 28;
 const STALL_COLUMNS: usize = 42;
@@ -49,7 +50,9 @@ fn write_list(
     let shares = list.iter().map(|it| units::percent(100.0 * it.samples() as f64 / total));
     columns.push(Column::numbers("Samples", shares));
     columns.push(Column::text("Warp states", list.iter().map(|it| stalls(it))));
-    let names = Column::text(title, list.iter().map(|it| names::short(&it.name)));
+    let kernels = || list.iter().map(|it| Identity::of_kernel(&it.name));
+    let names = ShortNames::new(kernels());
+    let names = Column::text(title, kernels().map(|it| names.of(it)));
     grid::write(out, &names, &columns, width)
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 const CSV_COLUMNS: &str = "name symbol arch workgroup workgroup_source occupancy resident_groups \
     resident_waves wave_slots compiler_waves_per_simd limited_by vgprs agprs sgprs lds_bytes \
     registers shared_bytes dynamic_shared_bytes scratch_bytes vgpr_spills sgpr_spills wave_size \
-    mode reason file";
+    mode reason file built_for allotted_vgprs compiler";
 
 /// One row a line, so that `grep` and `diff` work on it.
 pub fn write_json(rows: &[Row], notes: &[String], out: &mut dyn Write) -> io::Result<()> {

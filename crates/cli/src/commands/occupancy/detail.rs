@@ -47,6 +47,16 @@ fn facts(row: &Row, answer: &Occupancy) -> Vec<String> {
     );
     facts.extend(nonzero(row.vgpr_spills).map(|count| format!("{count} VGPRs spilled")));
     facts.extend(nonzero(row.sgpr_spills).map(|count| format!("{count} SGPRs spilled")));
+    let allotted = [(row.kernel.allotted_vgprs, "VGPRs"), (row.kernel.allotted_sgprs, "SGPRs")];
+    facts.extend(allotted.iter().filter(|(count, _)| *count > 0).map(|(count, registers)| {
+        format!(
+            "its descriptor allots {count} {registers}, more than it uses; see amdgpu_waves_per_eu"
+        )
+    }));
+    facts.extend(
+        row.built_for.as_ref().map(|it| format!("its code was built for {}", printable(it))),
+    );
+    facts.extend(row.compiler.as_ref().map(|it| format!("compiled by {}", printable(it))));
     facts.extend(row.recorded.map(|it| format!("the file records {}", percent(it.occupancy))));
     facts
 }

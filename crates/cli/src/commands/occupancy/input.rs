@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
@@ -10,8 +9,6 @@ use gputally_occupancy::{Mode, Question, Row, Target, binary, rcp};
 
 use super::Args;
 
-/// An `.occupancy` file names its columns within this many bytes.
-const HEAD_BYTES: u64 = 64 << 10;
 /// About ten million dispatches.
 const LARGEST_TEXT_BYTES: u64 = 2 << 30;
 
@@ -95,57 +92,51 @@ fn from_files(args: &Args) -> anyhow::Result<Input> {
     (options.workgroup, options.carveout) = (args.workgroup, args.carveout);
     options.dynamic_shared_bytes = args.dynamic_shared.unwrap_or(0);
 
-    let (mut rows, mut targets, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    let mut all = binary::Listing::default();
     for path in &args.files {
+        let name = path.display().to_string();
         let mut listing = match list(path, &options) {
             // As when a pattern names every library in a folder.
             Err(error) if args.files.len() > 1 && has_no_kernels(&error) => {
-                notes.push(format!("{}: {error}", path.display()));
+                all.notes.push(format!("{name}: {error}"));
                 continue;
             }
-            listed => listed.with_context(|| format!("cannot list {}", path.display()))?,
+            listed => listed.with_context(|| format!("cannot list {name}"))?,
         };
-        notes.extend(listing.notes.iter().map(|note| format!("{}: {note}", path.display())));
-        if args.files.len() > 1 {
-            let file = Some(path.to_string_lossy().into());
-            listing.rows.iter_mut().for_each(|row| row.file.clone_from(&file));
+        if args.files.len() == 1 {
+            all.rows = std::mem::take(&mut listing.rows);
         }
-        for target in listing.targets {
-            targets.extend((!targets.contains(&target)).then_some(target));
-        }
-        if rows.is_empty() { rows = listing.rows } else { rows.extend(listing.rows) }
+        all.add(&name, listing);
     }
 
     let title = match &args.files[..] {
-        [file] => file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        [file] => file.file_name().unwrap_or(file.as_os_str()).to_string_lossy().into_owned(),
         files => format!("{} files", files.len()),
     };
-    if rows.is_empty() {
-        notes.iter().for_each(crate::messages::say);
-        bail!(why_empty(&title, &targets, &options));
+    if all.rows.is_empty() {
+        all.notes.iter().for_each(crate::messages::say);
+        bail!(why_empty(&title, &all, &options));
     }
     // A misspelt target beside a right one would otherwise go unchecked by --fail-below.
-    for wanted in &args.arch {
-        options.targets = vec![wanted.clone()];
-        if !targets.iter().any(|target| options.keeps_target(target)) {
-            Target::find(wanted)?;
-            notes.push(format!("nothing in {title} is built for {wanted}"));
-        }
+    for wanted in args.arch.iter().filter(|wanted| !all.served.contains(wanted)) {
+        Target::find(wanted)?;
+        all.notes.push(format!("no machine code in {title} is built for {wanted}"));
     }
-    Ok(Input { title, rows, notes })
+    Ok(Input { title, rows: all.rows, notes: all.notes })
 }
 
 fn has_no_kernels(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(binary::Error::NoKernels(_)))
 }
 
-fn why_empty(title: &str, targets: &[String], options: &binary::Options) -> String {
-    if !targets.is_empty() && !targets.iter().any(|target| options.keeps_target(target)) {
+fn why_empty(title: &str, listing: &binary::Listing, options: &binary::Options) -> String {
+    let targets = &listing.targets;
+    if !targets.is_empty() && !options.targets.is_empty() && listing.served.is_empty() {
         let unknown = options.targets.iter().find_map(|name| Target::find(name).err());
-        let cause = unknown
-            .map_or(format!("nothing is built for {}", options.targets.join(" or ")), |it| {
-                it.to_string()
-            });
+        let cause = unknown.map_or(
+            format!("no machine code would run on {}", options.targets.join(" or ")),
+            |it| it.to_string(),
+        );
         format!("{cause}; the targets in {title} are {}", targets.join(", "))
     } else if options.kernels.is_empty() {
         format!("there are no kernels in {title}")
@@ -167,9 +158,8 @@ fn list(path: &Path, options: &binary::Options) -> anyhow::Result<binary::Listin
 }
 
 fn is_occupancy_file(path: &Path) -> anyhow::Result<bool> {
-    let mut head = Vec::new();
-    fs::File::open(path)?.take(HEAD_BYTES).read_to_end(&mut head)?;
-    Ok(rcp::File::is_recognized(&head) || path.extension().is_some_and(|it| it == "occupancy"))
+    let is_named_so = path.extension().is_some_and(|it| it == "occupancy");
+    Ok(is_named_so || rcp::File::is_recognized(fs::File::open(path)?))
 }
 
 fn list_dispatches(path: &Path, options: &binary::Options) -> anyhow::Result<binary::Listing> {
@@ -180,7 +170,7 @@ fn list_dispatches(path: &Path, options: &binary::Options) -> anyhow::Result<bin
         "it records its launches, so leave out --workgroup, --dynamic-shared and --carveout"
     );
     ensure!(fs::metadata(path)?.len() <= LARGEST_TEXT_BYTES, "it is over 2 GiB; split it");
-    let file = rcp::File::parse(&fs::read(path)?)?;
+    let file = rcp::File::read(fs::File::open(path)?)?;
     let mut listing = binary::Listing::default();
     if file.missing_dispatches > 0 {
         let missing = file.missing_dispatches;
@@ -205,6 +195,12 @@ fn list_dispatches(path: &Path, options: &binary::Options) -> anyhow::Result<bin
         {
             listing.rows.push(row);
         }
+    }
+    for wanted in &options.targets {
+        let mut one = binary::Options::default();
+        one.targets.push(wanted.clone());
+        let is_served = listing.targets.iter().any(|target| one.keeps_target(target));
+        listing.served.extend(is_served.then(|| wanted.clone()));
     }
     Ok(listing)
 }

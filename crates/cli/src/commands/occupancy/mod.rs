@@ -31,11 +31,11 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, arg_required_else_help = true)]
 pub struct Args {
-    /// Code objects, cubins, fatbins, bundles, executables, libraries or .occupancy files
+    /// Code objects, cubins, fatbins, bundles, programs, libraries, wheels, folders or .occupancy files
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// The target or product, such as gfx942, sm_90 or "RX 7900 XTX"; with files, those to keep
+    /// The target or product, such as gfx942, sm_90 or "RX 7900 XTX"; with files, the GPUs whose code to list
     #[arg(long, visible_alias = "target", value_delimiter = ',')]
     arch: Vec<String>,
 

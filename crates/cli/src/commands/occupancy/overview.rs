@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use gputally_occupancy::{Occupancy, Resource, Row, Vendor, WorkgroupSource, percent};
-use gputally_report::names;
+use gputally_occupancy::{Error, Occupancy, Resource, Row, Vendor, WorkgroupSource, percent};
+use gputally_report::names::{self, ShortNames};
 use gputally_report::table::grid::{self, Column};
 use gputally_report::text::{counted, fit, printable, wrap};
 use gputally_report::units::whole;
@@ -21,7 +21,7 @@ pub struct Options {
 }
 
 pub fn write(title: &str, rows: &[Row], options: Options, out: &mut dyn Write) -> io::Result<()> {
-    let kernels = rows.iter().map(|row| &row.symbol).collect::<FxHashSet<_>>().len();
+    let kernels = rows.iter().map(kernel).collect::<FxHashSet<_>>().len();
     let targets = by_target(rows);
     let kernel_count = counted(kernels as u64, "kernel", "kernels");
     let target_count = counted(targets.len() as u64, "target", "targets");
@@ -29,7 +29,7 @@ pub fn write(title: &str, rows: &[Row], options: Options, out: &mut dyn Write) -
 
     let mut remarks = Vec::new();
     let shown = match options.top.filter(|&top| rows.len() > top) {
-        None => rows.iter().map(|row| (names::short(&row.name), row)).collect(),
+        None => rows.iter().map(|row| (row, 0)).collect(),
         Some(top) => {
             write_targets(&targets, options.width, out)?;
             let each = if targets.len() > 1 { ", each on its worst target" } else { "" };
@@ -41,11 +41,15 @@ pub fn write(title: &str, rows: &[Row], options: Options, out: &mut dyn Write) -
             worst_kernels(rows, top)
         }
     };
-    let is_template = |(name, row): &(String, &Row)| *name != names::short(&row.name);
-    if shown.iter().any(is_template) {
+    if shown.iter().any(|&(_, others)| others > 0) {
         remarks.insert(0, "+N: the worst instance of a template that has N more.".into());
     }
-    let (names, shown): (Vec<String>, Vec<&Row>) = shown.into_iter().unzip();
+    let short_names = ShortNames::new(shown.iter().map(|&(row, _)| row));
+    let named = shown.iter().map(|&(row, others)| match others {
+        0 => (short_names.of(row), row),
+        _ => (format!("{} +{others}", short_names.of(row)), row),
+    });
+    let (names, shown): (Vec<String>, Vec<&Row>) = named.unzip();
     write_rows(names, &shown, options.width, out)?;
 
     writeln!(out)?;
@@ -53,23 +57,25 @@ pub fn write(title: &str, rows: &[Row], options: Options, out: &mut dyn Write) -
     remarks.try_for_each(|remark| writeln!(out, "{}", wrap(&remark, options.width, 0)))
 }
 
-/// Each kernel's worst row, under its short name. Where the instances of templates would crowd out
-/// other kernels, the worst one of each template stands for the rest.
-fn worst_kernels(rows: &[Row], top: usize) -> Vec<(String, &Row)> {
+/// The kernels of one symbol in several files, such as a tuner's builds, are different ones.
+fn kernel(row: &Row) -> (&str, Option<&str>) {
+    (&row.symbol, row.file.as_deref())
+}
+
+/// Each kernel's worst row. Where the instances of templates would crowd out other kernels, the
+/// worst one of each template stands for the rest, whose number it has.
+fn worst_kernels(rows: &[Row], top: usize) -> Vec<(&Row, usize)> {
     let mut seen = FxHashSet::default();
-    let kernels = rows.iter().filter(|row| seen.insert(&row.symbol));
-    let kernels: Vec<_> = kernels.map(|row| (names::short(&row.name), row)).collect();
-    let template = |name: &str| name.split('<').next().unwrap_or_default().to_owned();
-    let mut instances = FxHashMap::<String, usize>::default();
-    kernels.iter().for_each(|(name, _)| *instances.entry(template(name)).or_default() += 1);
+    let template = |row: &Row| names::short(&row.name).split('<').next().unwrap_or_default().into();
+    let kernels = rows.iter().filter(|row| seen.insert(kernel(row)));
+    let kernels: Vec<(String, _)> = kernels.map(|row| (template(row), row)).collect();
+    let mut instances = FxHashMap::<&str, usize>::default();
+    kernels.iter().for_each(|(template, _)| *instances.entry(template).or_default() += 1);
     if kernels.len() <= top || instances.len() == 1 {
-        return kernels.into_iter().take(top).collect();
+        return kernels.iter().take(top).map(|&(_, row)| (row, 0)).collect();
     }
-    let first_of_template = |(name, row): (String, _)| match instances.remove(&template(&name))? {
-        1 => Some((name, row)),
-        count => Some((format!("{name} +{}", count - 1), row)),
-    };
-    kernels.into_iter().filter_map(first_of_template).take(top).collect()
+    let firsts = kernels.iter().filter_map(|(it, row)| Some((*row, instances.remove(&**it)? - 1)));
+    firsts.take(top).collect()
 }
 
 /// Each target's rows, still the worst first.
@@ -139,7 +145,10 @@ fn write_rows(
     let differs = |row: &&Row| row.recorded.is_some() && recorded(row) != share(row);
     let columns = [
         Some(Column::text("target", cells(&target))),
-        rows.iter().any(|row| row.file.is_some()).then(|| Column::text("file", cells(&file))),
+        rows.iter()
+            .any(|row| row.built_for.is_some())
+            .then(|| Column::text("built for", cells(&built_for))),
+        rows.iter().any(|row| row.file.is_some()).then(|| Column::text("file", files(rows))),
         Some(Column::numbers("occupancy", cells(&share))),
         rows.iter().any(differs).then(|| Column::numbers("recorded", cells(&recorded))),
         if_any("calls", &|row| row.recorded?.dispatches.try_into().ok()),
@@ -159,13 +168,22 @@ fn write_rows(
     grid::write(out, &Column::text("kernel", names), &columns, width)
 }
 
+fn built_for(row: &Row) -> String {
+    fit(&printable(row.built_for.as_ref().unwrap_or(&row.arch)), LONGEST_LABEL).into()
+}
+
 fn target(row: &Row) -> String {
     fit(&printable(&row.arch), LONGEST_LABEL).into()
 }
 
-fn file(row: &Row) -> String {
-    let name = Path::new(row.file.as_deref().unwrap_or_default()).file_name().unwrap_or_default();
-    fit(&printable(&name.to_string_lossy()), LONGEST_LABEL).into()
+/// Each row's file, without the folders that all of them share.
+fn files(rows: &[&Row]) -> Vec<String> {
+    let paths = || rows.iter().map(|row| Path::new(row.file.as_deref().unwrap_or_default()));
+    let mut folders = paths().take(1).flat_map(|first| first.ancestors().skip(1));
+    let shared = folders.find(|folder| paths().all(|path| path.starts_with(folder)));
+    let own = paths().map(|path| shared.and_then(|it| path.strip_prefix(it).ok()).unwrap_or(path));
+    let own: Vec<String> = own.map(|path| printable(&path.to_string_lossy()).into()).collect();
+    names::fitted_apart(&own, LONGEST_LABEL).into_iter().map(String::from).collect()
 }
 
 fn share(row: &Row) -> String {
@@ -183,13 +201,20 @@ fn threads(row: &Row) -> String {
 
 /// The limiters and the next step, such as `VGPRs (96 gives 62.5%)`.
 fn verdict(row: &Row) -> String {
-    let Ok(answer) = &row.occupancy else { return "unknown".into() };
+    let answer = match row.occupancy.as_ref().map_err(|error| &**error) {
+        Ok(answer) => answer,
+        Err(Error::Unlinked(_)) => return "not known before linking".into(),
+        Err(_) => return "unknown".into(),
+    };
     if let Some(reason) = answer.cannot_launch() {
         return format!("cannot launch: {reason}");
     } else if answer.fraction() == 1.0 {
         return String::new();
     }
     let limiters = answer.limited_by().map(Resource::label).collect::<Vec<_>>().join(", ");
+    if row.kernel.allotted_vgprs > 0 && answer.limited_by().any(|it| it == Resource::Vgprs) {
+        return format!("{limiters} (its descriptor allots {})", row.kernel.allotted_vgprs);
+    }
     let Some(step) = answer.steps().into_iter().next() else { return limiters };
     let values = step.changes.iter().map(|change| match change.resource {
         Resource::Waves | Resource::Warps => format!("{} threads", change.to),
@@ -202,7 +227,8 @@ fn verdict(row: &Row) -> String {
 
 fn assumptions(rows: &[&Row]) -> Vec<String> {
     let has = |source| rows.iter().any(|row| row.workgroup_source == source);
-    let is_from_binary = |row: &&Row| row.recorded.is_none() && !row.symbol.is_empty();
+    let is_from_binary =
+        |row: &&Row| row.recorded.is_none() && row.compiler.is_none() && !row.symbol.is_empty();
     let remarks = [
         (
             has(WorkgroupSource::LaunchBound),

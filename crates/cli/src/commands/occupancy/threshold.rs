@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use std::str::FromStr;
 
 use anyhow::ensure;
-use gputally_occupancy::{Row, percent};
-use gputally_report::names;
+use gputally_occupancy::{Error, Row, percent};
+use gputally_report::names::ShortNames;
 
 use crate::messages::say;
 
@@ -32,21 +32,31 @@ impl Threshold {
     pub fn check(self, rows: &[Row]) -> anyhow::Result<ExitCode> {
         let answered: Vec<_> =
             rows.iter().filter_map(|row| Some((row, row.occupancy.as_ref().ok()?))).collect();
-        ensure!(!answered.is_empty(), "--fail-below has no kernel with a known occupancy to check");
-        if answered.len() < rows.len() {
-            let unknown = rows.len() - answered.len();
+        let is_unlinked =
+            |row: &&Row| row.occupancy.as_ref().is_err_and(|it| matches!(**it, Error::Unlinked(_)));
+        let unlinked = rows.iter().filter(is_unlinked).count();
+        let unknown = rows.len() - answered.len() - unlinked;
+        ensure!(unknown < rows.len(), "--fail-below has no kernel with a known occupancy to check");
+        if unknown > 0 {
             say(format_args!("--fail-below leaves out {unknown} rows whose occupancy is unknown"));
         }
 
         let below: Vec<_> =
             answered.iter().filter(|(_, it)| it.fraction() + 1e-9 < self.0).collect();
         if below.is_empty() {
+            ensure!(
+                unlinked == 0,
+                "--fail-below cannot pass {unlinked} of {} rows, whose occupancy is not known before \
+                 linking; check the linked program",
+                rows.len()
+            );
             return Ok(ExitCode::SUCCESS);
         }
         let mut message =
             format!("below {}: {} of {}", percent(self.0), below.len(), answered.len());
+        let names = ShortNames::new(rows);
         for (row, answer) in below.iter().take(MOST_NAMED) {
-            message += format!("\n  {answer}  {}", names::short(&row.name)).trim_end();
+            message += format!("\n  {answer}  {}", names.of(*row)).trim_end();
         }
         say(message);
         Ok(ExitCode::from(1))

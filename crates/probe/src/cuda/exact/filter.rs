@@ -25,7 +25,7 @@ pub fn exclusion(seen: &Seen, settings: &Settings) -> Option<&'static str> {
 
 fn by_name(symbol: &str, wanted: &[String]) -> Option<&'static str> {
     let holds_one = |name: &str| wanted.iter().any(|text| name.contains(text));
-    let demangled = || cpp_demangle::Symbol::new(symbol).ok()?.demangle(&<_>::default()).ok();
+    let demangled = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
     if !(wanted.is_empty() || holds_one(symbol) || demangled().is_some_and(|name| holds_one(&name)))
     {
         return Some("--kernel left it out");

@@ -1,4 +1,8 @@
-//! Turns a kernel's symbol into its C++ name, in bounded time and memory.
+//! Turns a kernel's symbol into its C++ name, in bounded time and memory. `cpp_demangle` does
+//! the work, and each module here makes up for one of its gaps.
+
+mod constraints;
+mod declarators;
 
 use std::fmt;
 
@@ -12,8 +16,23 @@ const MOST_NESTING: u32 = 256;
 /// The demangled name, or the symbol itself if it is not a mangled one or is past the limits.
 pub fn demangle(symbol: &str) -> String {
     // Without this test, a C kernel named `f` would become the type `float`.
-    let name = symbol.starts_with("_Z").then(|| try_demangle(symbol)).flatten();
-    name.unwrap_or_else(|| symbol.to_owned())
+    if !symbol.starts_with("_Z") {
+        return symbol.to_owned();
+    }
+    let name = try_demangle(symbol).or_else(|| without_constraints(symbol));
+    let Some(name) = name else { return symbol.to_owned() };
+    // SYCL gives a kernel the symbol of its class's `typeid`.
+    declarators::put_in_place(name.strip_prefix("typeinfo name for ").unwrap_or(&name))
+}
+
+fn without_constraints(symbol: &str) -> Option<String> {
+    let constraints::Rewritten { symbol, clause } = constraints::rewrite(symbol)?;
+    try_demangle(&symbol).or_else(|| {
+        // A clause ends the symbol, or else its template arguments, and takes the parameters along.
+        let head = &symbol[..clause?];
+        let closed = || ["E", "EE"].iter().find_map(|end| try_demangle(&[head, end].concat()));
+        try_demangle(head).or_else(|| Some(closed()? + "(…)"))
+    })
 }
 
 fn try_demangle(symbol: &str) -> Option<String> {
