@@ -1,9 +1,7 @@
 //! What was learnt about a row, and how that is written to a spool.
 
-use std::sync::Arc;
-
-use gputally_core::{Plan, Quality, Value, ZeroDivision};
-use gputally_spool::{Estimate, Metric, MetricId, Record, Variant, WorkId};
+use gputally_core::{Plan, Quality, ZeroDivision};
+use gputally_spool::{Estimate, Metric, MetricId, Reason, Record, Value, Variant, WorkId};
 
 use crate::RowKey;
 use crate::kinds::{Kind, Kinds};
@@ -16,7 +14,7 @@ pub struct Outcome {
     /// Each metric's mean for one call, and how it is known. NaN if it is not.
     pub values: Vec<(f64, Quality)>,
     /// Why those that are NaN are so.
-    pub reason: Arc<str>,
+    pub reason: Reason,
     /// What a reader should know about the others.
     pub remark: Option<String>,
     /// Why those that are not exact are not, if `remark` does not say.
@@ -39,7 +37,7 @@ pub struct Part {
 }
 
 impl Outcome {
-    pub(crate) fn unavailable(row: RowKey, metrics: usize, reason: impl Into<Arc<str>>) -> Self {
+    pub(crate) fn unavailable(row: RowKey, metrics: usize, reason: impl Into<Reason>) -> Self {
         let values = vec![(f64::NAN, Quality::Exact); metrics];
         Self {
             row,
@@ -140,8 +138,8 @@ impl Columns {
             });
             match (known, number.is_finite()) {
                 (true, true) => (id, Value::Measured(number, quality)),
-                (true, false) => (id, Value::unavailable("its formula divides by zero here")),
-                (false, _) => (id, Value::Unavailable(Arc::clone(&outcome.reason))),
+                (true, false) => (id, Value::unavailable(Reason::DividesByZero)),
+                (false, _) => (id, Value::Unavailable(outcome.reason.clone())),
             }
         };
         self.numbers(&numbers).zip(&self.columns).map(value).collect()

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use gputally_attribution::exact::{HAS_PEERS, IN_A_GRAPH, Meter, Metric, Rotation, Traced};
+use gputally_attribution::exact::{Meter, Metric, Rotation, Traced};
 use gputally_attribution::{Outcome, RowKey, Site};
 use gputally_core::Quality;
+use gputally_spool::Reason;
 use proptest::prelude::*;
 
 /// Pass 0 counts instructions, pass 1 hits, and pass 2 lookups.
@@ -197,7 +198,7 @@ fn launches_that_take_as_long_and_differ_in_instructions_are_not_joined_and_say_
     let row = &Program::new().run(&[kernel(1, 1, 8), large], 50).end()[&1];
 
     assert_eq!(row.values[INSTRUCTIONS].1, Quality::Sampled);
-    assert!(row.values[HIT_RATE].0.is_nan() && row.reason.contains("not joined"));
+    assert!(row.values[HIT_RATE].0.is_nan() && row.reason.text().contains("not joined"));
     assert!(row.remark.as_ref().unwrap().contains("90% in instructions"));
 }
 
@@ -210,7 +211,7 @@ fn a_pass_that_slows_kernels_is_joined_by_site_unless_the_work_there_varies() {
     assert!(rows[&1].values[HITS].1 == Quality::Exact && rows[&1].remark.is_none());
 
     let row = &Program::counting_hits(true).run(&[small, small, small, large], 50).end()[&1];
-    assert!(row.values[HITS].0.is_nan() && row.reason.contains("cannot be told apart"));
+    assert!(row.values[HITS].0.is_nan() && row.reason.text().contains("cannot be told apart"));
 }
 
 #[test]
@@ -234,7 +235,7 @@ fn a_program_that_repeats_too_little_keeps_what_its_passes_gave() {
 
     assert_eq!((row.values[INSTRUCTIONS].0, row.values[HITS].0), (1000.0, 5.0));
     assert!(row.values[HIT_RATE].0.is_nan() && row.values[BUSIEST].0.is_nan());
-    assert!(row.reason.contains("2 of 3 passes") && row.reason.contains("--rerun"));
+    assert!(row.reason.text().contains("2 of 3 passes") && row.reason.text().contains("--rerun"));
 }
 
 #[test]
@@ -246,7 +247,7 @@ fn a_failure_keeps_the_passes_before_it_and_is_the_reason_for_the_rest() {
     let row = &rotation.outcomes(true, Some(gpu), Some(&failure))[0];
 
     assert_eq!(row.values[INSTRUCTIONS], (1000.0, Quality::Exact));
-    assert!(row.values[HITS].0.is_nan() && &*row.reason == "the meter failed");
+    assert!(row.values[HITS].0.is_nan() && row.reason.text() == "the meter failed");
 }
 
 #[test]
@@ -269,12 +270,12 @@ fn kernels_that_run_once_get_every_pass_from_one_more_run_for_each() {
 #[test]
 fn kernels_with_peers_or_in_graphs_are_never_measured_and_say_why() {
     let mut program = Program::new();
-    program.rotation.exclude(RowKey(1), HAS_PEERS);
+    program.rotation.exclude(RowKey(1), Reason::HasPeers);
     let step = [kernel(1, 1, 5), Kernel { in_graph: true, ..kernel(2, 1, 5) }, kernel(3, 1, 5)];
     let rows = program.run(&step, 20).end();
 
     assert!(program.measured.iter().all(|row| *row == 3) && !program.rotation.wants_rerun());
-    assert_eq!((&*rows[&1].reason, &*rows[&2].reason), (HAS_PEERS, IN_A_GRAPH));
+    assert_eq!((&rows[&1].reason, &rows[&2].reason), (&Reason::HasPeers, &Reason::InAGraph));
 }
 
 #[test]

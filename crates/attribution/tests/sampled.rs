@@ -96,7 +96,7 @@ fn a_lone_kernel_gets_all_of_a_coarse_sample() {
 fn a_kernel_lost_in_a_coarse_sample_is_unavailable_and_not_zero() {
     let work = [(launch(1, 10 * US, 150 * US), 1.0), (launch(2, 150 * US, 160 * US), 9.0)];
     let row = &outcomes(sampled(Nature::Count, &work, 2, 200 * US))[&2];
-    assert!(row.values[0].0.is_nan() && row.reason.contains("--exact"));
+    assert!(row.values[0].0.is_nan() && row.reason.text().contains("--exact"));
 }
 
 #[test]

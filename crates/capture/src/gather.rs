@@ -12,8 +12,8 @@ use super::activity::{Stretches, covering};
 use super::tally::Tally;
 use crate::stacks::Stacks;
 use gputally_profile::{
-    Activity, Api, Cell, Device, Instruction, Launch, Metric, NOT_COLLECTED, Notice, Process, Row,
-    Run, Scope, Shape, Summary, WorkKind, portable,
+    Activity, Api, Cell, Device, Instruction, Launch, Metric, Notice, Process, Reason, Row, Run,
+    Scope, Shape, Summary, WorkKind, portable,
 };
 
 /// What makes two declarations one row: device, kind, name, symbol and shape.
@@ -35,7 +35,7 @@ pub(super) struct Gathered {
     scopes: FxHashMap<Scope, usize>,
     stretches: Stretches,
     /// Why a device lacks a metric.
-    reasons: FxHashMap<(usize, usize), Arc<str>>,
+    reasons: FxHashMap<(usize, usize), Reason>,
     instructions: BTreeMap<(Arc<str>, u64), Instruction>,
     notices: FxHashSet<Notice>,
     pub notices_if_empty: Vec<Notice>,
@@ -181,7 +181,7 @@ impl Gathered {
 
     pub fn unavailable(&mut self, device: usize, record: spool::Unavailable) {
         let metric = self.metric_named(&record.metric);
-        self.reasons.entry((device, metric)).or_insert_with(|| record.reason.into());
+        self.reasons.entry((device, metric)).or_insert_with(|| record.reason);
     }
 
     pub fn instruction(&mut self, record: spool::Instruction) {
@@ -208,7 +208,7 @@ impl Gathered {
         let mut tallies = std::mem::take(&mut self.tallies);
         tallies.retain(|tally| tally.place.is_some());
         tallies.sort_by_key(|tally| tally.place);
-        let not_collected = Arc::from(NOT_COLLECTED);
+        let not_collected = Reason::NotCollected;
         for tally in tallies {
             tally.charge_totals(&mut self.summary.processes);
             let row =
@@ -228,16 +228,15 @@ impl Gathered {
     }
 
     /// Why a row lacks a metric, when no record speaks of the row itself.
-    fn gap(&self, row: &Row, metric: usize, otherwise: &Arc<str>) -> Cell {
+    fn gap(&self, row: &Row, metric: usize, otherwise: &Reason) -> Cell {
         let name = &self.summary.metrics[metric].name;
         // What a device says of other kinds of work is no reason for this one.
-        let fits = |reason: &&Arc<str>| {
-            !portable::kinds_named_by(reason).is_some_and(|kinds| kinds.contains(&row.kind))
-        };
+        let fits =
+            |reason: &&Reason| !reason.only_of().is_some_and(|kinds| kinds.contains(&row.kind));
         let of_device = self.reasons.get(&(row.device, metric)).filter(fits);
         match (portable::inapplicable(name, row.kind), of_device) {
             (Some(reason), _) => Cell::unavailable(reason),
-            (None, None) if metric == 0 => Cell::unavailable("no call could be timed"),
+            (None, None) if metric == 0 => Cell::unavailable(Reason::NotTimed),
             (None, reason) => Cell::unavailable(reason.unwrap_or(otherwise).clone()),
         }
     }

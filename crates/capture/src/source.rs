@@ -263,6 +263,6 @@ fn sensible(amounts: &[f64]) -> Result<(), Refusal> {
 fn cell(value: Value, launches: u64) -> Cell {
     match value {
         Value::Measured(mean, quality) => Cell::measured(mean, quality, launches),
-        other => Cell::unavailable(other.reason().unwrap_or_default()),
+        Value::Unavailable(reason) => Cell::unavailable(reason),
     }
 }

@@ -25,15 +25,17 @@ mod timeline;
 
 pub use coverage::{Coverage, Lack, LackCause};
 pub use error::{Error, Fault};
-pub use gputally_core::{Quality, Value};
-pub use gputally_spool::{Api, MarkKind, Mode, Notice, Resources, Shape, Span, WorkKind};
+pub use gputally_core::Quality;
+pub use gputally_spool::{
+    Api, MarkKind, Mode, Notice, Portable, Reason, Resources, Shape, Span, Value, WorkKind,
+};
 pub use merge::{Grouping, Merger};
 pub use moments::Moments;
 pub use profile::Profile;
 pub use ranks::{Rank, Straggler};
 pub use replacement::Replacement;
 pub use replay::{Layout, Member, Replay};
-pub use row::{Cell, NOT_COLLECTED, Row, Variant, larger_needs};
+pub use row::{Cell, Row, Variant, larger_needs};
 pub use rusqlite::Error as StorageError;
 pub use secrets::mask_secrets;
 pub use split::NO_RANGE;

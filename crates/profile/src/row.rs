@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Quality, Resources, Shape, Value, WorkKind, portable};
-
-/// The reason for a missing value, where no other is known.
-pub const NOT_COLLECTED: &str = "it was not collected in this run";
+use crate::{Quality, Reason, Resources, Shape, Value, WorkKind};
 
 /// The calls of one piece of work on one device.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,7 +77,7 @@ pub struct Cell {
 
 impl Cell {
     /// No value, for this reason.
-    pub fn unavailable(reason: impl Into<Arc<str>>) -> Self {
+    pub fn unavailable(reason: impl Into<Reason>) -> Self {
         Self {
             value: Value::unavailable(reason),
             launches: 0,
@@ -93,7 +90,7 @@ impl Cell {
     /// A mean, measured on so many launches.
     pub fn measured(mean: f64, quality: Quality, launches: u64) -> Self {
         if !mean.is_finite() {
-            return Self::unavailable("the measurement was not a finite number");
+            return Self::unavailable(Reason::NotFinite);
         }
         Self {
             value: Value::Measured(mean, quality),
@@ -106,7 +103,7 @@ impl Cell {
 
     /// Whether there is no value because this kind of work cannot have one.
     pub fn is_inapplicable(&self) -> bool {
-        self.value.reason().and_then(portable::kinds_named_by).is_some()
+        self.value.why().and_then(Reason::only_of).is_some()
     }
 
     /// How the value is known: `exact`, `sampled`, `shared` or `unavailable`, then any remark or

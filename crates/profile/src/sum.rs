@@ -2,7 +2,7 @@
 
 use crate::moments::Moments;
 use crate::row::larger_needs;
-use crate::{Cell, Metric, NOT_COLLECTED, Quality, Resources, Row, Summary, portable};
+use crate::{Cell, Metric, Quality, Reason, Resources, Row, Summary, portable};
 
 /// Rows being added up.
 #[derive(Debug)]
@@ -103,7 +103,7 @@ impl CellSum {
 
     fn into_cell(self, whole: Extent, parts: usize) -> Cell {
         let Some(worst) = &self.worst else {
-            return Cell::unavailable(NOT_COLLECTED);
+            return Cell::unavailable(Reason::NotCollected);
         };
         let measured = self.moments.mean().zip(worst.value.quality());
         let Some((mean, quality)) = measured.filter(|_| parts > 1) else { return worst.clone() };

@@ -17,10 +17,12 @@ mod mapping;
 #[cfg_attr(windows, path = "platform_windows.rs")]
 #[cfg_attr(unix, expect(unsafe_code, reason = "it calls the system"))]
 mod platform;
+mod portable;
 mod reader;
 mod record;
 mod segment;
 mod settings;
+mod value;
 mod writer;
 
 pub use control::{Control, Unrecorded};
@@ -28,8 +30,10 @@ pub use errand::apart;
 pub use frame::{Decoder, FrameSource};
 pub use head::files;
 pub use host::{now_ns, rank};
+pub use portable::Portable;
 pub use reader::{ReadError, Reader, WriterState};
 pub use record::*;
 pub use segment::segments;
 pub use settings::{FOLDER_VARIABLE, Mode, Settings};
+pub use value::{Reason, Value};
 pub use writer::Writer;

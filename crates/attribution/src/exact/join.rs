@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gputally_core::Quality;
+use gputally_spool::Reason;
 use serde::{Deserialize, Serialize};
 
 use super::Meter;
@@ -238,9 +239,8 @@ impl<C> Row<C> {
         Some(format!("the launches that were measured differ by {:.0}% in {what}", 100.0 * share))
     }
 
-    fn reason(&self, passes: usize, failure: Option<&Arc<str>>) -> Arc<str> {
-        if let Some(reason) = self.excluded.clone().or(self.left_to_sampler(passes).map(Arc::from))
-        {
+    fn reason(&self, passes: usize, failure: Option<&Arc<str>>) -> Reason {
+        if let Some(reason) = self.excluded.clone().or(self.left_to_sampler(passes)) {
             return reason;
         }
         let taken = self.joined().map(|joined| joined.passes.len()).max().unwrap_or(0);
@@ -249,7 +249,7 @@ impl<C> Row<C> {
         } else if taken == passes {
             "CUPTI gave no value for it".into()
         } else if let Some(failure) = failure {
-            Arc::clone(failure)
+            Arc::clone(failure).into()
         } else {
             let fix = "run for longer, or add --rerun";
             format!("it did not repeat enough: {taken} of {passes} passes were taken; {fix}").into()

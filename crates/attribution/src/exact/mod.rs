@@ -8,6 +8,7 @@ mod row;
 
 use std::sync::Arc;
 
+use gputally_spool::Reason;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -16,12 +17,6 @@ pub use join::Metric;
 use crate::kinds::MAX_ROWS;
 use crate::{Outcome, RowKey, Site};
 use row::Row;
-
-/// Why a row that runs in a graph has no exact values. The sampler takes such rows.
-pub const IN_A_GRAPH: &str = "it runs inside a CUDA graph, where nothing can be counted exactly";
-/// Why a row that may wait for a peer has no exact values. The sampler takes such rows.
-pub const HAS_PEERS: &str =
-    "it runs beside other work and may wait for it, so it is never run alone to be counted";
 
 /// The most memory for the raw counts of kinds.
 const MAX_COUNTS_BYTES: usize = 192 << 20;
@@ -120,7 +115,7 @@ impl<C> Rotation<C> {
     }
 
     /// Keeps a row from being measured, for this reason.
-    pub fn exclude(&mut self, row: RowKey, reason: &str) {
+    pub fn exclude(&mut self, row: RowKey, reason: impl Into<Reason>) {
         if let Some(state) = self.row(row).filter(|state| state.excluded.is_none()) {
             state.excluded = Some(reason.into());
             self.progress.changed.insert(row);
@@ -134,7 +129,7 @@ impl<C> Rotation<C> {
 
     /// Whether a row has been excluded because it may wait for other work.
     pub fn has_peers(&self, row: RowKey) -> bool {
-        self.rows.get(&row).is_some_and(|row| row.excluded.as_deref() == Some(HAS_PEERS))
+        self.rows.get(&row).is_some_and(|row| row.excluded == Some(Reason::HasPeers))
     }
 
     /// The longest that a launch of this row is known to take.

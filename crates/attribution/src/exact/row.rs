@@ -1,11 +1,10 @@
 //! Which passes one row's kinds have, and which they need.
 
-use std::sync::Arc;
-
+use gputally_spool::Reason;
 use serde::{Deserialize, Serialize};
 
+use super::Traced;
 use super::join::Joined;
-use super::{HAS_PEERS, IN_A_GRAPH, Traced};
 use crate::RowKey;
 use crate::kinds::{Kind, Kinds, Tolerance};
 
@@ -15,7 +14,7 @@ const MAX_MISSES: u32 = 40;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Row<C> {
     pub kinds: Kinds<State<C>>,
-    pub excluded: Option<Arc<str>>,
+    pub excluded: Option<Reason>,
     pub graph_calls: u64,
     /// The row's metrics from its complete kinds' summed counts.
     pub pooled: Vec<f64>,
@@ -183,10 +182,10 @@ impl<C> Row<C> {
         eager && self.excluded.is_none() && !self.frozen && !self.is_covered(passes)
     }
 
-    pub fn left_to_sampler(&self, passes: usize) -> Option<&'static str> {
-        match self.excluded.as_deref() {
-            Some(HAS_PEERS) => Some(HAS_PEERS),
-            None if self.graph_calls >= 2 && !self.is_covered(passes) => Some(IN_A_GRAPH),
+    pub fn left_to_sampler(&self, passes: usize) -> Option<Reason> {
+        match &self.excluded {
+            Some(Reason::HasPeers) => Some(Reason::HasPeers),
+            None if self.graph_calls >= 2 && !self.is_covered(passes) => Some(Reason::InAGraph),
             _ => None,
         }
     }

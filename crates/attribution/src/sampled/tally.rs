@@ -17,9 +17,6 @@ const TOO_MIXED: f64 = 0.4;
 /// A launch this long is worth scaling up from a part.
 const LONG_NS: f64 = 5e6;
 
-pub(super) const NOT_SAMPLED: &str =
-    "it ran too briefly or too seldom to be sampled; run for longer, or use --exact --rerun";
-
 /// Sums over the launches that were read equally well.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Sums {
@@ -97,7 +94,7 @@ pub(super) fn outcome(
         |kind: &Kind<Tally>| kind.known.best().is_some_and(|best| best.0 < Grade::Rough);
     let well = kinds.blend(read_well).filter(|blend| !blend.is_stretched());
     let Some(blend) = well.or_else(|| kinds.blend(|kind| kind.known.best().is_some())) else {
-        return Outcome::unavailable(row, natures.len(), NOT_SAMPLED);
+        return Outcome::unavailable(row, natures.len(), gputally_spool::Reason::NotSampled);
     };
     let over_calls = |value: &dyn Fn(Grade, &Sums) -> f64| {
         blend.mean(|kind| {

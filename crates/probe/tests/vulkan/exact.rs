@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use ash::prelude::VkResult;
-use gputally_core::{Quality, Value};
+use gputally_core::Quality;
+use gputally_spool::Value;
 use gputally_spool::{Mode, Settings};
 use gputally_test_layer::{TestLayer, planted_event, radv_environment};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use gputally_core::Value;
+use gputally_spool::Value;
 use gputally_spool::{Device, Reader, Record, Resources, Span, Totals, WorkKind, files};
 
 #[derive(Debug, Default)]
@@ -70,7 +70,7 @@ impl Profile {
                     row.estimates.insert(metrics[&it.metric].clone(), it.value);
                 }
                 Record::Totals(it) => self.rows.get_mut(&work[&it.work]).unwrap().totals = Some(it),
-                Record::Unavailable(it) => _ = self.lacks.insert(it.metric, it.reason),
+                Record::Unavailable(it) => _ = self.lacks.insert(it.metric, it.reason.to_string()),
                 Record::Notice(notice) => self.notices.push(notice.cause),
                 Record::End => self.ended = true,
                 Record::Process(_) | Record::Gap(_) => {}

@@ -3,7 +3,7 @@
 use std::fs;
 
 use ash::{ext, khr, vk};
-use gputally_core::Value;
+use gputally_spool::Value;
 use gputally_spool::{Mode, Settings, WorkKind, now_ns};
 use gputally_test_layer::TestLayer;
 

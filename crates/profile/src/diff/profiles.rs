@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Amount, CALLS, Comparison, Known, Side, noise, pair_up};
-use crate::{
-    Error, Keyword, Metric, NOT_COLLECTED, Profile, Quality, Row, Summary, WorkKind, portable,
-};
+use crate::{Error, Keyword, Metric, Profile, Quality, Reason, Row, Summary, WorkKind, portable};
 
 /// A name has a total if the rows with a number take this share of its time.
 const ENOUGH_COVERAGE: f64 = 0.95;
@@ -56,7 +54,7 @@ fn side(profile: &Profile, metrics: &[Metric]) -> Result<Side, Error> {
 fn known(summary: &Summary, parts: &[Part], name: &str) -> Known {
     let missing = |reason: Option<&str>| match portable::inapplicable(name, parts[0].0.kind) {
         Some(_) => Known::Inapplicable,
-        None => Known::Unavailable(reason.unwrap_or(NOT_COLLECTED).into()),
+        None => Known::Unavailable(reason.unwrap_or(Reason::NotCollected.text()).into()),
     };
     let Some(place) = summary.metric(name) else { return missing(None) };
     let metric = &summary.metrics[place];

@@ -5,7 +5,7 @@
 use rusqlite::{Connection, Result};
 
 use super::tables::{self, Schema};
-use crate::{Lack, LackCause, Summary};
+use crate::{Lack, LackCause, Reason, Summary};
 
 /// Adds the tables that the file lacks, and returns its format.
 pub(super) fn add_tables(database: &Connection) -> Result<u32> {
@@ -33,4 +33,25 @@ pub(super) fn from_format_1(summary: &mut Summary) {
             lacks.push(Lack::of(cause));
         }
     }
+}
+
+/// Format 1 stored each reason only as a sentence.
+pub(super) fn word_for(sentence: &str) -> Option<&'static str> {
+    const BEGINNINGS: [(&str, Reason); 13] = [
+        ("it was not collected in this run", Reason::NotCollected),
+        ("no call could be timed", Reason::NotTimed),
+        ("the measurement was not a finite number", Reason::NotFinite),
+        ("it ran too briefly or too seldom to be sampled;", Reason::NotSampled),
+        ("its formula divides by zero here", Reason::DividesByZero),
+        ("only draws have it", Reason::OnlyDraws),
+        ("only dispatches have it", Reason::OnlyDispatches),
+        ("only kernels have it", Reason::OnlyKernels),
+        ("only kernels and dispatches have it", Reason::OnlyKernelsAndDispatches),
+        ("only copies have it", Reason::OnlyCopies),
+        ("only render passes have it", Reason::OnlyRenderPasses),
+        ("it runs inside a CUDA graph,", Reason::InAGraph),
+        ("it runs beside other work and may wait for it,", Reason::HasPeers),
+    ];
+    let mut known = BEGINNINGS.into_iter();
+    known.find(|(beginning, _)| sentence.starts_with(beginning)).map(|(_, reason)| reason.into())
 }

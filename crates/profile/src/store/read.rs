@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use rusqlite::types::{FromSql, Type};
 use rusqlite::{Connection, Error, Result, Row as Record};
+use strum::IntoEnumIterator;
 
 use super::{Keyword, migrate, tables};
 use crate::portable::TIME;
 use crate::{
-    Cell, Device, Instruction, Metric, Notice, Process, Resources, Row, Run, Scope, Shape, Span,
-    Summary, Variant,
+    Cell, Device, Instruction, Metric, Notice, Process, Reason, Resources, Row, Run, Scope, Shape,
+    Span, Summary, Variant,
 };
 
 /// A name and its symbol.
@@ -30,7 +31,7 @@ pub(crate) fn summary(database: &Connection) -> Result<(Summary, u64)> {
     }
     let names = numbered(database, "names", |record| Ok((record.get(1)?, record.get(2)?)))?;
     let mut rows = numbered(database, "work", |record| row(record, &names, devices.len()))?;
-    means(database, &mut rows, metrics.len())?;
+    means(database, &mut rows, metrics.len(), format)?;
     let instructions = instructions(database, &names)?;
     let notices = all(database, "SELECT * FROM notices", |record| {
         Ok(Notice { cause: record.get(0)?, fix: record.get(1)? })
@@ -206,8 +207,8 @@ fn row(record: &Record, names: &[Name], devices: usize) -> Result<Row> {
 }
 
 /// Gives the rows their cells and variants.
-fn means(database: &Connection, rows: &mut [Row], metrics: usize) -> Result<()> {
-    let notes = numbered(database, "notes", |record| record.get(1))?;
+fn means(database: &Connection, rows: &mut [Row], metrics: usize, format: u32) -> Result<()> {
+    let notes = numbered(database, "notes", |record| note(record, format))?;
     all(database, "SELECT * FROM means ORDER BY work, metric", |record| {
         let cells = &mut rows[place(record, 0, rows.len())?].cells;
         if place(record, 1, metrics)? == cells.len() {
@@ -234,14 +235,23 @@ fn means(database: &Connection, rows: &mut [Row], metrics: usize) -> Result<()> 
     Ok(())
 }
 
-fn cell(record: &Record, notes: &[Arc<str>]) -> Result<Cell> {
+/// A note's text, and what it means where it is the reason for a missing value.
+fn note(record: &Record, format: u32) -> Result<(Arc<str>, Reason)> {
+    let text: Arc<str> = record.get(1)?;
+    let word: Option<String> = added(record, 2)?;
+    let word = if format == 1 { migrate::word_for(&text) } else { word.as_deref() };
+    let reason = Reason::iter().find(|reason| word == Some(reason.into()));
+    Ok((text.clone(), reason.unwrap_or(Reason::Other(text))))
+}
+
+fn cell(record: &Record, notes: &[(Arc<str>, Reason)]) -> Result<Cell> {
     let Some(mean) = record.get(2)? else {
-        return Ok(Cell::unavailable(notes[place(record, 4, notes.len())?].clone()));
+        return Ok(Cell::unavailable(notes[place(record, 4, notes.len())?].1.clone()));
     };
     Ok(Cell {
         deviation: record.get(6)?,
         uncertainty: added(record, 7)?,
-        remark: optional_place(record, 4, notes.len())?.map(|note| notes[note].clone()),
+        remark: optional_place(record, 4, notes.len())?.map(|note| notes[note].0.clone()),
         ..Cell::measured(mean, keyword(record, 3)?, record.get(5)?)
     })
 }

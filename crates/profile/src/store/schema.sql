@@ -60,7 +60,8 @@ CREATE TABLE names (
 
 CREATE TABLE notes (
   id INTEGER PRIMARY KEY,
-  text TEXT NOT NULL            -- a remark on a value, or the reason why there is none
+  text TEXT NOT NULL,           -- a remark on a value, or the reason why there is none
+  reason TEXT                   -- a word for that reason, where there is one
 );
 
 CREATE TABLE work (             -- the rows of a report

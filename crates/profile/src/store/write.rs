@@ -6,7 +6,7 @@ use rusqlite::{Connection, Result, Statement, params};
 use rustc_hash::FxHashMap;
 
 use super::{Keyword, signed, tables};
-use crate::{Cell, Instruction, Row, Run, Summary};
+use crate::{Cell, Instruction, Reason, Row, Run, Summary};
 
 /// Gives each distinct text one id, so that the file holds it once.
 struct Texts<T>(FxHashMap<T, usize>);
@@ -19,7 +19,7 @@ impl<T: Hash + Eq> Texts<T> {
 }
 
 type Names<'a> = Texts<(&'a str, Option<&'a str>)>;
-type Notes<'a> = Texts<&'a str>;
+type Notes<'a> = Texts<(&'a str, Option<&'static str>)>;
 
 pub(super) fn summary(database: &Connection, summary: &Summary, origin_ns: u64) -> Result<()> {
     let (mut names, mut notes) = (Texts(FxHashMap::default()), Texts(FxHashMap::default()));
@@ -151,7 +151,7 @@ fn means<'a>(database: &Connection, rows: &'a [Row], notes: &mut Notes<'a>) -> R
             metric,
             cell.value.number(),
             cell.value.quality().map(Keyword::keyword),
-            cell.value.reason().or(cell.remark.as_deref()).map(|note| notes.id(note)),
+            note(cell).map(|note| notes.id(note)),
             signed(cell.launches),
             cell.deviation,
             cell.uncertainty,
@@ -178,6 +178,14 @@ fn means<'a>(database: &Connection, rows: &'a [Row], notes: &mut Notes<'a>) -> R
     Ok(())
 }
 
+fn note(cell: &Cell) -> Option<(&str, Option<&'static str>)> {
+    match cell.value.why() {
+        Some(Reason::Other(text)) => Some((text, None)),
+        Some(reason) => Some((reason.text(), Some(reason.into()))),
+        None => Some((cell.remark.as_deref()?, None)),
+    }
+}
+
 fn instructions<'a>(
     database: &Connection,
     instructions: &'a [Instruction],
@@ -200,9 +208,9 @@ fn texts(database: &Connection, names: Names, notes: Notes) -> Result<()> {
     for ((name, symbol), id) in names.0 {
         insert.execute(params![id, name, symbol])?;
     }
-    let mut insert = inserter(database, "notes", 2)?;
-    for (text, id) in notes.0 {
-        insert.execute(params![id, text])?;
+    let mut insert = inserter(database, "notes", 3)?;
+    for ((text, reason), id) in notes.0 {
+        insert.execute(params![id, text, reason])?;
     }
     Ok(())
 }

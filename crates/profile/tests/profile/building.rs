@@ -182,7 +182,7 @@ fn activity_holds_every_launch_but_the_regions_in_fewer_records() {
 
 #[test]
 fn a_draw_is_never_told_that_only_draws_have_a_count() {
-    let reason = "only draws have it".into();
+    let reason = Reason::OnlyDraws;
     let lack = Unavailable { device: DeviceId(0), metric: "input_vertices".into(), reason };
     let draw = [work(0, WorkKind::Draw, "cube"), launch(0, 0, 10)];
     let spool = Spool::of([gpu(Api::Vulkan, 1), Record::Unavailable(lack)].into_iter().chain(draw));

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 use gputally_profile::{
-    Grouping, Keyword, Launch, Metric, NOT_COLLECTED, Profile, Row, Summary, WorkKind,
+    Grouping, Keyword, Launch, Metric, Profile, Reason, Row, Summary, WorkKind,
 };
 
 use self::sheet::{FLAG, Field, INTEGER, REAL, Sheet, TEXT, Text, Values};
@@ -185,7 +185,7 @@ fn row_fields(summary: &Summary, row: &Row, metrics: &[Option<usize>]) -> Vec<Fi
     fields.extend(cells().map(|cell| Field::real(cell.and_then(|cell| cell.value.number()))));
     fields.extend(cells().map(|cell| match cell {
         Some(cell) => Field::text(&cell.quality_text()),
-        None => Field::text(&format!("unavailable: {NOT_COLLECTED}")),
+        None => Field::text(&format!("unavailable: {}", Reason::NotCollected)),
     }));
     fields
 }

@@ -101,7 +101,7 @@ fn a_run_with_only_a_region_is_not_called_empty() {
 
 #[test]
 fn that_a_region_of_draws_has_no_threads_needs_no_explaining() {
-    let (metric, reason) = ("compute_invocations".into(), "only dispatches have it".into());
+    let (metric, reason) = ("compute_invocations".into(), Reason::OnlyDispatches);
     let lack = Record::Unavailable(Unavailable { device: DeviceId(0), metric, reason });
     let records = [gpu(Api::Vulkan, 1), lack, work(0, WorkKind::Region, "sky"), launch(0, 0, 10)];
     let table = table_of(&Report::new(Spool::of(records).build()));

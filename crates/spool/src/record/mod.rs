@@ -5,10 +5,10 @@
 mod events;
 mod stacks;
 
-use gputally_core::{Counter, Unit, Value};
+use gputally_core::{Counter, Unit};
 use serde::{Deserialize, Serialize};
 
-use crate::Mode;
+use crate::{Mode, Reason, Value};
 pub use events::*;
 pub use stacks::*;
 
@@ -348,8 +348,8 @@ pub struct Unavailable {
     pub device: DeviceId,
     /// The metric's name; it need not be declared, and may be `time_ns`.
     pub metric: String,
-    /// The reason, to follow `unavailable: `.
-    pub reason: String,
+    /// Why.
+    pub reason: Reason,
 }
 
 /// A point on a device's counter tracks: the sum over `span` if additive, else the mean.

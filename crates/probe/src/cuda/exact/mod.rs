@@ -10,11 +10,12 @@ mod state_file;
 
 use std::time::{Duration, Instant};
 
-use gputally_attribution::exact::{HAS_PEERS, Traced};
+use gputally_attribution::exact::Traced;
 use gputally_attribution::{RowKey, Site};
 use gputally_nvidia::cupti::Cupti;
 use gputally_nvidia::cupti::callbacks::Launch;
 use gputally_nvidia::{Context, Driver};
+use gputally_spool::Reason;
 use gputally_spool::now_ns;
 use rustc_hash::FxHashMap;
 
@@ -128,7 +129,7 @@ impl Exact {
             };
             let settings = &self.run.settings;
             let excluded = filter::exclusion(seen, settings);
-            let excluded = excluded.or_else(|| self.has_peers(seen).then_some(HAS_PEERS));
+            let excluded = excluded.or_else(|| self.has_peers(seen).then_some(Reason::HasPeers));
             let Some(counters) = self.counters(seen.gpu) else { continue };
             let in_range =
                 settings.ranges.is_empty() || scopes::is_within(seen.scope, &settings.ranges);
@@ -233,7 +234,7 @@ impl Exact {
         for seen in tracer.late_overlaps.drain(..).filter(|seen| seen.beside.kernel) {
             self.counters(seen.gpu)
                 .into_iter()
-                .for_each(|it| it.rotation.exclude(seen.row, HAS_PEERS));
+                .for_each(|it| it.rotation.exclude(seen.row, Reason::HasPeers));
         }
     }
 

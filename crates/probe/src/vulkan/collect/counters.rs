@@ -45,7 +45,14 @@ impl Counters {
             let quality = if shared { Quality::Shared } else { Quality::Exact };
             let value = means_of(plan, &inputs).swap_remove(0).into_value(quality);
             let launches = columns.iter().map(|&column| means.total(column).1).min().unwrap_or(1);
-            Estimate { work, metric: *metric, value, launches, uncertainty: None, remark: None }
+            Estimate {
+                work,
+                metric: *metric,
+                value: value.into(),
+                launches,
+                uncertainty: None,
+                remark: None,
+            }
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gputally_core::{Catalog, Counter, Error, Event, Plan, PlanOptions, Query, Source, vendor};
-use gputally_spool::{Device, Metric, MetricId, Mode, Notice, Record, Unavailable};
+use gputally_spool::{Device, Metric, MetricId, Mode, Notice, Reason, Record, Unavailable};
 
 use super::Output;
 use super::counters::{Counters, Formula};
@@ -111,10 +111,7 @@ impl Declarer<'_> {
         if has_launches && let Some(column) = column_of(&counter).filter(is_free) {
             self.counters.direct[column] = Some(self.metric(name, &counter));
             let computes = results::columns(Kind::DispatchStatistics).contains(&column);
-            self.lacks(
-                name,
-                if computes { "only dispatches have it" } else { "only draws have it" },
-            );
+            self.lacks(name, if computes { Reason::OnlyDispatches } else { Reason::OnlyDraws });
             return Ok(());
         }
         let plan = Plan::new(&self.catalog, vec![counter.clone()], &PlanOptions::default())?;
@@ -131,7 +128,7 @@ impl Declarer<'_> {
     }
 
     fn add_pixels(&mut self) {
-        self.lacks(PIXELS, "only render passes have it");
+        self.lacks(PIXELS, Reason::OnlyRenderPasses);
         self.counters.pixels = Some(self.send(Metric {
             id: self.output.new_metric(),
             name: PIXELS.into(),
@@ -193,7 +190,7 @@ impl Declarer<'_> {
         id
     }
 
-    fn lacks(&self, name: &str, reason: &str) {
+    fn lacks(&self, name: &str, reason: impl Into<Reason>) {
         let lack =
             Unavailable { device: self.device.id, metric: name.into(), reason: reason.into() };
         self.output.spool.send(Record::Unavailable(lack));

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use gputally_core::{Raw, Value};
+use gputally_core::Raw;
+use gputally_spool::Value;
 use gputally_spool::{
     DeviceId, Estimate, Mode, Notice, Ran, Record, Resources, Scope, ScopeId, Span, Totals,
     Unavailable, Work, WorkId, WorkKind,

@@ -136,7 +136,7 @@ impl Joiner {
             Estimate {
                 work,
                 metric: *metric,
-                value: values[*position].clone().into_value(quality),
+                value: values[*position].clone().into_value(quality).into(),
                 launches,
                 uncertainty: None,
                 remark,
