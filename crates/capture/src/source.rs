@@ -120,7 +120,7 @@ impl Source {
         draft: &mut Draft,
     ) -> Result<(), Refusal> {
         match record {
-            Record::Ran(launch) => self.launch(launch, all, draft)?,
+            Record::Ran(launch) | Record::RanWithin(launch) => self.launch(launch, all, draft)?,
             Record::Range(range) => draft.add_range(&self.range(range, all)?)?,
             Record::Sample(sample) => draft.add_sample(&self.sample(sample)?)?,
             Record::Start(run) => all.begin_run(*run),
@@ -144,6 +144,7 @@ impl Source {
             Record::Module(module) => all.stacks.add_module(self.number, *module),
             Record::Frame(frame) => all.stacks.add_frame(self.number, *frame),
             Record::Bundle(_)
+            | Record::TraceSource(_)
             | Record::Call(_)
             | Record::BundleRan(_)
             | Record::Mark(_)

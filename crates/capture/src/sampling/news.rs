@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gputally_spool::{Device, DeviceId, Record, Span, Work, WorkId};
+use gputally_spool::{Device, DeviceId, Reason, Record, Span, Work, WorkId};
 
 /// Something that a run has shown. Ids are the run's own, the same for all its processes.
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ pub enum News {
     /// No launch or complete stretch from before this time is still to come.
     Settled(u64),
     /// Exact mode cannot count this row, for this reason.
-    LeftToSampler(WorkId, Arc<str>),
+    LeftToSampler(WorkId, Reason),
     /// Launches are recorded from now on, for a profile of their own.
     WindowOpened,
     /// The window's last launch has been told.

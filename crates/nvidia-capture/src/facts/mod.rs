@@ -6,8 +6,9 @@ mod launch;
 use std::sync::{Arc, LazyLock};
 
 use gputally_capture::sampling::{News, Observer};
-use gputally_core::{Catalog, Counter, CounterRequest, Value};
+use gputally_core::{Catalog, Counter, CounterRequest};
 use gputally_nvidia::Driver;
+use gputally_spool::Value;
 use gputally_spool::{
     Api, Device, DeviceId, Estimate, Metric, MetricId, Record, Unavailable, Work, WorkId, WorkKind,
 };
@@ -162,7 +163,7 @@ fn metric_records(asked: &[(Metric, Fact)]) -> impl Iterator<Item = Record> {
 
 fn device_records(asked: &[(Metric, Fact)], device: &Device) -> impl Iterator<Item = Record> {
     let lack = |(metric, _): &(Metric, Fact)| {
-        let (metric, reason) = (metric.name.clone(), "only kernels have it".into());
+        let (metric, reason) = (metric.name.clone(), gputally_spool::Reason::OnlyKernels);
         Record::Unavailable(Unavailable { device: device.id, metric, reason })
     };
     [Record::Device(Box::new(device.clone()))].into_iter().chain(asked.iter().map(lack))

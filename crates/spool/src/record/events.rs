@@ -101,6 +101,15 @@ pub struct Ran {
     pub counts: Vec<(MetricId, u64)>,
 }
 
+/// How the [`Ran`]s after it are timed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TraceSource {
+    /// By instructions that are added to the work, as CUPTI does.
+    Instrumented,
+    /// Between events or stamps, which leave a small gap around the work.
+    Bracketed,
+}
+
 /// When an untimed call's bundle ran, as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BundleRan {

@@ -55,6 +55,9 @@ pub enum Record {
     Bundle(Bundle),
     Call(Call),
     Ran(Ran),
+    /// Its span is only an upper bound, as for a copy that held the host.
+    RanWithin(Ran),
+    TraceSource(TraceSource),
     BundleRan(BundleRan),
     Mark(Mark),
     MemoryInUse(MemoryInUse),

@@ -72,7 +72,7 @@ struct SampledRow {
     api: Api,
     tracer: TracerCost,
     /// Why exact mode does not count it.
-    left_because: Option<Arc<str>>,
+    left_because: Option<gputally_spool::Reason>,
 }
 
 /// The GPU's stream, and what its samples mean.
@@ -148,7 +148,7 @@ impl GpuSampling {
             News::Launch(launch) => self.add_launch(launch),
             News::LeftToSampler(row, reason) => {
                 if let Some(row) = self.rows.get_mut(&key_of(*row)) {
-                    (row.left_because, self.has_left_rows) = (Some(Arc::clone(reason)), true);
+                    (row.left_because, self.has_left_rows) = (Some(reason.clone()), true);
                 }
             }
             News::Complete(device, span) => {
