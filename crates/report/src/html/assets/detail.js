@@ -1,7 +1,7 @@
 // Everything about one row, in a panel.
 
 function openDetail(row) {
-  const dialog = byId("detail");
+  const dialog = document.querySelector("dialog");
   const header = el(
     "header",
     {},
@@ -71,7 +71,7 @@ function counterTable(row) {
     ];
   };
   const entries = metrics.map((metric, index) => [metric, row.cells[index]]);
-  entries.sort(([, a], [, b]) => (a.value == null) - (b.value == null));
+  entries.sort(([, a], [, b]) => Number(a.value == null) - Number(b.value == null));
   return simpleTable(["Counter", "Mean", " How it is known"], entries.map(line));
 }
 

@@ -42,7 +42,9 @@ function describeSlice(slice) {
 
 // A time with as many digits as tell it from one `step` later.
 function instant(ns, step) {
-  const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]].find(([it]) => it <= Math.max(ns, step, 1));
+  /** @type {[number, string][]} */
+  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+  const [size, unit] = units.find(([it]) => it <= Math.max(ns, step, 1));
   return `${(ns / size).toFixed(clamp(Math.ceil(Math.log10(size / step) - 1e-9), 0, 9))} ${unit}`;
 }
 

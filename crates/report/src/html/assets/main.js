@@ -14,13 +14,14 @@ function followTheme() {
 
 // In a notebook's frame, following a link would load the notebook into the frame.
 function followLinks() {
-  for (const link of document.querySelectorAll("nav a")) {
+  for (const link of document.querySelector("nav").querySelectorAll("a")) {
     const section = byId(link.getAttribute("href").slice(1));
     link.hidden = section.hidden = section.id !== "summary" && !work.length;
     link.onclick = (event) => {
       event.preventDefault();
       section.tabIndex = -1;
-      section.focus({ preventScroll: true, focusVisible: false });
+      const quietly = { preventScroll: true, focusVisible: false };
+      section.focus(quietly);
       section.scrollIntoView();
     };
   }
@@ -34,9 +35,10 @@ if (work.length) {
   showTable();
   showTimeline();
   showRoofline();
-  byId("detail").onclick = (event) => event.target === event.currentTarget && event.target.close();
+  const dialog = document.querySelector("dialog");
+  dialog.onclick = (event) => event.target === dialog && dialog.close();
   addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target.matches("input")) return;
+    if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
     event.preventDefault();
     byId("search").focus();
   });

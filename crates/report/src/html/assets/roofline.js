@@ -10,6 +10,7 @@ function showRoofline() {
     return add(byId("roofline"), remark(`A roofline needs DRAM traffic, instruction counts and the device's peaks. Here, ${reason}.`));
   }
   const { width, height, left, right, top, bottom } = ROOFLINE;
+  /** @type {(value: number, range: number[]) => number} */
   const place = (value, [low, high]) => (clamp(Math.log10(value), low, high) - low) / (high - low);
   const x = (ratio) => left + place(ratio, ROOFLINE.x) * (width - left - right);
   const y = (share) => height - bottom - place(share, ROOFLINE.y) * (height - top - bottom);

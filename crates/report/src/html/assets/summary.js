@@ -44,6 +44,7 @@ function totals() {
 
 function timeSplit() {
   if (!topNames.length) return null;
+  /** @type {{short: string, time: number, colour?: string}[]} */
   const parts = [...topNames];
   const rest = profile.total_time_ns - sum(topNames, (name) => name.time);
   if (shareOfTime(rest) > 0.05) parts.push({ short: "all others", time: rest, colour: GREYS[0] });

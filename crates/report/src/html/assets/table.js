@@ -105,7 +105,8 @@ function sorted(someRows, column, { descending }) {
   return someRows.toSorted((a, b) => {
     if (!column) return sign * a.name.short.localeCompare(b.name.short);
     const [x, y] = [column.cell(a).value, column.cell(b).value];
-    return (a.kind === "region") - (b.kind === "region") || (x == null) - (y == null) || sign * (x - y);
+    const regionsLast = Number(a.kind === "region") - Number(b.kind === "region");
+    return regionsLast || Number(x == null) - Number(y == null) || sign * (x - y);
   });
 }
 
