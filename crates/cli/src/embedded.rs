@@ -25,6 +25,11 @@ pub struct Probe {
     pub library: PathBuf,
 }
 
+/// The same in every build.
+pub fn probe_file_name() -> String {
+    format!("{DLL_PREFIX}gputally_probe{DLL_SUFFIX}")
+}
+
 /// Writes the probe into the first cache folder that can hold it.
 pub fn unpack_probe() -> anyhow::Result<Probe> {
     let mut faults = Vec::new();
@@ -67,7 +72,7 @@ fn unpack_into(cache: &Path) -> io::Result<Probe> {
         return Err(io::Error::other("its name cannot stand in a list of paths"));
     }
     platform::make_library_folder(&folder)?;
-    let library = folder.join(format!("{DLL_PREFIX}gputally_probe{DLL_SUFFIX}"));
+    let library = folder.join(probe_file_name());
     install(&library, PROBE)?;
     Ok(Probe { folder, library })
 }

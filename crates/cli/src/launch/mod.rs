@@ -6,6 +6,7 @@ mod feed;
 mod layers;
 mod names;
 mod output;
+mod watch;
 
 use std::ffi::OsString;
 use std::io;
@@ -24,6 +25,7 @@ use crate::platform::{self, Supervisor};
 use crate::vendors::Vendors;
 use conclusion::Follower;
 use output::Output;
+use watch::Watch;
 
 /// Profiles `command`, and returns its exit status. An error means that it was not started.
 pub fn profile(
@@ -31,11 +33,13 @@ pub fn profile(
     output: Option<&Path>,
     settings: &Settings,
 ) -> anyhow::Result<ExitCode> {
+    // SAFETY: no thread has been started yet.
+    unsafe { layers::leave_outer_run() };
     let supervisor = Supervisor::new().context("cannot catch signals")?;
     let settings = &mut settings.clone();
     let vendors = Vendors::for_run(settings, &command[0])?;
     let probe = embedded::unpack_probe()?;
-    let mut environment = layers::environment(&probe)?;
+    let mut environment = layers::environment(&probe, command)?;
     environment.extend(vendors.environment(settings, &probe.library));
     let output = match output {
         Some(pattern) => Output::claim(&names::fill_in(pattern))?,
@@ -53,8 +57,10 @@ pub fn profile(
     let first = match first {
         Ok(first) => first,
         Err(error) => {
-            drop((job, follower.stop()));
+            let Job { supervisor, log, .. } = job;
+            drop((log, follower.stop()));
             output.remove_spool();
+            supervisor.obey_stop();
             return refuse(error);
         }
     };
@@ -64,7 +70,7 @@ pub fn profile(
     let Job { supervisor, .. } = job;
     supervisor.allow_interrupt();
     conclusion::conclude(output, follower);
-    Ok(platform::exit_code(status))
+    Ok(supervisor.end_like_program(status))
 }
 
 /// The command as it may be stored and shown.
@@ -131,11 +137,14 @@ impl Job<'_> {
             .args(&self.command[1..])
             .env(spool::FOLDER_VARIABLE, self.output.spool_for_program());
         program.envs(self.environment.iter().cloned());
+        let mut watch = Watch::new(&program);
         let status = self
             .supervisor
-            .run(&mut program)
+            .run(&mut program, |pid| watch.follow(pid))
             .map_err(|cause| NotStarted { program: masked(self.command).swap_remove(0), cause })?;
+        let causes = watch.finish(|| status != 0 || self.supervisor.asked_to_stop());
         if first {
+            self.log(causes);
             self.log([Record::Exit(Exit { status, end_ns: spool::now_ns() })]);
         }
         Ok(status)

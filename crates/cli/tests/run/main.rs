@@ -5,6 +5,7 @@
 mod answers;
 mod flags;
 mod kept_files;
+mod missing_work;
 mod outputs;
 mod passing_through;
 mod ranks;

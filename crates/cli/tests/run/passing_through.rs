@@ -1,14 +1,14 @@
 //! The program must not notice gputally in its streams, signals, status or environment.
 
 use std::io::Write;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 
 use super::*;
 
 /// Prints each signal that it gets, until its input ends.
 const LISTENER: &str = r#"
 import os, signal, sys
-for name in ("SIGHUP", "SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2"):
+for name in ("SIGHUP", "SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGRTMIN"):
     signal.signal(getattr(signal, name), lambda *_, name=name: os.write(1, f"{name}\n".encode()))
 os.write(1, b"ready\n")
 sys.stdin.read()
@@ -17,10 +17,10 @@ sys.stdin.read()
 fn listen(scratch: &Scratch) -> (Running, i32) {
     let mut run = scratch.command(GPUTALLY);
     run.args(["run", "--", "python3", "-c", LISTENER]).process_group(0);
-    // SAFETY: the call is async-signal-safe. The tests may have been started with these ignored.
+    // SAFETY: the call is async-signal-safe. SIGHUP is as under `nohup`.
     unsafe {
         run.pre_exec(|| {
-            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            libc::signal(libc::SIGHUP, libc::SIG_IGN);
             libc::signal(libc::SIGINT, libc::SIG_DFL);
             Ok(())
         });
@@ -55,11 +55,26 @@ fn the_programs_own_flags_are_not_taken_for_ours() {
 }
 
 #[test]
-fn death_by_signal_n_gives_128_plus_n_and_a_profile() {
+fn gputally_dies_of_the_programs_signal_after_writing_the_profile_and_dumps_no_core() {
     let scratch = Scratch::new();
-    let output = scratch.run(&["-o", "out"], "kill -9 $$").output().unwrap();
-    assert_eq!(output.status.code(), Some(137));
-    assert_eq!(scratch.report(&["out"])["run"]["exit_status"], 137);
+    for signal in [libc::SIGKILL, libc::SIGSEGV, libc::SIGPIPE] {
+        let script = format!(
+            r#"ulimit -c hard; exec "$0" run -o out -- sh -c 'ulimit -c 0; kill -{signal} $$'"#
+        );
+        let status =
+            scratch.command("bash").args(["-c", &script, GPUTALLY]).output().unwrap().status;
+        assert_eq!((status.signal(), status.core_dumped()), (Some(signal), false));
+        assert_eq!(scratch.report(&["out"])["run"]["exit_status"], 128 + signal);
+    }
+    assert_eq!(scratch.run(&[], "exit 130").output().unwrap().status.code(), Some(130));
+}
+
+#[test]
+fn a_script_without_an_interpreter_line_runs_in_the_shell() {
+    let scratch = Scratch::new();
+    succeed(scratch.command("sh").args(["-c", r#"echo 'echo "$0 $1"' > job; chmod +x job"#]));
+    let output = succeed(scratch.command(GPUTALLY).args(["run", "--", "./job", "a b"]));
+    assert_eq!(stdout(&output), "./job a b\n");
 }
 
 #[test]
@@ -78,9 +93,13 @@ fn a_program_that_cannot_start_gets_a_shells_status_and_leaves_nothing() {
 fn a_signal_for_gputally_reaches_the_program() {
     let scratch = Scratch::new();
     let (mut running, pid) = listen(&scratch);
-    for (signal, name) in
-        [(libc::SIGINT, "SIGINT"), (libc::SIGTERM, "SIGTERM"), (libc::SIGHUP, "SIGHUP")]
-    {
+    for (signal, name) in [
+        (libc::SIGINT, "SIGINT"),
+        (libc::SIGTERM, "SIGTERM"),
+        (libc::SIGHUP, "SIGHUP"),
+        (libc::SIGXCPU, "SIGXCPU"),
+        (libc::SIGRTMIN(), "SIGRTMIN"),
+    ] {
         send(signal, pid);
         assert_eq!(running.line(), name);
     }
@@ -108,20 +127,43 @@ fn a_terminated_run_still_writes_its_profile() {
     let scratch = Scratch::new();
     let mut running = Running::start(&mut scratch.run(&["-o", "out"], "echo ready; exec sleep 60"));
     send(libc::SIGTERM, running.gputally.id() as i32);
-    assert_eq!(running.finish(), Some(143));
+    assert_eq!(running.gputally.wait().unwrap().signal(), Some(libc::SIGTERM));
     assert_eq!(scratch.report(&["out"])["run"]["exit_status"], 143);
 }
 
 #[test]
-fn the_program_inherits_the_same_ignored_and_blocked_signals() {
+fn the_program_starts_in_the_state_that_gputally_was_started_in() {
+    const ODD_PARENT: &str = r#"
+import os, resource, signal, sys
+for name in ("SIGPIPE", "SIGCHLD", "SIGHUP", "SIGXFSZ"):
+    signal.signal(getattr(signal, name), signal.SIG_IGN if sys.argv[1] == "odd" else signal.SIG_DFL)
+if sys.argv[1] == "odd":
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD, signal.SIGTERM, signal.SIGRTMIN])
+    resource.setrlimit(resource.RLIMIT_NOFILE, (200, 300))
+    os.umask(0o027)
+    os.dup2(1, 9)
+    os.close(0)
+    os.close(2)
+os.execvp(sys.argv[2], sys.argv[2:])
+"#;
     let scratch = Scratch::new();
-    let masks = |launcher: &[&str]| {
-        let mut nohup = scratch.command("nohup");
-        let output = succeed(nohup.args(launcher).args(["grep", "^Sig[IB]", "/proc/self/status"]));
-        let mask = |line: &str| u64::from_str_radix(&line[8..], 16).unwrap() as u32 & 0x7fff_ffff;
-        stdout(&output).lines().map(mask).collect::<Vec<_>>()
-    };
-    assert_eq!(masks(&[GPUTALLY, "run", "--"]), masks(&[]));
+    let programs: [&[&str]; 4] = [
+        &["grep", "-E", "^(SigIgn|SigBlk|Umask)", "/proc/self/status"],
+        &["cat", "/proc/self/limits", "/proc/self/cmdline"],
+        &["ls", "/proc/self/fd"],
+        &["sleep", "0.1"],
+    ];
+    for (state, program) in
+        ["odd", "plain"].into_iter().flat_map(|it| programs.map(|program| (it, program)))
+    {
+        let shown = |launcher: &[&str]| {
+            let mut parent = scratch.command(gputally_testkit::tool("venv/bin/python"));
+            // SAFETY: it does nothing. Without it, glibc starts the parent with its own signals ignored.
+            unsafe { parent.pre_exec(|| Ok(())) };
+            stdout(&succeed(parent.args(["-c", ODD_PARENT, state]).args(launcher).args(program)))
+        };
+        assert_eq!(shown(&[GPUTALLY, "run", "--"]), shown(&[]), "{state} {program:?}");
+    }
 }
 
 #[test]

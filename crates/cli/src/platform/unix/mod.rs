@@ -1,11 +1,11 @@
 //! Linux.
 
 mod files;
+mod inherited;
 mod supervisor;
 mod witness;
 
 use std::ffi::CStr;
-use std::process::ExitCode;
 
 use gputally_core::Result;
 
@@ -19,11 +19,6 @@ pub fn host_name() -> String {
     // SAFETY: the buffer is longer than the length given, so it also keeps a final zero.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
     CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// What ends gputally with a program's exit status.
-pub fn exit_code(status: i32) -> ExitCode {
-    ExitCode::from(status as u8)
 }
 
 /// Whether to look for Direct3D's devices.

@@ -43,12 +43,6 @@ pub fn is_locked_by_another(file: &File) -> bool {
     locked == 0 && io::Error::last_os_error().raw_os_error() == Some(LOCK_VIOLATION)
 }
 
-/// What ends gputally with a program's exit status. An `ExitCode` holds only a byte, so for a wider
-/// status, such as that of a crash, this ends gputally at once.
-pub fn exit_code(status: i32) -> ExitCode {
-    u8::try_from(status).map_or_else(|_| process::exit(status), ExitCode::from)
-}
-
 static ASKED_TO_STOP: AtomicBool = AtomicBool::new(false);
 static INTERRUPTIBLE: AtomicBool = AtomicBool::new(false);
 
@@ -69,9 +63,25 @@ impl Supervisor {
         }
     }
 
-    /// Runs the program to its end, and returns its exit status.
-    pub fn run(&mut self, command: &mut Command) -> io::Result<i32> {
-        Ok(command.status()?.code().unwrap_or(-1))
+    /// Runs the program to its end, and calls `started` with its id. Returns its exit status.
+    pub fn run(&mut self, command: &mut Command, started: impl FnOnce(u32)) -> io::Result<i32> {
+        let mut program = command.spawn()?;
+        started(program.id());
+        Ok(program.wait()?.code().unwrap_or(-1))
+    }
+
+    /// Ends gputally as the program ended. An `ExitCode` holds only a byte, so for a wider status,
+    /// such as that of a crash, this ends gputally at once.
+    pub fn end_like_program(self, status: i32) -> ExitCode {
+        u8::try_from(status).map_or_else(|_| process::exit(status), ExitCode::from)
+    }
+
+    /// Ends gputally as Ctrl-C does, if that was pressed.
+    pub fn obey_stop(self) {
+        const STATUS_CONTROL_C_EXIT: u32 = 0xC000_013A;
+        if self.asked_to_stop() {
+            process::exit(STATUS_CONTROL_C_EXIT.cast_signed());
+        }
     }
 
     /// Whether the user has asked for an end.

@@ -1,0 +1,132 @@
+//! What was seen of one process: whose it is, how it is wired to the probe, and what it has loaded.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use gputally_spool::FOLDER_VARIABLE;
+
+use super::procfs::{self, Environment};
+use crate::embedded;
+use crate::launch::layers::DISABLE_LAYERS;
+
+/// An API whose driver a process may load.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Driver {
+    Cuda,
+    Vulkan,
+    OpenCl,
+    OpenGl,
+    Hip,
+    LevelZero,
+}
+
+/// Parts of the names of files which, all mapped together, show that a driver has been started. An
+/// API's loader alone shows nothing, since many programs link it and never call it.
+const DRIVERS: [(Driver, &[&str]); 23] = [
+    (Driver::Cuda, &["libcuda.so", "nvidia-uvm"]),
+    (Driver::Vulkan, &["libvulkan_"]),
+    (Driver::Vulkan, &["amdvlk"]),
+    (Driver::Vulkan, &["libvk_swiftshader"]),
+    (Driver::Vulkan, &["libGLX_nvidia", "libvulkan.so"]),
+    (Driver::OpenCl, &["libpocl.so"]),
+    (Driver::OpenCl, &["libnvidia-opencl"]),
+    (Driver::OpenCl, &["libamdocl"]),
+    (Driver::OpenCl, &["libigdrcl"]),
+    (Driver::OpenCl, &["libintelocl"]),
+    (Driver::OpenCl, &["libRusticlOpenCL"]),
+    (Driver::OpenCl, &["libMesaOpenCL"]),
+    (Driver::OpenGl, &["_dri.so"]),
+    (Driver::OpenGl, &["libgallium-"]),
+    (Driver::OpenGl, &["libGLX_mesa"]),
+    (Driver::OpenGl, &["libEGL_mesa"]),
+    (Driver::OpenGl, &["libOSMesa"]),
+    (Driver::OpenGl, &["libEGL_nvidia"]),
+    (Driver::OpenGl, &["libGLX_nvidia", "libGLX.so"]),
+    (Driver::Hip, &["libamdhip64"]),
+    (Driver::Hip, &["libhsa-runtime64"]),
+    (Driver::LevelZero, &["libze_intel_gpu"]),
+    (Driver::LevelZero, &["libze_loader"]),
+];
+
+/// The variables that a run has set in its program.
+pub struct RunVariables(pub Vec<(String, String)>);
+
+/// What has become of a run's variables in a process.
+#[derive(Clone, Default, PartialEq)]
+pub enum Wiring {
+    #[default]
+    Unknown,
+    Intact,
+    Cleared,
+    /// Another `gputally run` has set its own.
+    InnerRun,
+    /// This one no longer leads to the probe.
+    Replaced(String),
+    /// This one keeps the Vulkan layer out.
+    LayerOff(&'static str),
+}
+
+impl RunVariables {
+    pub fn wiring(&self, variables: &HashMap<String, String>) -> Wiring {
+        let is_kept = |(name, ours): &&(String, String)| {
+            let last = ours.rsplit(':').next().unwrap_or_default();
+            variables.get(name).is_some_and(|value| value.contains(last))
+        };
+        let lost: Vec<_> = self.0.iter().filter(|it| !is_kept(it)).map(|(name, _)| name).collect();
+        let layer_off = ["GPUTALLY_NO_VULKAN", DISABLE_LAYERS]
+            .into_iter()
+            .find(|name| variables.contains_key(*name));
+        if !variables.contains_key(FOLDER_VARIABLE) {
+            Wiring::Cleared
+        } else if lost.iter().any(|name| *name == FOLDER_VARIABLE) {
+            Wiring::InnerRun
+        } else if let Some(name) = lost.first() {
+            Wiring::Replaced(name.to_string())
+        } else {
+            layer_off.map_or(Wiring::Intact, Wiring::LayerOff)
+        }
+    }
+}
+
+/// One program in one process, up to its `exec` or its end.
+#[derive(Default)]
+pub struct Evidence {
+    pub pid: u32,
+    pub name: String,
+    /// Its user, if that is not ours.
+    pub other_user: Option<u32>,
+    pub wiring: Wiring,
+    pub drivers: BTreeSet<Driver>,
+    pub has_probe: bool,
+}
+
+impl Evidence {
+    /// Adds what can be seen now. A driver that has been unloaded again is remembered.
+    pub fn update(&mut self, variables: &RunVariables) {
+        if let Some(user) = procfs::user(self.pid) {
+            self.other_user = Some(user).filter(|&it| Some(it) != procfs::user(std::process::id()));
+        }
+        // A process may write its title over its variables, after the probe has read them.
+        if !self.is_recorded()
+            && let Environment::Read(found) = procfs::environment(self.pid)
+        {
+            self.wiring = variables.wiring(&found);
+        }
+        let files = procfs::mapped_files(self.pid);
+        self.drivers.extend(drivers_among(&files));
+        let probe = embedded::probe_file_name();
+        self.has_probe |= files.iter().any(|file| file.starts_with(&probe));
+    }
+
+    /// Whether this run's probe is in it.
+    pub fn is_recorded(&self) -> bool {
+        self.has_probe && !matches!(self.wiring, Wiring::Cleared | Wiring::InnerRun)
+    }
+}
+
+fn drivers_among(files: &HashSet<String>) -> impl Iterator<Item = Driver> {
+    let is_mapped = move |part: &&str| files.iter().any(|file| file.contains(part));
+    DRIVERS
+        .into_iter()
+        .filter(move |(_, parts)| parts.iter().all(is_mapped))
+        .map(|(driver, _)| driver)
+}
