@@ -161,7 +161,7 @@ fn a_profiler_that_starts_later_gets_its_records_and_ours_until_then_are_kept() 
 #[test]
 fn a_killed_program_keeps_what_ran_a_second_before() {
     let run = run(&[], &[], "exec ./program killed");
-    assert_eq!((run.status, &run.rows("kernel")[0]["calls"]), (Some(137), &json!(3)));
+    assert_eq!((run.status, &run.rows("kernel")[0]["calls"]), (None, &json!(3)));
 }
 
 #[test]
