@@ -16,7 +16,7 @@ const LAYER_NAME: &str = "VK_LAYER_GPUTALLY_probe";
 const MANIFESTS: &str = "vulkan/implicit_layer.d";
 
 /// The variables in which a run may name the probe or its folder.
-const PATHS_TO_THE_PROBE: [&str; 8] = [
+const PATHS_TO_THE_PROBE: [&str; 9] = [
     "XDG_CONFIG_DIRS",
     "VK_IMPLICIT_LAYER_PATH",
     "VK_LAYER_PATH",
@@ -25,6 +25,7 @@ const PATHS_TO_THE_PROBE: [&str; 8] = [
     "OCL_ICD_FILENAMES",
     "CUDA_INJECTION64_PATH",
     "NVTX_INJECTION64_PATH",
+    "LD_PRELOAD",
 ];
 
 /// Has the Vulkan loader leave layers out.

@@ -58,28 +58,31 @@ impl Causes {
         if !DISPLAY_SERVERS.contains(&seen.name.as_str()) {
             untraced.into_iter().for_each(|driver| self.add(Cause::Untraced(driver), seen, false));
         }
-        if seen.is_recorded() {
+        if seen.is_recorded {
             return;
         }
-        let is_loss = !traced.is_empty() && !seen.has_probe;
+        let is_loss = !traced.is_empty();
         match (seen.other_user, &seen.wiring, traced.last()) {
             (Some(user), ..) => self.add(Cause::OtherUser(user), seen, is_loss),
-            (_, Wiring::Cleared, _) => self.add(Cause::ClearedEnvironment, seen, is_loss),
-            (_, Wiring::InnerRun, _) => self.add(Cause::InnerRun, seen, seen.has_probe),
+            // With the probe in it, it may only have written its title over its variables.
+            (_, Wiring::Cleared, _) => {
+                self.add(Cause::ClearedEnvironment, seen, is_loss && !seen.has_probe)
+            }
+            (_, Wiring::InnerRun, _) => self.add(Cause::InnerRun, seen, is_loss),
             (_, Wiring::Replaced(name), Some(_)) => {
                 self.add(Cause::Replaced(name.clone()), seen, false)
             }
             (_, Wiring::LayerOff(name), Some(Driver::Vulkan)) => {
                 self.add(Cause::LayerOff(name), seen, false)
             }
-            (.., Some(&driver)) => self.add(Cause::NoHooks(driver), seen, false),
-            (.., None) => {}
+            (.., Some(&driver)) if !seen.has_probe => self.add(Cause::NoHooks(driver), seen, false),
+            _ => {}
         }
     }
 
     /// Takes in a process that outlives the run.
     pub fn left_running(&mut self, seen: &Evidence) {
-        self.add(Cause::LeftRunning, seen, seen.is_recorded());
+        self.add(Cause::LeftRunning, seen, seen.is_recorded);
     }
 
     /// The notices. Those that show no loss only explain a profile that is empty.
@@ -133,7 +136,7 @@ impl Cause {
             ),
             Self::Replaced(name) => Notice::new(
                 format!(
-                    "{process} loaded a GPU driver but not the probe, and its environment had lost gputally's part of {name}"
+                    "{process} loaded a GPU driver but was not recorded, and its environment had lost gputally's part of {name}"
                 ),
                 format!(
                     "add to {name} instead of replacing it, or put `gputally run` after what sets it"

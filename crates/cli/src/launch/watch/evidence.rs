@@ -1,6 +1,8 @@
 //! What was seen of one process: whose it is, how it is wired to the probe, and what it has loaded.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use gputally_spool::FOLDER_VARIABLE;
 
@@ -48,7 +50,11 @@ const DRIVERS: [(Driver, &[&str]); 23] = [
 ];
 
 /// The variables that a run has set in its program.
-pub struct RunVariables(pub Vec<(String, String)>);
+pub struct RunVariables {
+    values: Vec<(String, String)>,
+    /// The spool, as a process's maps name it.
+    spool: Option<PathBuf>,
+}
 
 /// What has become of a run's variables in a process.
 #[derive(Clone, Default, PartialEq)]
@@ -59,28 +65,34 @@ pub enum Wiring {
     Cleared,
     /// Another `gputally run` has set its own.
     InnerRun,
-    /// This one no longer leads to the probe.
+    /// These no longer lead to the probe.
     Replaced(String),
     /// This one keeps the Vulkan layer out.
     LayerOff(&'static str),
 }
 
 impl RunVariables {
+    pub fn new(values: Vec<(String, String)>) -> Self {
+        let spool = values.iter().find(|(name, _)| name == FOLDER_VARIABLE);
+        Self { spool: spool.and_then(|(_, folder)| fs::canonicalize(folder).ok()), values }
+    }
+
     pub fn wiring(&self, variables: &HashMap<String, String>) -> Wiring {
         let is_kept = |(name, ours): &&(String, String)| {
             let last = ours.rsplit(':').next().unwrap_or_default();
             variables.get(name).is_some_and(|value| value.contains(last))
         };
-        let lost: Vec<_> = self.0.iter().filter(|it| !is_kept(it)).map(|(name, _)| name).collect();
+        let lost: Vec<_> =
+            self.values.iter().filter(|it| !is_kept(it)).map(|(name, _)| name.as_str()).collect();
         let layer_off = ["GPUTALLY_NO_VULKAN", DISABLE_LAYERS]
             .into_iter()
             .find(|name| variables.contains_key(*name));
         if !variables.contains_key(FOLDER_VARIABLE) {
             Wiring::Cleared
-        } else if lost.iter().any(|name| *name == FOLDER_VARIABLE) {
+        } else if lost.contains(&FOLDER_VARIABLE) {
             Wiring::InnerRun
-        } else if let Some(name) = lost.first() {
-            Wiring::Replaced(name.to_string())
+        } else if !lost.is_empty() {
+            Wiring::Replaced(lost.join(" and "))
         } else {
             layer_off.map_or(Wiring::Intact, Wiring::LayerOff)
         }
@@ -96,7 +108,10 @@ pub struct Evidence {
     pub other_user: Option<u32>,
     pub wiring: Wiring,
     pub drivers: BTreeSet<Driver>,
+    /// Whether it has the probe's library, which may have been preloaded and never called.
     pub has_probe: bool,
+    /// Whether it writes to this run's spool.
+    pub is_recorded: bool,
 }
 
 impl Evidence {
@@ -105,28 +120,17 @@ impl Evidence {
         if let Some(user) = procfs::user(self.pid) {
             self.other_user = Some(user).filter(|&it| Some(it) != procfs::user(std::process::id()));
         }
-        // A process may write its title over its variables, after the probe has read them.
-        if !self.is_recorded()
-            && let Environment::Read(found) = procfs::environment(self.pid)
-        {
+        if let Environment::Read(found) = procfs::environment(self.pid) {
             self.wiring = variables.wiring(&found);
         }
         let files = procfs::mapped_files(self.pid);
-        self.drivers.extend(drivers_among(&files));
-        let probe = embedded::probe_file_name();
-        self.has_probe |= files.iter().any(|file| file.starts_with(&probe));
+        let names: Vec<_> = files.iter().filter_map(|path| path.rsplit('/').next()).collect();
+        let is_mapped = |part: &&str| names.iter().any(|name| name.contains(part));
+        let drivers = DRIVERS.into_iter().filter(|(_, parts)| parts.iter().all(is_mapped));
+        self.drivers.extend(drivers.map(|(driver, _)| driver));
+        self.has_probe |= is_mapped(&embedded::probe_file_name().as_str());
+        self.is_recorded |= files.iter().any(|path| {
+            path.ends_with(".records") && Path::new(path).parent() == variables.spool.as_deref()
+        });
     }
-
-    /// Whether this run's probe is in it.
-    pub fn is_recorded(&self) -> bool {
-        self.has_probe && !matches!(self.wiring, Wiring::Cleared | Wiring::InnerRun)
-    }
-}
-
-fn drivers_among(files: &HashSet<String>) -> impl Iterator<Item = Driver> {
-    let is_mapped = move |part: &&str| files.iter().any(|file| file.contains(part));
-    DRIVERS
-        .into_iter()
-        .filter(move |(_, parts)| parts.iter().all(is_mapped))
-        .map(|(driver, _)| driver)
 }

@@ -49,7 +49,7 @@ impl Family {
         self.members.values()
     }
 
-    /// Whether the probe has been seen in any process.
+    /// Whether any process has been seen to write to the spool.
     pub fn has_recorded(&self) -> bool {
         self.has_recorded
     }
@@ -79,7 +79,7 @@ impl Family {
                 member = Member::new(pid, stat);
             }
             member.update_if_due(&self.variables);
-            self.has_recorded |= member.evidence.is_recorded();
+            self.has_recorded |= member.evidence.is_recorded;
             self.members.insert(pid, member);
         }
         is_complete
@@ -137,7 +137,7 @@ impl Member {
         let now = Instant::now();
         if now >= self.next_update {
             self.evidence.update(variables);
-            let pause = (now - self.born) / if self.evidence.is_recorded() { 1 } else { 8 };
+            let pause = (now - self.born) / if self.evidence.is_recorded { 1 } else { 8 };
             self.next_update = now + pause.min(LONGEST_PAUSE);
         }
     }

@@ -33,7 +33,7 @@ impl Watch {
         let variables = program.get_envs().filter_map(|(name, value)| {
             Some((name.to_string_lossy().into_owned(), value?.to_string_lossy().into_owned()))
         });
-        Self { unstarted: Some(Family::new(RunVariables(variables.collect()))), running: None }
+        Self { unstarted: Some(Family::new(RunVariables::new(variables.collect()))), running: None }
     }
 
     /// Starts to watch the program.
@@ -76,9 +76,9 @@ fn wait_for_background(family: &mut Family, is_cancelled: impl Fn() -> bool) {
     let (mut last_busy, mut cpu_time, mut has_told) = (began, 0, false);
     loop {
         look_until_complete(family);
-        // Until the probe has been seen somewhere, any of them may be about to use the GPU.
+        // Until one has been seen to record, any of them may be about to use the GPU.
         let awaited =
-            family.members().filter(|it| it.evidence.is_recorded() || !family.has_recorded());
+            family.members().filter(|it| it.evidence.is_recorded || !family.has_recorded());
         let awaited: Vec<_> = awaited.collect();
         let Some(first) = awaited.first().filter(|_| !is_cancelled()) else { return };
 

@@ -72,10 +72,10 @@ pub fn environment(pid: u32) -> Environment {
     Environment::Read(variables.map(|(name, value)| (name.into(), value.into())).collect())
 }
 
-/// The names of the libraries and devices that it has mapped, without their folders.
+/// The libraries, devices and other files that it has mapped.
 pub fn mapped_files(pid: u32) -> HashSet<String> {
     let maps = read(pid, "maps").unwrap_or_default();
-    maps.lines().filter_map(|line| Some(line.rsplit_once('/')?.1.into())).collect()
+    maps.lines().filter_map(|line| Some(line[line.find('/')?..].into())).collect()
 }
 
 fn read(pid: u32, file: &str) -> Option<String> {
