@@ -52,6 +52,21 @@ pub enum Fault {
     /// A folder holds no spool that can be read.
     #[error("is a folder, but not a spool that can be read: {0}")]
     NoSpool(String),
+    /// Another file of the merge holds the same run.
+    #[error("holds the same run as {}, so its work would count twice; give one of them", .0.display())]
+    Repeated(PathBuf),
+    /// Another file of the merge holds the same rank, from another run.
+    #[error(
+        "and {} both hold rank {rank}, from two starts of the job; give the files of one start, \
+         or compare the two by `gputally diff`",
+        other.display()
+    )]
+    OtherStart {
+        /// The rank.
+        rank: u32,
+        /// The other file.
+        other: PathBuf,
+    },
     /// Writing a profile there would destroy some other file.
     #[error("exists and is not a profile, so it is left alone; choose another name or remove it")]
     Occupied,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gputally_profile::{Error, Grouping, Merger, Mode, Profile, Summary};
+use gputally_profile::{Error, Grouping, Merger, Mode, Profile, Roster, Summary};
 
 use crate::findings::{self, Finding};
 
@@ -59,8 +59,9 @@ impl Report {
             Rows::Work(grouping) => Merger::new(grouping),
             Rows::Ranges(_) => Merger::new(Grouping::Name),
         };
-        let mut light = None;
+        let (mut light, mut roster) = (None, Roster::default());
         report.each_profile(|profile| {
+            roster.admit(profile.path(), profile.summary())?;
             light = light.take().or_else(|| path_if_light(profile));
             match rows {
                 Rows::Work(_) => merger.add(profile.summary()),
@@ -68,7 +69,9 @@ impl Report {
             }
             Ok::<_, Error>(())
         })?;
-        Ok(Self { summary: merger.finish(), light, ..report })
+        let mut summary = merger.finish();
+        summary.notices.extend(roster.finish()?);
+        Ok(Self { summary, light, ..report })
     }
 
     /// What is slow and what to try. The rules are about kernels, so ranges have no findings.

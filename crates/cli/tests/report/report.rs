@@ -54,7 +54,7 @@ fn a_report_that_fails_leaves_no_half_of_a_file() {
 
 #[test]
 fn a_profile_that_is_named_twice_is_refused() {
-    gputally(&everything(), "report spool ./spool").assert_refused("./spool is named twice");
+    gputally(&everything(), "report spool ./spool").assert_refused("./spool holds the same run");
 }
 
 #[test]

@@ -26,6 +26,12 @@ impl Known {
             _ => None,
         }
     }
+
+    pub(super) fn change(&mut self, change: impl FnOnce(Amount) -> Amount) {
+        if let Self::Amount(amount) = self {
+            *amount = change(*amount);
+        }
+    }
 }
 
 /// A number and its noise. The band leaves outliers out, so the number may lie beyond it.
@@ -59,6 +65,23 @@ impl Amount {
     pub(super) fn times(self, factor: f64) -> Self {
         let [value, low, high] = [self.value, self.low, self.high].map(|number| number * factor);
         Self { value, low, high, ..self }
+    }
+
+    /// The total of so many calls, whose number may have a band too.
+    pub(super) fn for_each_of(self, calls: Self) -> Self {
+        let total = self.times(calls.value).widened(calls.spread(), 0.0);
+        Self { quality: self.quality.max(calls.quality), ..total }
+    }
+
+    pub(super) fn without_band(self) -> Self {
+        Self { low: self.value, high: self.value, ..self }
+    }
+
+    /// The share by which the farther end of the band differs from the number.
+    pub(super) fn spread(self) -> f64 {
+        const WIDEST: f64 = 1e6;
+        let spread = (self.high / self.value).max(self.value / self.low) - 1.0;
+        if self.value > 0.0 { spread.clamp(0.0, WIDEST) } else { 0.0 }
     }
 
     /// With each end of the band moved out by a share of itself, and by an amount.

@@ -50,6 +50,7 @@ impl Comparison {
             metrics: metrics.into(),
             pairs,
             warnings: Vec::from_iter(warning),
+            ..Self::default()
         }
     }
 }

@@ -4,23 +4,29 @@ mod amount;
 mod binaries;
 mod noise;
 mod profiles;
+mod renamed;
 mod rule;
+mod stretches;
+mod time_noise;
 mod verdict;
+mod warnings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use amount::{Amount, Change, Known};
 pub use rule::{Rule, RuleError};
-pub use verdict::{Breach, Verdict};
+pub use verdict::{Breach, Subject, Verdict};
 
 use crate::Metric;
 
 /// The name under which rules and reports know how often something ran.
 pub const CALLS: &str = "calls";
 
+const SIDES: [&str; 2] = ["first", "second"];
+
 /// Two runs or two binaries, side by side.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Comparison {
     /// Whether binaries are compared, and not profiles.
     pub of_binaries: bool,
@@ -30,6 +36,8 @@ pub struct Comparison {
     pub pairs: Vec<Pair>,
     /// Why the two sides may not be comparable.
     pub warnings: Vec<String>,
+    /// For each side, why launches may be missing from it.
+    losses: [Option<&'static str>; 2],
 }
 
 /// One name, before and after.
@@ -55,6 +63,14 @@ impl Pair {
     /// A metric's number on each side.
     pub fn amounts(&self, metric: usize) -> [Option<Amount>; 2] {
         [&self.before, &self.after].map(|side| side.as_ref()?[metric].amount())
+    }
+
+    /// Why a side lacks a metric that it could have.
+    fn why_unmeasured(&self, metric: usize) -> Option<&str> {
+        self.before.iter().chain(&self.after).find_map(|side| match &side[metric] {
+            Known::Unavailable(reason) => Some(&**reason),
+            _ => None,
+        })
     }
 
     /// Whether the name is on both sides.

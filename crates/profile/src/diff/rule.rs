@@ -38,8 +38,7 @@ impl FromStr for Rule {
                  the shell takes the > for itself",
             ));
         };
-        let (metric, is_upper, limit) =
-            (&packed[..at], packed[at..].starts_with('>'), &packed[at + 1..]);
+        let (is_upper, limit) = (packed[at..].starts_with('>'), &packed[at + 1..]);
         let (includes_limit, limit) =
             limit.strip_prefix('=').map_or((false, limit), |it| (true, it));
         let (is_percent, limit) = limit.strip_suffix('%').map_or((false, limit), |it| (true, it));
@@ -55,7 +54,9 @@ impl FromStr for Rule {
                 "limits a change, so it needs a sign: '>+5%' is a rise, '<-5%' a fall",
             ));
         }
-        let (text, metric) = (packed.clone(), metric.into());
+        // A counter's name may have spaces, and is then quoted in a catalog file.
+        let metric = text.split(['<', '>']).next().unwrap_or_default().trim().trim_matches('"');
+        let (text, metric) = (format!("{metric}{}", &packed[at..]), metric.into());
         Ok(Self { text, metric, is_upper, includes_limit, limit, is_percent, has_sign })
     }
 }
@@ -70,6 +71,17 @@ impl Rule {
     /// The metric's name, as it was typed.
     pub fn metric(&self) -> &str {
         &self.metric
+    }
+
+    /// Whether it is on the metric of this name, whatever the spaces and the letter case.
+    pub(super) fn names(&self, metric: &str) -> bool {
+        let packed = |name: &str| String::from_iter(name.split_whitespace()).to_lowercase();
+        packed(metric) == packed(&self.metric)
+    }
+
+    /// Whether it trips above its limit, and not below.
+    pub(super) fn is_upper(&self) -> bool {
+        self.is_upper
     }
 
     /// Whether the measured change is past the limit, be it noise or not.

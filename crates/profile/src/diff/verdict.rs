@@ -1,6 +1,6 @@
 //! Applies a rule to a comparison. What was not measured never passes in silence.
 
-use super::{Amount, Change, Comparison, Known, Pair, Rule, RuleError};
+use super::{Amount, Change, Comparison, Rule, RuleError, SIDES};
 use crate::Quality;
 
 /// A sampled value may be lacking on one side for names that take this share of the time.
@@ -12,8 +12,8 @@ const NEAR_NAMES: usize = 3;
 pub struct Verdict {
     /// The rule.
     pub rule: Rule,
-    /// Its metric's place in [`Comparison::metrics`].
-    pub metric: usize,
+    /// Its metric's unit.
+    pub unit: String,
     /// The changes that trip it.
     pub breaches: Vec<Breach>,
     /// The changes that are past its limit, but within the noise.
@@ -27,11 +27,20 @@ pub struct Verdict {
 /// A change past a rule's limit.
 #[derive(Clone, Copy, Debug)]
 pub struct Breach {
-    /// Its place in [`Comparison::pairs`]. `None` stands for the vanished names against the new
-    /// ones: held together, a renamed kernel passes and added work does not.
-    pub pair: Option<usize>,
+    /// What changed.
+    pub subject: Subject,
     /// The change.
     pub change: Change,
+}
+
+/// What a rule is applied to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// A name, by its place in [`Comparison::pairs`].
+    Name(usize),
+    /// The work that went against the work that came. Held together, a renamed kernel passes and
+    /// added work does not.
+    Renamed,
 }
 
 impl Verdict {
@@ -47,10 +56,12 @@ impl Comparison {
         let metric = self.find_metric(rule)?;
         self.require_measurements(metric).map_err(|problem| rule.error(problem))?;
         let matched = self.pairs.iter().enumerate();
-        let matched = matched
-            .filter_map(|(at, it)| Some(Breach { pair: Some(at), change: it.change(metric)? }));
-        let unmatched = self.unmatched(metric).map(|change| Breach { pair: None, change });
-        let changes: Vec<_> = matched.chain(unmatched).collect();
+        let matched = matched.filter_map(|(at, it)| {
+            Some(Breach { subject: Subject::Name(at), change: it.change(metric)? })
+        });
+        let renamed =
+            self.renamed(metric).map(|change| Breach { subject: Subject::Renamed, change });
+        let changes: Vec<_> = matched.chain(renamed).collect();
         if changes.is_empty() {
             return Err(
                 rule.error("cannot be checked: no name has the metric on both sides".into())
@@ -58,13 +69,17 @@ impl Comparison {
         }
         let past_limit = changes.iter().filter(|it| rule.is_passed_by(&it.change));
         let is_exact = |it: Amount| it.low == it.high;
-        let (breaches, excused) = past_limit.partition(|Breach { change, .. }| {
+        let (breaches, excused): (Vec<_>, _) = past_limit.partition(|Breach { change, .. }| {
             change.is_real() || (is_exact(change.before) && is_exact(change.after))
         });
-        let unchecked = self.pairs.iter().filter(|pair| reason(pair, metric).is_some()).count();
+        if breaches.is_empty() {
+            self.require_records(rule, self.metrics[metric].additive)?;
+        }
+        let unchecked =
+            self.pairs.iter().filter(|pair| pair.why_unmeasured(metric).is_some()).count();
         Ok(Verdict {
             rule: rule.clone(),
-            metric,
+            unit: self.metrics[metric].unit.clone(),
             breaches,
             excused,
             checked: changes.len(),
@@ -74,7 +89,7 @@ impl Comparison {
 
     fn find_metric(&self, rule: &Rule) -> Result<usize, RuleError> {
         let names = || self.metrics.iter().map(|metric| metric.name.as_str());
-        let Some(metric) = names().position(|name| name.eq_ignore_ascii_case(rule.metric())) else {
+        let Some(metric) = names().position(|name| rule.names(name)) else {
             let asked: String = rule.metric().to_lowercase().chars().take(200).collect();
             let likeness = |name: &str| strsim::jaro_winkler(&asked, &name.to_lowercase());
             let mut near: Vec<_> = names().collect();
@@ -94,10 +109,9 @@ impl Comparison {
     }
 
     fn require_measurements(&self, metric: usize) -> Result<(), String> {
-        const SIDES: [&str; 2] = ["first", "second"];
         for (side, which) in SIDES.into_iter().enumerate() {
             if self.pairs.iter().all(|pair| pair.amounts(metric)[side].is_none()) {
-                let why = self.pairs.iter().find_map(|pair| reason(pair, metric));
+                let why = self.pairs.iter().find_map(|pair| pair.why_unmeasured(metric));
                 let why = why.unwrap_or("it holds no work that could have it");
                 return Err(format!(
                     "cannot be checked: no row of the {which} file has the metric: {why}"
@@ -115,7 +129,8 @@ impl Comparison {
             let is_exact = before.or(after).is_some_and(|it| it.quality == Quality::Exact);
             if is_exact || gap_ns > TOLERATED_GAP * whole_ns {
                 let name: String = pair.name.chars().take(200).collect();
-                let (which, why) = (SIDES[usize::from(before.is_some())], reason(pair, metric));
+                let (which, why) =
+                    (SIDES[usize::from(before.is_some())], pair.why_unmeasured(metric));
                 let why = why.unwrap_or_default();
                 return Err(format!(
                     "cannot be checked: the {which} file lacks the metric for {name}: {why}"
@@ -125,27 +140,17 @@ impl Comparison {
         Ok(())
     }
 
-    /// The sum of the vanished names against that of the new ones. A side that has no such name
-    /// counts as 0, but not one whose names all went unmeasured.
-    fn unmatched(&self, metric: usize) -> Option<Change> {
-        let pairs =
-            || self.pairs.iter().filter(|it| self.metrics[metric].additive && !it.is_matched());
-        let sum =
-            |side: usize| pairs().filter_map(|it| it.amounts(metric)[side]).reduce(Amount::plus);
-        let nothing = |is_new: bool| {
-            let mut names = pairs().filter(|it| it.before.is_none() == is_new);
-            names.all(|it| reason(it, metric).is_none()).then(|| Amount::exact(0.0))
-        };
-        let [before, after] = [sum(0), sum(1)];
-        before.or(after)?;
-        Some(Change { before: before.or(nothing(false))?, after: after.or(nothing(true))? })
+    /// Lost records lower a total, so they hide a rise of the second side and a fall from the first.
+    fn require_records(&self, rule: &Rule, is_total: bool) -> Result<(), RuleError> {
+        let hiding_side = usize::from(rule.is_upper());
+        for (side, loss) in self.losses.iter().enumerate() {
+            if let Some(loss) = loss.filter(|_| !is_total || side == hiding_side) {
+                return Err(rule.error(format!(
+                    "cannot pass, since the {} profile is incomplete: {loss}; `gputally report` says more",
+                    SIDES[side]
+                )));
+            }
+        }
+        Ok(())
     }
-}
-
-/// Why a side of the pair lacks a metric that it could have.
-fn reason(pair: &Pair, metric: usize) -> Option<&str> {
-    pair.before.iter().chain(&pair.after).find_map(|side| match &side[metric] {
-        Known::Unavailable(reason) => Some(&**reason),
-        _ => None,
-    })
 }

@@ -7,18 +7,18 @@ use gputally_spool::*;
 use crate::common::*;
 
 /// Keeps its folder alive.
-struct Run(Profile, #[allow(dead_code)] Spool);
+pub struct Run(pub Profile, #[allow(dead_code)] Spool);
 
-fn run_of(api: Api, records: impl IntoIterator<Item = Record>) -> Run {
+pub fn run_of(api: Api, records: impl IntoIterator<Item = Record>) -> Run {
     let spool = Spool::of([gpu(api, 1)].into_iter().chain(records));
     Run(spool.build(), spool)
 }
 
-fn judge(before: &Run, after: &Run, rule: &str) -> Result<Verdict, RuleError> {
+pub fn judge(before: &Run, after: &Run, rule: &str) -> Result<Verdict, RuleError> {
     Comparison::of_profiles(&before.0, &after.0).unwrap().judge(&rule.parse()?)
 }
 
-fn trips(before: &Run, after: &Run, rule: &str) -> bool {
+pub fn trips(before: &Run, after: &Run, rule: &str) -> bool {
     judge(before, after, rule).unwrap().tripped()
 }
 

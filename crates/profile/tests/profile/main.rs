@@ -3,9 +3,11 @@
 mod building;
 #[path = "../common/mod.rs"]
 mod common;
+mod dice;
 mod diff;
 mod faults;
 mod format;
+mod gate;
 mod merging;
 mod properties;
 mod secrets;

@@ -1,6 +1,6 @@
 //! Adding rows up, dividing them, and naming the slow rank.
 
-use gputally_profile::{Grouping, Merger, NO_RANGE, Summary};
+use gputally_profile::{Grouping, Merger, NO_RANGE, Roster, Summary};
 use gputally_spool::*;
 
 use crate::common::*;
@@ -17,6 +17,37 @@ fn rank(number: u32, work_ns: u64, collective_ns: u64) -> Summary {
 fn job(times: &[(u64, u64)]) -> Summary {
     let ranks: Vec<_> = (0..).zip(times).map(|(n, &(work, wait))| rank(n, work, wait)).collect();
     Merger::merge(&ranks, Grouping::Shape)
+}
+
+/// The notices on a merge of these ranks, each from a run that began so many seconds late.
+fn roll_call(runs: &[(u32, u64)]) -> Result<Vec<String>, String> {
+    let mut roster = Roster::default();
+    for (file, &(number, late_s)) in runs.iter().enumerate() {
+        let mut summary = rank(number, 100, 1);
+        let start_ns = START_NS + late_s * 1_000_000_000;
+        (summary.run.start_ns, summary.run.end_ns) = (Some(start_ns), Some(start_ns + 1000));
+        roster.admit(format!("f{file}").as_ref(), &summary).map_err(|it| it.to_string())?;
+    }
+    let notices = roster.finish().map_err(|it| it.to_string())?;
+    Ok(notices.into_iter().map(|notice| notice.cause).collect())
+}
+
+#[test]
+fn a_run_is_refused_under_a_second_name_and_a_rank_from_a_second_start() {
+    assert_eq!(roll_call(&[(0, 0), (1, 0), (2, 1)]), Ok(vec![]));
+    let error = |runs| roll_call(runs).unwrap_err();
+    assert!(error(&[(0, 0), (1, 0), (0, 0)]).starts_with("f2 holds the same run as f0"));
+    assert!(error(&[(0, 0), (0, 5), (1, 5)]).starts_with("f1 and f0 both hold rank 0"));
+    assert!(roll_call(&[(0, 0), (0, 5)]).unwrap()[0].starts_with("separate runs"));
+}
+
+#[test]
+fn missing_ranks_and_ranks_of_another_start_are_named() {
+    let notice = |runs| roll_call(runs).unwrap().join("; ");
+    assert!(notice(&[(0, 0), (2, 0)]).starts_with("rank 1 is missing"));
+    assert!(notice(&[(1, 0), (2, 0), (6, 0)]).starts_with("ranks 0, 3 to 5 are missing"));
+    assert!(notice(&[(0, 0), (1, 3601)]).starts_with("f1 began 3600 s after f0 ended"));
+    assert_eq!(notice(&[(3, 0)]), "");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use gputally_profile::diff::{Breach, Change, Comparison, Pair, Verdict};
+use gputally_profile::diff::{Breach, Change, Comparison, Pair, Subject, Verdict};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
@@ -31,7 +31,10 @@ pub fn write(outcome: Outcome, out: &mut dyn Write) -> io::Result<()> {
 
 fn rule(comparison: &Comparison, verdict: &Verdict) -> Json {
     let breach = |breach: &Breach| {
-        let pair = breach.pair.map(|pair| &comparison.pairs[pair]);
+        let pair = match breach.subject {
+            Subject::Name(pair) => Some(&comparison.pairs[pair]),
+            _ => None,
+        };
         json!({
             "name": pair.map(|pair| &pair.name), kind_key(comparison): pair.map(|pair| &pair.kind),
             "before": number(Some(breach.change.before.value)),

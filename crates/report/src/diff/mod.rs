@@ -4,8 +4,7 @@ pub mod json;
 pub mod markdown;
 pub mod table;
 
-use gputally_profile::Quality;
-use gputally_profile::diff::{Breach, Change, Comparison, Pair, Verdict};
+use gputally_profile::diff::{Amount, Breach, Change, Comparison, Pair, Subject, Verdict};
 
 use crate::text::{counted, fit, printable};
 use crate::{names, units};
@@ -63,9 +62,9 @@ impl Outcome<'_> {
             let mut heading = [self.name(pair), printable(&pair.kind).into()];
             for metric in changed {
                 let [name, kind] = std::mem::take(&mut heading);
+                let unit = &self.comparison.metrics[metric].unit;
                 let [before, after] =
-                    pair.amounts(metric).map(|it| it.map(|it| (it.value, it.quality)));
-                let [before, after] = [before, after].map(|amount| self.amount(metric, amount));
+                    pair.amounts(metric).map(|it| it.map_or("-".into(), |it| amount(it, unit)));
                 let change = match (&pair.before, &pair.after) {
                     (None, _) => "new".into(),
                     (_, None) => "vanished".into(),
@@ -85,18 +84,6 @@ impl Outcome<'_> {
         fit(&printable(&pair.name), 120).into()
     }
 
-    fn amount(&self, metric: usize, amount: Option<(f64, Quality)>) -> String {
-        let Some((value, quality)) = amount else { return "-".into() };
-        let number = units::quantity(value, &self.comparison.metrics[metric].unit);
-        format!("{}{number}", crate::table::mark(quality))
-    }
-
-    fn movement(&self, metric: usize, it: &Change) -> String {
-        let [before, after] =
-            [it.before, it.after].map(|it| self.amount(metric, Some((it.value, it.quality))));
-        format!("{before} to {after}, {}", change(it))
-    }
-
     /// A sentence on how many names changed, and on the total time.
     fn overview(&self) -> String {
         let pairs = &self.comparison.pairs;
@@ -109,7 +96,7 @@ impl Outcome<'_> {
             return format!("Kernels on each target: {counts}.");
         }
         let time =
-            self.comparison.total(0).map(|it| format!("GPU time: {}. ", self.movement(0, &it)));
+            self.comparison.total(0).map(|it| format!("GPU time: {}. ", movement(&it, "ns")));
         format!("{}Names: {counts} within the noise.", time.unwrap_or_default())
     }
 
@@ -132,17 +119,26 @@ impl Outcome<'_> {
     /// The name and the change of each of the first breaches.
     fn breaches(&self, verdict: &Verdict) -> Vec<(String, String)> {
         let describe = |breach: &Breach| {
-            let name = match breach.pair.map(|pair| &self.comparison.pairs[pair]) {
-                Some(pair) if self.comparison.of_binaries => {
+            let name = match breach.subject {
+                Subject::Name(pair) if self.comparison.of_binaries => {
+                    let pair = &self.comparison.pairs[pair];
                     format!("{} on {}", self.name(pair), printable(&pair.kind))
                 }
-                Some(pair) => self.name(pair),
-                None => "the vanished names against the new ones".into(),
+                Subject::Name(pair) => self.name(&self.comparison.pairs[pair]),
+                Subject::Renamed => "the work that vanished against the new work".into(),
             };
-            (name, self.movement(verdict.metric, &breach.change))
+            (name, movement(&breach.change, &verdict.unit))
         };
         verdict.breaches.iter().take(MAX_BREACHES).map(describe).collect()
     }
+}
+
+fn amount(amount: Amount, unit: &str) -> String {
+    format!("{}{}", crate::table::mark(amount.quality), units::quantity(amount.value, unit))
+}
+
+fn movement(it: &Change, unit: &str) -> String {
+    format!("{} to {}, {}", amount(it.before, unit), amount(it.after, unit), change(it))
 }
 
 /// Such as `+20%`, or `-3.1% (noise)`.
@@ -150,7 +146,10 @@ fn change(change: &Change) -> String {
     let percent = match change.percent() {
         0.0 => return "0%".into(),
         percent if percent.is_infinite() => "from 0".into(),
-        percent if percent.abs() < 0.05 => format!("{percent:+.0e}%"),
+        // The first digit that is not 0.
+        percent if percent.abs() < 0.05 => {
+            format!("{percent:+.*}%", -percent.abs().log10().floor() as usize)
+        }
         percent => format!("{}{}", if percent > 0.0 { "+" } else { "" }, units::percent(percent)),
     };
     if change.is_real() { percent } else { percent + " (noise)" }

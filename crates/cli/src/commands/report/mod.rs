@@ -2,8 +2,6 @@
 
 mod delivery;
 
-use std::collections::HashSet;
-use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -91,7 +89,6 @@ enum Group {
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let format = choose_format(args.format, args.output.as_deref(), Format::Table)?;
     args.refuse_contradictions(format)?;
-    args.refuse_repeats()?;
     let first = args.open_first()?;
     let report = busy("reading", || {
         Report::merged_by(gputally_capture::open, first, &args.files[1..], args.rows())
@@ -144,15 +141,6 @@ impl Args {
             "this format is not text; name a file with -o"
         );
         Ok(())
-    }
-
-    fn refuse_repeats(&self) -> anyhow::Result<()> {
-        let mut seen = HashSet::new();
-        let is_repeat = |file: &&PathBuf| fs::canonicalize(file).is_ok_and(|it| !seen.insert(it));
-        match self.files.iter().find(is_repeat) {
-            Some(file) => bail!("{} is named twice, so its work would count twice", file.display()),
-            None => Ok(()),
-        }
     }
 
     fn refuse_what_is_not_there(&self, report: &Report, format: Format) -> anyhow::Result<()> {
