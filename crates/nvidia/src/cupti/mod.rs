@@ -71,7 +71,10 @@ impl Cupti {
             match open(path).map(|library| Self::check(path, library)) {
                 Ok(Ok(cupti)) => return Ok(cupti),
                 Ok(Err(error)) => drop(fault.get_or_insert(error)),
-                Err(error) if path.is_file() => drop(fault.get_or_insert(unloadable(&error))),
+                // A bare name is only a guess that the loader knows it.
+                Err(error) if path.components().count() > 1 && path.is_file() => {
+                    drop(fault.get_or_insert(unloadable(&error)))
+                }
                 Err(_) => {}
             }
         }

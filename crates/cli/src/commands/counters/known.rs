@@ -106,6 +106,9 @@ fn near_names(name: &str, catalogs: &[Catalog]) -> Vec<String> {
     let mut near: Vec<_> = catalogs.iter().flat_map(near_in).collect();
     near.sort_by_cached_key(|near| (edits(name, near), near.clone()));
     near.dedup();
+    if near.first().is_some_and(|best| edits(name, best) <= SLIP_EDITS) {
+        near.retain(|near| edits(name, near) <= SLIP_EDITS);
+    }
     near.truncate(MAX_NEAR_NAMES);
     near
 }
