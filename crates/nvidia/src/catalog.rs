@@ -92,8 +92,10 @@ fn add_portable(catalog: &mut Catalog, portable: &Portable, chip: &Chip) {
     let streams = chip.collection() == Collection::Samples;
     let formulas = if streams { portable.for_samples } else { portable.for_ranges };
     let formula = formulas.iter().map(|formula| spelt_out(formula)).find(|formula| {
-        let mut metrics = formula.split([' ', '(', ')']).filter(|word| word.contains("__"));
-        metrics.all(|metric| chip.describe(metric).is_some())
+        formula.split(' ').all(|word| match word.contains('.') {
+            true => chip.describe(word).is_some(),
+            false => catalog.missing().iter().all(|missing| missing.name != word),
+        })
     });
     let twins = portable.for_ranges.iter().filter(|it| streams && !it.contains(' '));
     let twins = twins.map(|twin| spelt_out(twin)).take(1).filter(|it| Some(it) != formula.as_ref());

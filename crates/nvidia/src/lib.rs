@@ -18,7 +18,7 @@ pub use clock::UnixClock;
 pub use cupti::activity::{serial_trace_overhead, tracer_instructions};
 pub use driver::{Context, Driver, Gpu};
 pub use error::{Error, Result};
-pub use portable::{default_counters, is_portable, sets};
+pub use portable::{default_counters, is_portable, sets, upper_bound};
 pub use selection::Selection;
 pub use stream::stream_source;
 pub use turn::Turn;

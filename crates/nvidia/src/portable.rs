@@ -1,7 +1,8 @@
 //! The portable metrics and the named sets, in terms of NVIDIA's metrics. The names are NVIDIA's.
 
 /// One portable metric. Chips and releases differ in their names, so the first formula whose
-/// metrics all exist is taken. `{elapsed}` is short for a percentage of the peak over all cycles.
+/// metrics all exist is taken. `{elapsed}` is short for a percentage of the peak over all cycles,
+/// `{tensor}` for the start of a count of tensor operations, and `{sass}` for that of one of threads'.
 pub(crate) struct Portable {
     pub name: &'static str,
     pub unit: &'static str,
@@ -12,7 +13,7 @@ pub(crate) struct Portable {
     pub for_samples: &'static [&'static str],
 }
 
-pub(crate) static PORTABLE: [Portable; 9] = [
+pub(crate) static PORTABLE: [Portable; 13] = [
     Portable {
         name: "time_ns",
         unit: "nanoseconds",
@@ -112,6 +113,68 @@ pub(crate) static PORTABLE: [Portable; 9] = [
         for_ranges: &["sm__pipe_fp64_cycles_active{elapsed}"],
         for_samples: &["TPC.TriageCompute.sm__pipe_fp64_cycles_active_realtime{elapsed}"],
     },
+    Portable {
+        name: "tensor_flops",
+        unit: "items",
+        about: "Floating-point operations in the tensor cores, at every precision. A multiply-add \
+                is two.",
+        by_default: false,
+        for_ranges: &[
+            // GB10x
+            "{tensor}bf16_dst_fp32.sum + {tensor}tf32_dst_fp32.sum + \
+             {tensor}fp16_dst_fp16.sum + {tensor}fp16_dst_fp32.sum + \
+             {tensor}fp4_fp6_fp8_dst_fp16.sum + {tensor}fp4_fp6_fp8_dst_fp32.sum + \
+             {tensor}fp4_dst_fp32.sum + {tensor}fp64.sum",
+            // GB20x
+            "{tensor}bf16_dst_fp32.sum + {tensor}tf32_dst_fp32.sum + \
+             {tensor}fp16_dst_fp16.sum + {tensor}fp16_dst_fp32.sum + \
+             {tensor}fp8_dst_fp16.sum + {tensor}fp8_dst_fp32.sum + \
+             {tensor}fp4_fp6_dst_fp16.sum + {tensor}fp4_fp6_dst_fp32.sum + \
+             {tensor}fp4_dst_fp32.sum + {tensor}fp64.sum",
+            // Hopper
+            "{tensor}bf16_dst_fp32.sum + {tensor}tf32_dst_fp32.sum + \
+             {tensor}fp16.sum + {tensor}fp8.sum + \
+             {tensor}fp64.sum",
+            // Ada
+            "{tensor}bf16_dst_fp32.sum + {tensor}tf32_dst_fp32.sum + \
+             {tensor}fp16_dst_fp16.sum + {tensor}fp16_dst_fp32.sum + \
+             {tensor}fp8.sum + {tensor}fp64.sum",
+            // Ampere
+            "{tensor}bf16_dst_fp32.sum + {tensor}tf32_dst_fp32.sum + \
+             {tensor}fp16_dst_fp16.sum + {tensor}fp16_dst_fp32.sum + \
+             {tensor}fp64.sum",
+            // Turing
+            "{tensor}fp16_bf16_tf32_dst_fp32.sum + {tensor}fp16_dst_fp16.sum",
+        ],
+        for_samples: &[],
+    },
+    Portable {
+        name: "tensor_flops_per_s",
+        unit: "ratio",
+        about: "The tensor cores' FLOP/s.",
+        by_default: false,
+        for_ranges: &["tensor_flops / gpu__time_duration.sum * 1e9"],
+        for_samples: &[],
+    },
+    Portable {
+        name: "flops",
+        unit: "items",
+        about: "The tensor cores' operations, and additions and multiplications in FP32 and FP64. \
+                A multiply-add is two. Counting them adds instructions to the kernel.",
+        by_default: false,
+        for_ranges: &["tensor_flops + \
+            {sass}fadd_pred_on.sum + {sass}fmul_pred_on.sum + 2 * {sass}ffma_pred_on.sum + \
+            {sass}dadd_pred_on.sum + {sass}dmul_pred_on.sum + 2 * {sass}dfma_pred_on.sum"],
+        for_samples: &[],
+    },
+    Portable {
+        name: "flops_per_s",
+        unit: "ratio",
+        about: "FLOP/s, of the operations that flops counts.",
+        by_default: false,
+        for_ranges: &["flops / gpu__time_duration.sum * 1e9"],
+        for_samples: &[],
+    },
 ];
 
 const MEMORY: &str = "dram_read_bytes dram_write_bytes gpu__compute_memory_throughput{elapsed} \
@@ -121,13 +184,20 @@ const MEMORY: &str = "dram_read_bytes dram_write_bytes gpu__compute_memory_throu
     l1tex__data_pipe_lsu_wavefronts_mem_shared.sum \
     l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum";
 
+/// Apart from `memory`, since `sass` metrics cost a row whose work varies all of its values.
+const ACCESS: &str = "\
+    l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum \
+    l1tex__t_requests_pipe_lsu_mem_global_op_st.sum l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum \
+    smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct \
+    smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct";
+
 const COMPUTE: &str = "instructions tensor_active_percent fma_active_percent fp64_active_percent \
     sm_active_percent achieved_occupancy_percent sm__throughput{elapsed} \
     sm__pipe_alu_cycles_active{elapsed} smsp__issue_active.avg.pct_of_peak_sustained_active \
     smsp__thread_inst_executed_per_inst_executed.ratio";
 
 const ROOFLINE: &str = "dram_read_bytes dram_write_bytes instructions tensor_active_percent \
-    fma_active_percent fp64_active_percent sm__throughput{elapsed} \
+    tensor_flops_per_s fma_active_percent fp64_active_percent sm__throughput{elapsed} \
     gpu__compute_memory_throughput{elapsed}";
 
 const STALLS: &str = "barrier branch_resolving dispatch_stall drain lg_throttle long_scoreboard \
@@ -135,11 +205,12 @@ const STALLS: &str = "barrier branch_resolving dispatch_stall drain lg_throttle 
     sleeping tex_throttle wait";
 
 /// The named sets, each with its counters. A chip may lack some of them.
-pub fn sets() -> [(&'static str, Vec<String>); 4] {
+pub fn sets() -> [(&'static str, Vec<String>); 5] {
     let names = |list: &str| list.split_whitespace().map(spelt_out).collect();
     let stall = |why| format!("smsp__warp_issue_stalled_{why}_per_warp_active.pct");
     [
         ("memory", names(MEMORY)),
+        ("access", names(ACCESS)),
         ("compute", names(COMPUTE)),
         ("stalls", STALLS.split_whitespace().map(stall).collect()),
         ("roofline", names(ROOFLINE)),
@@ -162,6 +233,16 @@ pub(crate) fn portable_twin(name: &str) -> Option<&'static Portable> {
     PORTABLE.iter().find(|portable| portable.for_ranges.iter().any(is_it))
 }
 
+/// The most that one of NVIDIA's metrics can be, where its name tells. A ratio's terms are counted
+/// in different launches, so it may come out higher.
+pub fn upper_bound(metric: &str) -> Option<f64> {
+    [("hit_rate.pct", 100.0), ("hit_rate.ratio", 1.0)]
+        .into_iter()
+        .find_map(|(ending, most)| metric.ends_with(ending).then_some(most))
+}
+
 pub(crate) fn spelt_out(formula: &str) -> String {
-    formula.replace("{elapsed}", ".avg.pct_of_peak_sustained_elapsed")
+    (formula.replace("{elapsed}", ".avg.pct_of_peak_sustained_elapsed"))
+        .replace("{tensor}", "sm__ops_path_tensor_src_")
+        .replace("{sass}", "smsp__sass_thread_inst_executed_op_")
 }

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use gputally_core::{Catalog, CatalogFile, CounterRequest, Error, Plan, PlanOptions, Unit};
+use gputally_core::{
+    Catalog, CatalogFile, CounterRequest, Error, Plan, PlanOptions, Unit, ZeroDivision,
+};
 use gputally_nvidia::cupti::{Chip, Collection, Cupti};
 use gputally_nvidia::{Selection, catalog, default_counters, sets};
 
@@ -144,8 +146,36 @@ fn a_users_formula_can_name_nvidias_metrics() {
     let text = "counter traffic = dram__bytes_read.sum + dram_write_bytes\nunit bytes";
     catalog.define("own", text).unwrap();
     let plan = Plan::new(&catalog, catalog.find_all(["traffic"]).unwrap(), &PlanOptions::default());
-    assert_eq!(
-        plan.unwrap().evaluate(&[3.0, 4.0], gputally_core::ZeroDivision::Unavailable),
-        [7.0]
-    );
+    assert_eq!(plan.unwrap().evaluate(&[3.0, 4.0], ZeroDivision::Unavailable), [7.0]);
+}
+
+#[test]
+fn flops_count_each_of_a_chips_floating_point_tensor_paths_once() {
+    for chip in ["TU104", "GA100", "GA102", "AD102", "GH100", "GB100", "GB202"] {
+        let catalog = of(chip, Collection::Ranges);
+        let is_path = |name: &&str| {
+            let rest = name.strip_prefix("sm__ops_path_tensor_src_");
+            rest.is_some_and(|it| {
+                !["int", "sparsity", "realtime"].iter().any(|not| it.contains(not))
+            })
+        };
+        let mut paths: Vec<_> =
+            catalog.counters().iter().map(|it| it.name()).filter(is_path).collect();
+        let mut counted = catalog.inputs(&catalog.find("tensor_flops").unwrap());
+        paths.sort();
+        counted.sort();
+        assert_eq!(counted, paths, "{chip}");
+    }
+}
+
+#[test]
+fn a_multiply_add_is_two_flops() {
+    let selection = select(&of("GH100", Collection::Ranges), &["flops_per_s"]);
+    let raw = selection.metrics.iter().map(|name| match name {
+        _ if name.contains("ffma") => 3000.0,
+        _ if name.contains("bf16") || name.contains("time") => 1000.0,
+        _ => 0.0,
+    });
+    let values = selection.plan.evaluate(&raw.collect::<Vec<_>>(), ZeroDivision::Unavailable);
+    assert_eq!(values[selection.columns[0].1], 7e9);
 }

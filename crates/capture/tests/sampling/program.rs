@@ -17,13 +17,15 @@ const DELAY_NS: u64 = 15 * MS;
 pub struct SampledRun {
     pub gpu: ReplayedGpu,
     pub sampling: GpuSampling,
-    /// If set, a call comes this long before its work, and is timed only when that is asked for.
+    /// If set, a call comes this long before its work, and after three steps it is timed only
+    /// when that is asked for.
     pub untimed_lag_ns: Option<u64>,
     /// From when and until when timing was asked for.
     pub timed: Arc<Mutex<Vec<(u64, u64)>>>,
     pub records: Vec<Record>,
     /// The number of the next launch to tell of, once the program runs.
     next: Option<usize>,
+    first: usize,
     complete_from_ns: u64,
 }
 
@@ -65,7 +67,16 @@ impl SampledRun {
         let mut sampling = GpuSampling::new(setup, [1; 16], 0, standing);
         sampling.hear(&News::WindowOpened);
         let (records, untimed_lag_ns) = (Vec::new(), None);
-        Self { gpu, sampling, untimed_lag_ns, timed, records, next: None, complete_from_ns: 0 }
+        Self {
+            gpu,
+            sampling,
+            untimed_lag_ns,
+            timed,
+            records,
+            next: None,
+            first: 0,
+            complete_from_ns: 0,
+        }
     }
 
     pub fn start_program(&mut self) {
@@ -74,7 +85,8 @@ impl SampledRun {
         let news = [News::Probed, News::Device(device())].into_iter().chain(rows);
         news.for_each(|news| self.sampling.hear(&news));
         let step = self.gpu.state().elapsed_ns.div_ceil(STEP.period_ns);
-        self.next = Some(step as usize * STEP.launches.len());
+        self.first = step as usize * STEP.launches.len();
+        self.next = Some(self.first);
     }
 
     pub fn pass(&mut self, ms: u64) {
@@ -107,8 +119,9 @@ impl SampledRun {
             }
             let issued_ns = span.start_ns - self.untimed_lag_ns.unwrap_or(0);
             let is_asked = |(from, to): &(u64, u64)| (from..to).contains(&&issued_ns);
-            let timed =
-                self.untimed_lag_ns.is_none() || self.timed.lock().unwrap().iter().any(is_asked);
+            let timed = self.untimed_lag_ns.is_none()
+                || number < self.first + 3 * STEP.launches.len()
+                || self.timed.lock().unwrap().iter().any(is_asked);
             self.sampling.hear(&News::Launch(LaunchNews {
                 row: WorkId(row),
                 stack: None,

@@ -9,17 +9,19 @@ use crate::units::{count, percent};
 const CONFLICTS: &str = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum";
 const WAVEFRONTS: &str = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum";
 
-/// For each direction of global memory, its sectors and its requests.
-const GLOBAL: [(&str, &str, &str); 2] = [
+/// For each direction of global memory, its sectors, its requests, and how much of a sector is used.
+const GLOBAL: [(&str, &str, &str, &str); 2] = [
     (
         "load",
         "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
         "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
+        "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct",
     ),
     (
         "store",
         "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
         "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum",
+        "smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct",
     ),
 ];
 
@@ -55,7 +57,7 @@ pub(super) fn bank_conflicts(subject: &Subject) -> Option<Verdict> {
     })
 }
 
-/// The width of the accesses is not known, so this assumes the widest.
+/// Unless the bytes that are used were counted, the accesses are taken to be the widest.
 pub(super) fn uncoalesced(subject: &Subject) -> Option<Verdict> {
     /// A warp of 32 threads with 16 bytes each, in sectors of 32 bytes.
     const WIDEST_SECTORS: f64 = 16.0;
@@ -63,23 +65,36 @@ pub(super) fn uncoalesced(subject: &Subject) -> Option<Verdict> {
     const SCATTERED_SECTORS: f64 = 18.0;
     /// Less traffic than this does not hold a kernel up.
     const LEAST_SECTORS_PER_CYCLE: f64 = 0.05;
+    /// A stride of two uses half, and an unaligned start still four fifths.
+    const LEAST_USED_PERCENT: f64 = 60.0;
+    /// Threads that all read one address use little of their one sector, and waste nothing.
+    const FEWEST_SECTORS: f64 = 3.0;
 
     let cycles = subject.sm_cycles()?;
-    let scattered = GLOBAL.iter().filter_map(|&(access, sectors, requests)| {
+    let scattered = GLOBAL.iter().filter_map(|&(access, sectors, requests, used)| {
         let sectors =
             subject.number(sectors).filter(|&it| it >= LEAST_SECTORS_PER_CYCLE * cycles)?;
         let each = sectors / subject.number(requests).filter(|&requests| requests > 0.0)?;
-        (each >= SCATTERED_SECTORS).then_some((access, each))
+        let touched = format!("Each global {access} of a warp touches {each:.1} sectors");
+        match subject.number(used).filter(|&used| used > 0.0) {
+            Some(used) => (used < LEAST_USED_PERCENT && each >= FEWEST_SECTORS).then(|| {
+                (
+                    1.0 - used / 100.0,
+                    format!("{touched}, and uses {} of their bytes.", percent(used)),
+                )
+            }),
+            None => (each >= SCATTERED_SECTORS).then(|| {
+                let need = format!("4 for 4-byte values, and {WIDEST_SECTORS} for 16-byte ones");
+                (1.0 - 4.0 / each, format!("{touched}; neighbouring addresses would need {need}."))
+            }),
+        }
     });
-    let (access, each) = scattered.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let (saving, evidence) = scattered.max_by(|a, b| a.0.total_cmp(&b.0))?;
     Some(Verdict {
         rule: "uncoalesced",
         title: "Uncoalesced access",
-        saving: 1.0 - 4.0 / each,
-        evidence: format!(
-            "Each global {access} of a warp touches {each:.1} sectors; neighbouring addresses would \
-             need 4 for 4-byte values, and {WIDEST_SECTORS} for 16-byte ones."
-        ),
+        saving,
+        evidence,
         advice: "Let neighbouring threads use neighbouring addresses: swap the indices, keep each \
                  field in an array of its own, or transpose through shared memory."
             .into(),

@@ -186,6 +186,21 @@ fn a_sector_for_each_thread_is_uncoalesced_and_a_vector_load_is_not() {
 }
 
 #[test]
+fn a_stride_of_two_floats_is_told_from_a_vector_load_by_the_bytes_that_it_uses() {
+    const USED: &str = "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct";
+    let found = |each: f64, used| {
+        of_kernel(wide_kernel(), &[(SECTORS, 1e8), (REQUESTS, 1e8 / each), (USED, used)])
+    };
+    for stride in [2.0, 3.0, 4.0] {
+        let strided = found(4.0 * stride, 100.0 / stride);
+        assert_eq!(rules(&strided), ["uncoalesced"]);
+        assert!((strided[0].saving_ns / 1e6 - (1.0 - 1.0 / stride)).abs() < 1e-6);
+    }
+    let (vector, unaligned, broadcast) = (found(8.0, 100.0), found(5.0, 80.0), found(1.0, 12.5));
+    assert_eq!([vector, unaligned, broadcast].concat(), []);
+}
+
+#[test]
 fn a_pass_that_shades_each_pixel_many_times_has_overdraw() {
     let found = |fragments| {
         let records = [
