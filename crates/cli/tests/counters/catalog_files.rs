@@ -53,3 +53,22 @@ fn a_description_cannot_drive_the_terminal() {
         assert!(shown.contains("red") && !shown.contains('\x1b'));
     }
 }
+
+#[test]
+fn a_tag_that_no_device_can_have_is_refused() {
+    for tag in ["adm", "gfx1l", "gfx111", "sm90", "h100", "amd, nvida"] {
+        let (_file, path) = file(format!("when {tag}\ncounter a = 1\n unit items\n").as_bytes());
+        let message = refusal(&["counters", "--arch", "gfx11", "--catalog", &path]);
+        assert!(message.contains(":1: no device has the tag"), "{message}");
+    }
+}
+
+#[test]
+fn every_tag_that_some_device_has_is_taken_on_another() {
+    let amds = gputally_amd::Gpu::targets().join(" ") + " amd gfx10.3 RDNA4";
+    let nvidias = "nvidia sm_75 sm_121 TU116 gh100 gb20b";
+    let (_file, path) =
+        file(format!("when {amds} {nvidias}\ncounter a = 1\n unit items\n").as_bytes());
+    let message = refusal(&["plan", "--arch", "queries", "--catalog", &path, "--counters", "a"]);
+    assert!(message.contains("defines it only for other devices"), "{message}");
+}

@@ -41,3 +41,33 @@ fn cupti_says_how_many_passes_nvidias_metrics_take() {
     assert_eq!(plan("dram__bytes_read.sum,dram_write_bytes,instructions")["pass_count"], 1);
     assert_eq!(plan("stalls,memory")["passes"][1]["limit"], "driver");
 }
+
+#[test]
+fn plan_and_counters_know_every_name_that_run_takes() {
+    let names = "dram__bytes.sum,launch__grid_size,device__attribute_warp_size";
+    let plan = with_cupti(&["plan", "--arch", "sm_90", "--counters", names]);
+    assert_eq!((plan["counters"].as_array().unwrap().len(), &plan["pass_count"]), (3, &json!(1)));
+    let listing = with_cupti(&["counters", "launch__registers_per_thread", "--arch", "sm_90"]);
+    assert_eq!(listing["rows"][0]["group"], "Launch");
+    let twin = ["plan", "--arch", "sm_90", "--streaming", "--counters", "smsp__inst_executed.sum"];
+    assert_eq!(with_cupti(&twin)["pass_count"], 1);
+}
+
+#[test]
+fn the_oldest_cupti_plans_the_dram_traffic_that_a_run_samples() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_gputally"));
+    command.env("GPUTALLY_CUPTI", gputally_testkit::tool("cupti/12.6/lib"));
+    let plan = command.args(["plan", "--arch", "sm_90", "--streaming", "--counters", "default"]);
+    let shown = String::from_utf8(plan.output().unwrap().stdout).unwrap();
+    assert!(shown.contains("in 1 pass") && shown.contains("dram_read_bytes"), "{shown}");
+}
+
+#[test]
+fn a_cupti_that_needs_a_driver_gives_a_plan_or_says_that() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_gputally"));
+    command.env("GPUTALLY_CUPTI", gputally_testkit::tool("cupti/13.5/lib"));
+    let output = command.args(["plan", "--arch", "sm_90", "--counters", "instructions"]).output();
+    let output = output.unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() || said.contains("works only where NVIDIA's driver"), "{said}");
+}

@@ -93,6 +93,7 @@ fn kernels_and_copies_are_traced_in_every_child_process_and_on_every_gpu() {
 fn counters_that_are_forbidden_or_busy_are_unavailable_with_the_fix_and_times_remain() {
     for (code, cause, fix) in [
         ("35", "ERR_NVGPUCTRPERM", "NVreg_RestrictProfilingToAdminUsers=0"),
+        ("40", "the hypervisor", "enable_profiling=1"),
         ("26", "another program holds", "dcgmi profile --pause"),
     ] {
         let run = run(&[], &[("COUNTERS_ERROR", code)], "./program 0");

@@ -80,6 +80,29 @@ fn a_users_catalog_makes_its_counters_known_and_a_faulty_one_is_refused() {
 }
 
 #[test]
+fn a_catalogs_fault_is_the_one_found_by_the_device_that_it_was_written_for() {
+    let scratch = Scratch::new();
+    for (text, cause) in [
+        ("counter r = input_vertices / vertex_invocatons", "did you mean vertex_invocations"),
+        ("counter r = max(TA.BUSY) / time_nz", "named \"time_nz\""),
+        ("when amd\ncounter r = max(TA.BUSSY)", "did you mean TA.BUSY"),
+    ] {
+        fs::write(scratch.path("mine"), format!("{text}\n unit ratio")).unwrap();
+        assert_says(&scratch.refusal(&["--catalog", "mine", "--counters", "r"]), cause);
+    }
+}
+
+#[test]
+fn run_takes_the_groups_that_plan_takes() {
+    let scratch = Scratch::new();
+    fs::write(scratch.path("mine"), "group Mine\ncounter r = 2 * time_ns\n unit items").unwrap();
+    let flags = ["--catalog", "mine", "--counters", "mine,all,default,GlobalMemory"];
+    let settings = settings_seen_by_the_probe(&scratch, &flags);
+    let names = settings["counters"]["names"].as_array().unwrap();
+    assert_eq!(names.iter().filter(|name| name["kind"] == "group").count(), 4, "{names:?}");
+}
+
+#[test]
 fn a_missing_catalog_or_cupti_is_refused() {
     let scratch = Scratch::new();
     assert_says(&scratch.refusal(&["--catalog", "absent"]), "the catalog absent: No such file");

@@ -70,10 +70,10 @@ impl Cupti {
         for path in candidates {
             match open(path).map(|library| Self::check(path, library)) {
                 Ok(Ok(cupti)) => return Ok(cupti),
-                Ok(Err(error)) => drop(fault.get_or_insert(error)),
+                Ok(Err(error)) => fault = fault.or(Some(error)),
                 // A bare name is only a guess that the loader knows it.
                 Err(error) if path.components().count() > 1 && path.is_file() => {
-                    drop(fault.get_or_insert(unloadable(&error)))
+                    fault = fault.or(Some(unloadable(&error)));
                 }
                 Err(_) => {}
             }

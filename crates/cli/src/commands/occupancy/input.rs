@@ -28,7 +28,7 @@ pub struct Numbers {
     #[arg(long, value_name = "N", help_heading = AMD)]
     sgprs: Option<u32>,
     /// LDS for each workgroup
-    #[arg(long, value_name = "BYTES", help_heading = AMD)]
+    #[arg(long, value_name = "BYTES", value_parser = super::typed::bytes, help_heading = AMD)]
     lds: Option<u32>,
     /// Lanes in a wave [default: 32 from gfx10, else 64]
     #[arg(long, value_name = "32|64", help_heading = AMD)]
@@ -41,7 +41,7 @@ pub struct Numbers {
     #[arg(long, value_name = "N", help_heading = NVIDIA)]
     registers: Option<u32>,
     /// Static shared memory for each block, without the reserved 1 KiB
-    #[arg(long, value_name = "BYTES", help_heading = NVIDIA)]
+    #[arg(long, value_name = "BYTES", value_parser = super::typed::bytes, help_heading = NVIDIA)]
     shared: Option<u32>,
     /// Barriers for each block [default: 1]
     #[arg(long, value_name = "N", help_heading = NVIDIA)]

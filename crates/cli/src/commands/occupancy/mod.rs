@@ -5,6 +5,7 @@ mod detail;
 mod input;
 mod overview;
 mod threshold;
+mod typed;
 
 use std::io;
 use std::path::PathBuf;
@@ -26,7 +27,7 @@ Examples:
   gputally occupancy libkernels.so
   gputally occupancy libkernels.so --kernel gemm --arch H100 -o gemm.html
   gputally occupancy --arch MI300X --workgroup 256 --vgprs 104 --lds 8192
-  gputally occupancy --arch sm_90 --workgroup 256 --registers 64 --shared 8192";
+  gputally occupancy --arch sm_90 --workgroup 256 --registers 64 --shared 8K";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, arg_required_else_help = true)]
@@ -39,16 +40,16 @@ pub struct Args {
     #[arg(long, visible_alias = "target", value_delimiter = ',')]
     arch: Vec<String>,
 
-    /// Threads in a workgroup or block [with binaries: each kernel's launch bound, or else 256]
-    #[arg(long, visible_alias = "block", value_name = "THREADS", value_parser = clap::value_parser!(u32).range(1..))]
+    /// Threads in a workgroup or block: 256 or 16x16 [with binaries: each kernel's launch bound, or else 256]
+    #[arg(long, visible_alias = "block", value_name = "THREADS", value_parser = typed::threads)]
     workgroup: Option<u32>,
 
     /// Shared memory or LDS that is given at launch
-    #[arg(long, value_name = "BYTES")]
+    #[arg(long, value_name = "BYTES", value_parser = typed::bytes)]
     dynamic_shared: Option<u32>,
 
     /// NVIDIA's preferred share of the largest shared memory pool
-    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u32).range(..=100))]
+    #[arg(long, value_name = "PERCENT", value_parser = typed::percent)]
     carveout: Option<u32>,
 
     /// Keep kernels whose name holds this text; may be repeated
