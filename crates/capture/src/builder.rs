@@ -69,7 +69,11 @@ impl Builder {
         let stored = self.gathered.last_activity().try_for_each(|it| self.draft.add_activity(&it));
         stored.map_err(|error| Fault::unwritable(error).at(&self.destination))?;
         let losses = self.losses();
+        let (frames, sums) =
+            (self.gathered.stacks.frames(), std::mem::take(&mut self.gathered.sites));
         let summary = self.gathered.into_summary(losses);
+        let stored = self.draft.add_sites(&frames, &sums.sites(&summary));
+        stored.map_err(|error| Fault::unwritable(error).at(&self.destination))?;
         self.draft.commit(&summary).map_err(|fault| fault.at(&self.destination))?;
         drop(summary);
         Profile::open(&self.destination)

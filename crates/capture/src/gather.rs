@@ -22,6 +22,7 @@ type WorkKey = (usize, WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>, Opti
 #[derive(Default)]
 pub(super) struct Gathered {
     pub stacks: Stacks,
+    pub sites: gputally_profile::SiteSums,
     summary: Summary,
     /// By name in lower case.
     metric_places: FxHashMap<String, usize>,
@@ -155,6 +156,7 @@ impl Gathered {
     pub fn launch(&mut self, tally: usize, launch: &Launch) -> Option<Activity> {
         let tally = &mut self.tallies[tally];
         tally.add(launch, &self.summary.metrics);
+        self.sites.add(launch);
         let process = &mut self.summary.processes[launch.process];
         tally.charge(process, 1, launch.span.map_or(0.0, |span| span.duration_ns as f64));
         process.gpu_span = process.gpu_span.into_iter().chain(launch.span).reduce(covering);

@@ -18,6 +18,7 @@ mod replay;
 mod roster;
 mod row;
 mod secrets;
+mod sites;
 mod split;
 mod store;
 mod sum;
@@ -30,7 +31,7 @@ pub use gputally_core::Quality;
 pub use gputally_spool::{
     Api, MarkKind, Mode, Notice, Portable, Reason, Resources, Shape, Span, Value, WorkKind,
 };
-pub use merge::{Grouping, Merger};
+pub use merge::{Grouping, Merger, Places};
 pub use moments::Moments;
 pub use profile::Profile;
 pub use ranks::{Rank, Straggler};
@@ -40,6 +41,10 @@ pub use roster::Roster;
 pub use row::{Cell, Row, Variant, larger_needs};
 pub use rusqlite::Error as StorageError;
 pub use secrets::mask_secrets;
+pub use sites::{
+    ByCode, Frame, Frames, NO_SITE, NoLine, Origin, RowSite, Site, SiteMerger, SiteSums, Sites,
+    Stack,
+};
 pub use split::NO_RANGE;
 pub use store::{Draft, Keyword, SCHEMA_VERSION, check_destination, is_profile, remove_stale_logs};
 pub use summary::{Device, Instruction, Metric, Process, Run, Summary};

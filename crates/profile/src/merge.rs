@@ -20,6 +20,15 @@ pub enum Grouping {
     Device,
 }
 
+/// Where a summary's parts went in the merged one.
+#[derive(Debug)]
+pub struct Places {
+    /// For each of its rows.
+    pub rows: Vec<usize>,
+    /// For each of its metrics.
+    pub metrics: Vec<usize>,
+}
+
 type RowKey = (usize, WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>, Option<u64>);
 
 /// Merges summaries one at a time. Its memory follows the distinct rows, not the profiles.
@@ -45,19 +54,21 @@ impl Merger {
     /// The summaries as one.
     pub fn merge<'a>(summaries: impl IntoIterator<Item = &'a Summary>, by: Grouping) -> Summary {
         let mut merger = Self::new(by);
-        summaries.into_iter().for_each(|summary| merger.add(summary));
+        summaries.into_iter().for_each(|summary| _ = merger.add(summary));
         merger.finish()
     }
 
     /// Adds a profile's summary.
-    pub fn add(&mut self, summary: &Summary) {
+    pub fn add(&mut self, summary: &Summary) -> Places {
         self.add_run(summary);
         let metrics = self.add_metrics(summary);
         let devices: Vec<_> =
             summary.devices.iter().map(|it| self.add_device(&summary.run.host, it)).collect();
+        let mut rows = Vec::with_capacity(summary.rows.len());
         for row in &summary.rows {
             let place = self.place(row, devices[row.device]);
             self.sums[place].add(row, summary, &metrics);
+            rows.push(place);
         }
         for new in &summary.instructions {
             (self.instructions.entry((new.symbol.clone(), new.offset)))
@@ -65,6 +76,7 @@ impl Merger {
                 .or_insert_with(|| new.clone());
         }
         summary.notices.iter().for_each(|notice| self.add_notice(notice.clone()));
+        Places { rows, metrics }
     }
 
     /// The merged summary. Its rows' places are not those that any profile's launches refer to.

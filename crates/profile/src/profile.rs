@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::store::stream::Table;
 use crate::store::{self, read};
-use crate::{Activity, Error, Fault, Range, Sample, Scope, Summary};
+use crate::{Activity, Error, Fault, Frames, Range, Sample, Scope, Site, Summary};
 
 /// A profile, open for reading.
 #[derive(Debug)]
@@ -16,6 +16,8 @@ pub struct Profile {
     pub(crate) database: Connection,
     path: PathBuf,
     summary: Summary,
+    frames: Frames,
+    sites: Vec<Site>,
     origin_ns: u64,
     /// Holds the file that was made from a spool. Last, so that the file is closed first.
     _scratch: Option<TempDir>,
@@ -37,7 +39,17 @@ impl Profile {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let database = store::connect(path, flags).map_err(Fault::unreadable)?;
         let (summary, origin_ns) = read::summary(&database).map_err(damaged)?;
-        Ok(Self { database, path: path.to_owned(), summary, origin_ns, _scratch: None })
+        let frames = store::sites::frames(&database).map_err(damaged)?;
+        let sites = store::sites::sites(&database, &summary, frames.len()).map_err(damaged)?;
+        Ok(Self {
+            database,
+            path: path.to_owned(),
+            summary,
+            frames,
+            sites,
+            origin_ns,
+            _scratch: None,
+        })
     }
 
     /// The path that it was opened by.
@@ -48,6 +60,16 @@ impl Profile {
     /// The run, its devices, metrics, rows, instructions and notices.
     pub fn summary(&self) -> &Summary {
         &self.summary
+    }
+
+    /// The stacks that launches, calls and sites refer to.
+    pub fn frames(&self) -> &Frames {
+        &self.frames
+    }
+
+    /// Each row's launches by their stack. Those that have no stack are in none.
+    pub fn sites(&self) -> &[Site] {
+        &self.sites
     }
 
     /// The NVTX ranges and debug labels that launches and ranges refer to.

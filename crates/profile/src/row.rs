@@ -61,7 +61,7 @@ impl Row {
 }
 
 /// One metric of one row.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Cell {
     /// The mean for one call, or why there is none.
     pub value: Value,

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use gputally_occupancy::Occupancy;
 use gputally_profile::portable::ACHIEVED_OCCUPANCY;
 use gputally_profile::{
-    Cell, Device, Instruction, Keyword, Process, Rank, Resources, Row, Run, Summary, Value, Variant,
+    Cell, Device, Instruction, Keyword, Process, Rank, Resources, Row, Run, Stack, Summary, Value,
+    Variant,
 };
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
@@ -13,6 +14,7 @@ use serde_json::{Value as Json, json};
 
 use crate::findings::Finding;
 use crate::names::ShortNames;
+use crate::sites::JsonStack;
 use crate::{Report, hotspots, occupancy};
 
 /// Writes the report as one JSON object.
@@ -41,8 +43,8 @@ fn document<S: Serializer>(
     map.serialize_entry("slow_rank", &summary.straggler().map(|it| it.rank.number))?;
     map.serialize_entry("metrics", &List(metrics))?;
     let names = ShortNames::new(&summary.rows);
-    map.serialize_entry("rows", &List(work.iter().map(|it| row(summary, it, &names))))?;
-    map.serialize_entry("regions", &List(regions.iter().map(|it| row(summary, it, &names))))?;
+    map.serialize_entry("rows", &List(work.iter().map(|it| row(report, it, &names))))?;
+    map.serialize_entry("regions", &List(regions.iter().map(|it| row(report, it, &names))))?;
     map.serialize_entry("findings", findings)?;
     map.serialize_entry("source_lines", &List(lines.iter().map(instruction)))?;
     map.serialize_entry("instructions", &List(instructions.iter().copied().map(instruction)))?;
@@ -94,6 +96,17 @@ struct JsonRow<'a> {
     occupancy: Option<Json>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     variants: Vec<JsonVariant<'a>>,
+    sites: Vec<JsonSite<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonSite<'a> {
+    calls: u64,
+    time_ns: Json,
+    #[serde(flatten)]
+    cells: Cells<'a>,
+    #[serde(flatten)]
+    place: JsonStack<'a>,
 }
 
 #[derive(Serialize)]
@@ -110,7 +123,14 @@ struct Cells<'a> {
     quality: Object<'a, String>,
 }
 
-fn row<'a>(summary: &'a Summary, row: &'a Row, names: &ShortNames) -> JsonRow<'a> {
+fn row<'a>(report: &'a Report, row: &'a Row, names: &ShortNames) -> JsonRow<'a> {
+    let summary = &report.summary;
+    let site = |(stack, part): (&'a Stack, &'a Row)| JsonSite {
+        calls: part.calls,
+        time_ns: number(part.total_time_ns().map(f64::round)),
+        cells: cells(summary, part.cells.iter().enumerate()),
+        place: JsonStack::of(stack),
+    };
     let derived = |value: Option<Value>| number(value.and_then(|value| value.number()));
     let variant = |it: &'a Variant| JsonVariant {
         share: it.share,
@@ -137,6 +157,7 @@ fn row<'a>(summary: &'a Summary, row: &'a Row, names: &ShortNames) -> JsonRow<'a
         resources: row.resources,
         occupancy: occupancy::of(summary, row).map(|it| theoretical(it, summary, row)),
         variants: row.variants.iter().map(variant).collect(),
+        sites: report.sites_of(row).map(site).collect(),
     }
 }
 

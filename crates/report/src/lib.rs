@@ -7,6 +7,7 @@
 pub mod csv;
 pub mod diff;
 pub mod findings;
+pub mod folded;
 mod hotspots;
 pub mod html;
 pub mod json;
@@ -14,8 +15,10 @@ pub mod names;
 pub mod occupancy;
 pub mod parquet;
 pub mod perfetto;
+pub mod pprof;
 pub mod rcp;
 mod report;
+pub mod sites;
 pub mod table;
 pub mod text;
 pub mod units;

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use gputally_profile::{Error, Grouping, Merger, Mode, Profile, Roster, Summary};
+use gputally_profile::{
+    ByCode, Error, Grouping, Merger, Mode, Profile, Roster, Row, SiteMerger, Sites, Stack, Summary,
+};
 
 use crate::findings::{self, Finding};
 
@@ -13,6 +15,8 @@ pub enum Rows {
     Work(Grouping),
     /// A path of NVTX ranges or debug labels, down to this depth.
     Ranges(usize),
+    /// The code that launched the work.
+    Code(ByCode),
 }
 
 type Opener = fn(&Path) -> Result<Profile, Error>;
@@ -29,6 +33,7 @@ pub struct Report {
     /// The first of them that was made in light mode, and so has no launches.
     pub light: Option<PathBuf>,
     others: Vec<PathBuf>,
+    sites: Sites,
     open: Opener,
     rows: Rows,
 }
@@ -36,9 +41,21 @@ pub struct Report {
 impl Report {
     /// Of one profile, with the rows of like devices added up.
     pub fn new(profile: Profile) -> Self {
-        let summary = Merger::merge([profile.summary()], Grouping::Shape);
+        let (mut merger, mut sites) = (Merger::new(Grouping::Shape), SiteMerger::default());
+        sites.add(&profile, &merger.add(profile.summary()));
+        let summary = merger.finish();
+        let sites = sites.finish(&summary);
         let (light, rows) = (path_if_light(&profile), Rows::Work(Grouping::Shape));
-        Self { summary, profile, profiles: 1, light, others: vec![], open: Profile::open, rows }
+        Self {
+            summary,
+            profile,
+            profiles: 1,
+            light,
+            others: vec![],
+            sites,
+            open: Profile::open,
+            rows,
+        }
     }
 
     /// Of a profile and further ones.
@@ -54,32 +71,60 @@ impl Report {
         rows: Rows,
     ) -> Result<Self, Error> {
         let (summary, profiles, others) = (Summary::default(), others.len() + 1, others.to_vec());
-        let report = Self { summary, profile, profiles, light: None, others, open, rows };
+        let report = Self {
+            summary,
+            profile,
+            profiles,
+            light: None,
+            others,
+            sites: Sites::default(),
+            open,
+            rows,
+        };
         let mut merger = match rows {
             Rows::Work(grouping) => Merger::new(grouping),
-            Rows::Ranges(_) => Merger::new(Grouping::Name),
+            Rows::Ranges(_) | Rows::Code(_) => Merger::new(Grouping::Name),
         };
+        let mut sites = SiteMerger::default();
         let (mut light, mut roster) = (None, Roster::default());
         report.each_profile(|profile| {
             roster.admit(profile.path(), profile.summary())?;
             light = light.take().or_else(|| path_if_light(profile));
             match rows {
-                Rows::Work(_) => merger.add(profile.summary()),
-                Rows::Ranges(depth) => merger.add(&profile.by_range(depth)?),
+                Rows::Work(_) | Rows::Code(_) => sites.add(profile, &merger.add(profile.summary())),
+                Rows::Ranges(depth) => _ = merger.add(&profile.by_range(depth)?),
             }
             Ok::<_, Error>(())
         })?;
         let mut summary = merger.finish();
         summary.notices.extend(roster.finish()?);
-        Ok(Self { summary, light, ..report })
+        let mut sites = sites.finish(&summary);
+        if let Rows::Code(by) = rows {
+            (summary, sites) = sites.regroup(&summary, by);
+        }
+        Ok(Self { summary, light, sites, ..report })
     }
 
     /// What is slow and what to try. The rules are about kernels, so ranges have no findings.
     pub fn findings(&self) -> Result<Vec<Finding>, Error> {
         match self.rows {
             Rows::Work(_) => findings::find(self),
-            Rows::Ranges(_) => Ok(Vec::new()),
+            Rows::Ranges(_) | Rows::Code(_) => Ok(Vec::new()),
         }
+    }
+
+    /// The stacks that launched one of the summary's own rows, each with its part of the row, by
+    /// falling time. They add up to its calls: those of which nothing is known have an empty stack.
+    pub fn sites_of<'a>(
+        &'a self,
+        row: &'a Row,
+    ) -> impl Iterator<Item = (&'a Stack, &'a Row)> + Clone {
+        self.sites.of(&self.summary, row)
+    }
+
+    /// Whether any launch has a stack.
+    pub fn has_sites(&self) -> bool {
+        !self.sites.is_empty()
     }
 
     /// What makes a row of the summary.

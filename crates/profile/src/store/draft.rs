@@ -136,6 +136,10 @@ impl Draft {
         self.appenders[place].append(&self.database, fields, metrics)
     }
 
+    pub(super) fn database(&self) -> &Connection {
+        &self.database
+    }
+
     pub(super) fn launch_count(&self) -> u64 {
         self.launch_count
     }

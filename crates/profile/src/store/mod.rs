@@ -19,6 +19,7 @@ pub use draft::Draft;
 pub(crate) use header::identify;
 pub use header::{check_destination, is_profile};
 pub use keyword::Keyword;
+pub(crate) use tables::sites;
 pub use wal::remove_stale_logs;
 
 /// The file's `user_version`. Every later release opens every earlier version.

@@ -43,7 +43,7 @@ impl<'a> Table<'a> {
             .filter(|&(_, metric)| metric < summary.metrics.len())
             .collect();
         let scopes = database.query_row("SELECT count(*) FROM scopes", [], |it| it.get(0))?;
-        let stacks = usize::MAX;
+        let stacks = database.query_row("SELECT count(*) FROM stacks", [], |it| it.get(0))?;
         Ok(Self {
             database,
             summary,

@@ -127,6 +127,13 @@ pub fn scope(id: u32, parent: Option<u32>, name: &str) -> Record {
     Record::Scope(Scope { id: ScopeId(id), parent: parent.map(ScopeId), name: name.into() })
 }
 
+/// A stack: a line of a function that begins at line 1, on top of its caller's stack.
+pub fn frame(id: u32, caller: Option<u32>, file: &str, line: u32, function: &str) -> Record {
+    let (file, function) = (file.into(), function.into());
+    let code = Code::Source { file, function, line: Some(line), first_line: Some(1) };
+    Record::Frame(Box::new(Frame { id: StackId(id), caller: caller.map(StackId), code }))
+}
+
 /// A span that starts this long after the run does.
 pub fn span(after_ns: u64, duration_ns: u64) -> Span {
     Span { start_ns: START_NS + after_ns, duration_ns }

@@ -3,6 +3,7 @@
 //! Each part of the data has a budget, so the page stays under 10 MB however long the run.
 
 mod counters;
+mod flame;
 mod hotspots;
 mod rows;
 mod timeline;
@@ -13,6 +14,7 @@ use gputally_profile::{Error, Keyword, Mode, Process, Summary, WorkKind};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use self::flame::Flame;
 use self::rows::Rows;
 use self::timeline::Timeline;
 use crate::Report;
@@ -30,6 +32,7 @@ const SCRIPT: &str = concat!(
     include_str!("assets/table.js"),
     include_str!("assets/detail.js"),
     include_str!("assets/roofline.js"),
+    include_str!("assets/flame.js"),
     include_str!("assets/lanes.js"),
     include_str!("assets/timeline.js"),
     include_str!("assets/main.js"),
@@ -58,6 +61,7 @@ struct Page {
     why_no_findings: &'static str,
     busy_percent: Option<f64>,
     timeline: Option<Timeline>,
+    flame: Flame,
 }
 
 impl Page {
@@ -71,12 +75,21 @@ impl Page {
         let overview = overview(&report.summary);
         let why_no_findings = match report.rows() {
             crate::Rows::Ranges(_) => "Findings are about kernels, so ranges have none.",
+            crate::Rows::Code(_) => "Findings are about kernels, so lines and functions have none.",
             crate::Rows::Work(_) => {
                 "Nothing stands out in what was measured. A counter that is missing gives no finding."
             }
         };
         let busy_percent = busy_percent(&busy);
-        Ok(Self { overview, rows, findings, why_no_findings, busy_percent, timeline })
+        Ok(Self {
+            overview,
+            rows,
+            findings,
+            why_no_findings,
+            busy_percent,
+            timeline,
+            flame: Flame::of(report),
+        })
     }
 }
 

@@ -105,6 +105,10 @@ fn rows(profile: &Profile, rows: Rows) -> io::Result<Vec<(Option<usize>, Row)>> 
             let process = (profile.summary().processes.len() == 1).then_some(0);
             profile.by_range(depth)?.rows.into_iter().map(|row| (process, row)).collect()
         }
+        Rows::Code(by) => {
+            let process = (profile.summary().processes.len() == 1).then_some(0);
+            profile.by_code(by).rows.into_iter().map(|row| (process, row)).collect()
+        }
     })
 }
 

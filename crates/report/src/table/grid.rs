@@ -27,10 +27,21 @@ impl Column {
         Self { is_text: true, ..Self::numbers(heading, cells) }
     }
 
+    /// The same under another heading.
+    pub fn named(self, heading: &str) -> Self {
+        Self { heading: heading.into(), ..self }
+    }
+
     fn width(&self) -> usize {
         let lines = self.heading.lines().chain(self.cells.iter().map(String::as_str));
         lines.map(width).max().unwrap_or(0)
     }
+}
+
+/// Whether the columns take just one block.
+pub fn fits(names: &Column, columns: &[Column], limit: usize) -> bool {
+    let used: usize = columns.iter().map(|column| GAP + column.width()).sum();
+    names.width().min(MIN_NAME_COLUMNS) + used <= limit
 }
 
 /// Writes `names`, cut to fit, with `columns` beside them. Each block begins with an empty line.

@@ -6,10 +6,11 @@ mod heading;
 mod instructions;
 mod legend;
 mod ranks;
+mod sites;
 
 use std::io::{self, IsTerminal, Write};
 
-use gputally_profile::{Notice, Row, Summary};
+use gputally_profile::{Notice, Row};
 
 use self::columns::Columns;
 use self::legend::Legend;
@@ -45,9 +46,10 @@ pub fn write(report: &Report, options: Options, out: &mut dyn Write) -> io::Resu
     let summary = &report.summary;
     let mut legend = Legend::default();
     heading::write(report, options.width, out)?;
-    write_rows(summary, &summary.work(), options, &mut legend, out)?;
-    write_rows(summary, &summary.regions(), options, &mut legend, out)?;
+    write_rows(report, &summary.work(), options, &mut legend, out)?;
+    write_rows(report, &summary.regions(), options, &mut legend, out)?;
     legend.write(options.width, out)?;
+    sites::write_reasons(report, options, out)?;
     ranks::write(summary, options, out)?;
     instructions::write(summary, options, out)?;
     let count =
@@ -57,7 +59,7 @@ pub fn write(report: &Report, options: Options, out: &mut dyn Write) -> io::Resu
 }
 
 fn write_rows(
-    summary: &Summary,
+    report: &Report,
     rows: &[&Row],
     options: Options,
     legend: &mut Legend,
@@ -67,8 +69,8 @@ fn write_rows(
         return Ok(());
     }
     let (shown, rest) = rows.split_at(rows.len().min(options.top));
-    let (names, columns) = Columns::new(summary, shown, legend).build(options.all_metrics);
-    grid::write(out, &names, &columns, options.width)?;
+    let columns = Columns::new(&report.summary, shown, legend).build(options.all_metrics);
+    sites::write_with_lines(report, shown, columns, options.width, out)?;
     if !rest.is_empty() {
         let time_ns = rest.iter().filter_map(|row| row.total_time_ns()).reduce(|sum, ns| sum + ns);
         writeln!(

@@ -107,6 +107,30 @@ class Page(unittest.TestCase):
         page.locator("#roofline circle").click()
         expect(page.get_by_role("dialog")).to_contain_text("~80%of the tensor cores")
 
+    def test_the_flame_graph_shows_time_and_use_by_stack_and_zooms(self):
+        page = self.open("flame")
+        frames = page.locator(".flame .frame")
+        step, attention = (frames.filter(has_text=name) for name in ["step", "attention"])
+
+        def share(part, whole):
+            return part.bounding_box()["width"] / whole.bounding_box()["width"]
+
+        self.assertAlmostEqual(share(attention, step), 0.75, places=2)
+        self.assertAlmostEqual(share(attention.locator(".tensor"), attention), 0.8, places=2)
+        step.hover()
+        for text in ["step train.py:40", "4.00 ms", "DRAM: ~30%", "Tensor cores: ~60%"]:
+            expect(page.get_by_role("tooltip")).to_contain_text(text)
+        expect(frames.filter(has_text=MARKUP)).to_have_count(1)
+        expect(page.locator("img")).to_have_count(0)
+
+        expect(frames.filter(has_text="linear")).to_have_count(0)
+        page.get_by_label("Libraries' frames").check()
+        expect(frames.filter(has_text="linear")).to_have_count(1)
+        attention.press("Enter")
+        expect(attention).to_be_focused()
+        expect(frames.filter(has_text="gelu")).to_have_count(0)
+        self.assertAlmostEqual(share(attention, step), 1, places=2)
+
     def test_a_long_run_has_stretches_with_every_launch(self):
         page = self.open("long")
         expect(page.locator("#findings")).to_contain_text("The GPU waits for the host")

@@ -60,6 +60,32 @@ fn tensor_run() -> Spool {
     Spool::of(head.into_iter().chain(values))
 }
 
+/// `attention` takes three quarters of the time at 10% of the DRAM peak, and the rest runs at 90%.
+fn run_with_stacks() -> Spool {
+    let ran = |work, stack, duration_ns| {
+        Record::Ran(Ran { stack: Some(StackId(stack)), ..plain_launch(work, 0, duration_ns) })
+    };
+    let records = [
+        process(1, None),
+        gpu(Api::Cuda, 1),
+        kernel(0, "gemm", 132),
+        kernel(1, "gelu", 132),
+        frame(0, None, "/app/train.py", 40, "step"),
+        frame(1, Some(0), "/app/model.py", 7, "attention"),
+        frame(2, Some(1), "/venv/site-packages/torch/nn/functional.py", 900, "linear"),
+        frame(3, Some(0), MARKUP, 12, MARKUP),
+        ran(0, 2, 3_000_000),
+        ran(1, 3, 1_000_000),
+        metric(0, "dram_read_bytes", "bytes"),
+        metric(1, "dram_write_bytes", "bytes"),
+        metric(2, "tensor_active_percent", "percent"),
+    ];
+    let values = [(0, [1.2e9, 0.0, 80.0]), (1, [3.6e9, 0.0, 0.0])].map(|(work, values)| {
+        [0, 1, 2].map(|metric| estimate(work, metric, sampled(values[metric as usize]), 1))
+    });
+    Spool::of(records.into_iter().chain(values.into_iter().flatten()))
+}
+
 fn empty_run() -> Spool {
     Spool::of([run(Mode::Sampled, &[])])
 }
@@ -135,6 +161,7 @@ fn the_page_works_in_chromium() {
         ("long", long_run()),
         ("hostile", hostile_run()),
         ("empty", empty_run()),
+        ("flame", run_with_stacks()),
         ("roofline", tensor_run()),
     ];
     for (name, spool) in runs {

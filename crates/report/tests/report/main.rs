@@ -8,6 +8,7 @@ mod exports;
 mod names;
 mod occupancy;
 mod promises;
+mod sites;
 mod table;
 
 use std::io;

@@ -7,8 +7,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
-use gputally_profile::{Grouping, NO_RANGE, Profile};
-use gputally_report::{Report, Rows, csv, html, json, parquet, perfetto, rcp, table};
+use gputally_profile::{ByCode, Grouping, NO_RANGE, Profile};
+use gputally_report::{
+    Report, Rows, csv, folded, html, json, parquet, perfetto, pprof, rcp, table,
+};
 
 pub use self::delivery::{all_if_zero, busy, choose_format, deliver, table_width};
 use crate::messages::say;
@@ -31,7 +33,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     group_by: Group,
 
-    /// With --group-by range, count ranges nested deeper than this towards the outer one
+    /// With --group-by range or function, count those nested deeper than this towards the outer one
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     depth: Option<u16>,
 
@@ -70,6 +72,10 @@ enum Format {
     Parquet,
     /// Each launch's occupancy, as a file of AMD's Radeon Compute Profiler
     Occupancy,
+    /// GPU time by stack, for `go tool pprof` and its kin
+    Pprof,
+    /// GPU time by stack as text, for flame graph tools
+    Folded,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -84,6 +90,10 @@ enum Group {
     /// An NVTX range or a debug label
     #[value(alias = "label")]
     Range,
+    /// The line of your code that launched the work
+    Line,
+    /// The functions that it was launched within
+    Function,
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
@@ -100,12 +110,20 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
             "no launch is in a range or label; for NVTX ranges, profile with `gputally run --nvtx`",
         );
     }
+    let is_by_code = matches!(args.group_by, Group::Line | Group::Function);
+    if (is_by_code || matches!(format, Format::Pprof | Format::Folded)) && !report.has_sites() {
+        say(
+            "no launch has a stack; profiles made with --light, on Windows or by an earlier release hold none",
+        );
+    }
     deliver(args.output.as_deref(), |out| match format {
         Format::Table => table::write(&report, args.table_options(), out),
         Format::Json => json::write(&report, out),
         Format::Csv => csv::write(&report, out),
         Format::Html => html::write(&report, out),
         Format::Perfetto => perfetto::write(&report, out),
+        Format::Pprof => pprof::write(&report, out),
+        Format::Folded => folded::write(&report, out),
         Format::Occupancy => rcp::write(&report.profile, out),
         Format::Parquet if args.launches => parquet::write_launches(&report, out),
         Format::Parquet => parquet::write_rows(&report, out),
@@ -128,14 +146,14 @@ impl Args {
     fn refuse_contradictions(&self, format: Format) -> anyhow::Result<()> {
         ensure!(!self.launches || format == Format::Parquet, "--launches needs --format parquet");
         ensure!(
-            self.depth.is_none() || self.group_by == Group::Range,
-            "--depth needs --group-by range"
+            self.depth.is_none() || matches!(self.group_by, Group::Range | Group::Function),
+            "--depth needs --group-by range or function"
         );
         ensure!(
             format != Format::Occupancy || self.files.len() == 1,
             "an .occupancy file is of one program; give one profile"
         );
-        let is_binary = matches!(format, Format::Perfetto | Format::Parquet);
+        let is_binary = matches!(format, Format::Perfetto | Format::Parquet | Format::Pprof);
         ensure!(
             !(is_binary && self.output.is_none() && io::stdout().is_terminal()),
             "this format is not text; name a file with -o"
@@ -168,6 +186,8 @@ impl Args {
             Group::Name => Rows::Work(Grouping::Name),
             Group::Device => Rows::Work(Grouping::Device),
             Group::Range => Rows::Ranges(self.depth.unwrap_or(u16::MAX).into()),
+            Group::Line => Rows::Code(ByCode::Line),
+            Group::Function => Rows::Code(ByCode::Function(self.depth.unwrap_or(u16::MAX).into())),
         }
     }
 

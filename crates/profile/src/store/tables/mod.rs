@@ -8,6 +8,7 @@ pub(super) mod coverage;
 mod marks;
 mod memory;
 mod replays;
+pub(crate) mod sites;
 
 /// A table's name, and the text between the brackets of its `CREATE TABLE`.
 pub(super) struct Schema {
@@ -22,4 +23,8 @@ pub(super) const ALL: &[Schema] = &[
     memory::SCHEMA,
     replays::MEMBERS,
     replays::REPLAYS,
+    sites::FRAMES,
+    sites::SITES,
+    sites::SITE_MEANS,
+    sites::STACKS,
 ];

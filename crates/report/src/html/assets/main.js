@@ -33,6 +33,7 @@ showSummary();
 if (work.length) {
   showFindings();
   showTable();
+  showFlame();
   showTimeline();
   showRoofline();
   const dialog = document.querySelector("dialog");

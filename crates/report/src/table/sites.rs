@@ -1,0 +1,95 @@
+//! Each row's main line: one more column, or a block of its own where there is no room.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use gputally_profile::{ByCode, Origin, Row, WorkKind};
+
+use super::Options;
+use super::grid::{self, Column};
+use super::legend::MISSING;
+use crate::sites::{MainLine, place, why_no_line};
+use crate::text::{fit, printable, wrap};
+use crate::{Report, Rows};
+
+const MAX_COLUMNS: usize = 44;
+const MAX_REASONS: usize = 3;
+
+/// Writes the rows' columns, and their lines if any has one.
+pub(super) fn write_with_lines(
+    report: &Report,
+    rows: &[&Row],
+    (names, mut columns): (Column, Vec<Column>),
+    width: usize,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let names = match report.rows() {
+        Rows::Code(ByCode::Line) => names.named("Line"),
+        Rows::Code(_) if rows[0].kind == WorkKind::Region => {
+            names.named("All that is launched within")
+        }
+        Rows::Code(_) => names.named("Your functions"),
+        _ => names,
+    };
+    let lines: Vec<_> = rows.iter().map(|row| MainLine::of(report, row)).collect();
+    let is_by_function = matches!(report.rows(), Rows::Code(ByCode::Function(_)));
+    if is_by_function || lines.iter().all(Option::is_none) {
+        return grid::write(out, &names, &columns, width);
+    }
+    let column = |heading: &str, cell: &dyn Fn(&MainLine) -> String| {
+        let cell = |line: &Option<MainLine>| line.as_ref().map_or(MISSING.into(), cell);
+        let cells = lines.iter().map(|line| fit(&printable(&cell(line)), MAX_COLUMNS).into());
+        Column::text(heading, cells)
+    };
+    if report.rows() == Rows::Code(ByCode::Line) {
+        columns.insert(0, column("In", &|line| crate::sites::name(line.frame)));
+        if !grid::fits(&names, &columns, width) {
+            columns.remove(0);
+        }
+        return grid::write(out, &names, &columns, width);
+    }
+    columns.push(column("Line", &where_it_is));
+    if grid::fits(&names, &columns, width) {
+        return grid::write(out, &names, &columns, width);
+    }
+    let line = columns.split_off(columns.len() - 1);
+    grid::write(out, &names, &columns, width)?;
+    let apart: Vec<_> = line.into_iter().chain([column("In", &what_it_does)]).collect();
+    let shown = if grid::fits(&names, &apart, width) { apart.len() } else { 1 };
+    grid::write(out, &names, &apart[..shown], width)
+}
+
+/// Such as `train.py:31 backward +2`.
+fn where_it_is(line: &MainLine) -> String {
+    let pass = if line.stack.backward().is_some() { " backward" } else { "" };
+    let others = if line.others > 0 { format!(" +{}", line.others) } else { String::new() };
+    format!("{}{pass}{others}", place(line.frame))
+}
+
+/// The line's function, and what it calls for: an autograd node, or a library's innermost function.
+fn what_it_does(line: &MainLine) -> String {
+    let innermost = line.stack.frames.iter().rev().find(|frame| frame.first_line.is_some());
+    let library =
+        innermost.filter(|frame| frame.origin == Origin::Library && ***frame != *line.frame);
+    let called = line.stack.autograd_node().or(library.and_then(|frame| frame.function.as_deref()));
+    crate::sites::name(line.frame) + &called.map(|it| format!(" > {it}")).unwrap_or_default()
+}
+
+/// Says why the busiest rows have no line, where the user can mend that.
+pub(super) fn write_reasons(
+    report: &Report,
+    Options { top, width, .. }: Options,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let without = report
+        .summary
+        .work()
+        .into_iter()
+        .take(top)
+        .filter(|row| MainLine::of(report, row).is_none());
+    let reasons = without.filter_map(|row| why_no_line(report.sites_of(row).next()?.0));
+    for reason in BTreeSet::from_iter(reasons).iter().take(MAX_REASONS) {
+        writeln!(out, "{}", wrap(&format!("No lines: {}", printable(reason)), width, 2))?;
+    }
+    Ok(())
+}
