@@ -3,9 +3,11 @@
 #![allow(dead_code, reason = "each API uses a part")]
 
 mod budget;
+mod calls;
 mod flags;
 mod gate;
 mod lifetime;
+mod memory;
 mod outlet;
 mod per_process;
 #[cfg_attr(windows, path = "platform_windows.rs")]
@@ -23,7 +25,9 @@ use std::sync::LazyLock;
 
 use gputally_spool::{Control, FOLDER_VARIABLE, Settings};
 
+pub use calls::{Entered, Issuing};
 pub use gate::Gate;
+pub use memory::Allocations;
 pub use per_process::PerProcess;
 pub use platform::thread_id;
 pub use recorder::Recorder;

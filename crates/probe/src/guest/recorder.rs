@@ -205,6 +205,13 @@ impl Recorder {
         self.scopes.lock().nest(Some(scope)).next()?.parent
     }
 
+    /// The names of a scope and of those that hold it, outermost first.
+    pub fn names_of(&self, scope: Option<ScopeId>) -> Vec<String> {
+        let mut names: Vec<_> = self.scopes.lock().nest(scope).map(|it| it.name.clone()).collect();
+        names.reverse();
+        names
+    }
+
     /// Whether a scope, or one that holds it, has one of these names.
     pub fn is_within(&self, scope: Option<ScopeId>, names: &[String]) -> bool {
         self.scopes.lock().nest(scope).any(|scope| names.contains(&scope.name))

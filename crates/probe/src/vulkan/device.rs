@@ -5,16 +5,16 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use ash::vk;
-use gputally_spool::Notice;
+use gputally_spool::{CallKind, Notice};
 
-use super::collect::Collector;
+use super::collect::{Collector, Output};
 use super::loader::{Registry, SetLoaderData};
 use super::objects::Objects;
-use super::record::Slots;
+use super::record::{Reuse, Slots};
 use super::setup::Abilities;
 use super::submit::{Queues, Readback};
 use super::{hooks, setup};
-use crate::guest::Recorder;
+use crate::guest::{Allocations, Recorder};
 
 pub static DEVICES: Registry<Device> = Registry::new();
 
@@ -36,7 +36,10 @@ pub struct Meter {
     pub set_loader_data: SetLoaderData,
     pub abilities: Abilities,
     pub spool: &'static Recorder,
+    pub output: &'static Output,
     pub objects: Objects,
+    pub memory: Allocations,
+    pub reuse: Reuse,
     pub slots: Arc<Slots>,
     pub readback: Readback,
     pub queues: Queues,
@@ -57,6 +60,14 @@ impl Device {
         }
         // SAFETY: the device is live while it is registered.
         unsafe { (self.get_proc_addr)(self.handle, name.as_ptr()) }
+    }
+
+    /// Makes a call of the program's that issues no work, and records it.
+    pub fn host_call<T>(&self, kind: CallKind, call: impl FnOnce() -> T) -> T {
+        match &self.meter {
+            Some(meter) => meter.spool.around(kind, call, |_| {}),
+            None => call(),
+        }
     }
 
     /// Runs `work` on the meter, if there is one.

@@ -8,6 +8,7 @@
 //! - [`exact`] adds hardware counters, a pass at a time.
 //!
 //! The layer never waits for the GPU, except briefly when the program exits or destroys a device.
+//! Work is reported on the probe's thread, or by the first thread that learns that it is done.
 
 mod chain;
 mod collect;

@@ -42,7 +42,11 @@ impl Counters {
         self.formulas.iter().map(move |Formula { metric, plan, columns }| {
             let inputs: Vec<_> = columns.iter().map(|&column| means.mean(column)).collect();
             let shared = means.overlapped && columns.contains(&TIME);
-            let quality = if shared { Quality::Shared } else { Quality::Exact };
+            let quality = match (means.is_partial, shared) {
+                (true, _) => Quality::Sampled,
+                (false, true) => Quality::Shared,
+                (false, false) => Quality::Exact,
+            };
             let value = means_of(plan, &inputs).swap_remove(0).into_value(quality);
             let launches = columns.iter().map(|&column| means.total(column).1).min().unwrap_or(1);
             Estimate {
@@ -73,11 +77,14 @@ pub struct Means {
     totals: [(f64, u64); COLUMNS],
     missing: [Option<Missing>; COLUMNS],
     overlapped: bool,
+    /// Whether some calls were only counted.
+    is_partial: bool,
 }
 
 impl Means {
     pub fn add(&mut self, counts: &Counts, overlapped: bool) {
         self.overlapped |= overlapped;
+        self.is_partial |= counts[TIME] == Err(Missing::Untimed);
         for (((sum, calls), missing), count) in
             self.totals.iter_mut().zip(&mut self.missing).zip(counts)
         {
@@ -89,7 +96,7 @@ impl Means {
     }
 
     /// A column's sum, and the calls that are in it.
-    pub fn total(&self, column: usize) -> (f64, u64) {
+    fn total(&self, column: usize) -> (f64, u64) {
         self.totals[column]
     }
 

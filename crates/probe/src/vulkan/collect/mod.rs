@@ -1,4 +1,4 @@
-//! Turns completed submissions into the spool's records, mostly on the spool's own thread.
+//! Turns completed submissions into the spool's records, on the probe's thread or one that waited.
 
 mod clock;
 mod counters;
@@ -9,12 +9,10 @@ mod results;
 mod rows;
 mod timeline;
 
-use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use ash::prelude::VkResult;
-use gputally_spool::{Device, Notice, Record, Span};
+use gputally_spool::{Device, Notice, Record};
 use parking_lot::Mutex;
 
 pub use counters::means_of;
@@ -24,7 +22,7 @@ use super::device::Meter;
 use super::exact::{Hardware, Joiner, Rotation};
 use super::record::Kind;
 use super::setup::Abilities;
-use super::submit::{Pending, Queue, Submission};
+use super::submit::{Asking, Pending, Queue, Report, Submission};
 use clock::{Clock, Scale};
 use declare::{Declared, declare};
 use rows::Rows;
@@ -33,10 +31,8 @@ use timeline::Timeline;
 /// How long the program's exit, or the end of a device, waits for work that it left running.
 const PATIENCE: Duration = Duration::from_secs(1);
 const MOMENT: Duration = Duration::from_millis(1);
-/// One round takes no more than the spool can hold, since the spool is written between rounds.
-const EVENTS_IN_A_ROUND: usize = 50_000;
-/// The completed submissions that are remembered, to tell whether queues overlapped.
-const KEPT_SPANS: usize = 512;
+/// The most that one round takes from a queue, so that it ends however fast they come.
+const MOST_IN_A_ROUND: usize = 1 << 16;
 
 pub struct Collector {
     pub rotation: Option<Rotation>,
@@ -51,8 +47,6 @@ struct State {
     rows: Rows,
     /// By queue number.
     timelines: Vec<Timeline>,
-    /// When queues were busy, oldest first.
-    busy: VecDeque<(u32, Span)>,
 }
 
 impl Collector {
@@ -77,9 +71,8 @@ impl Collector {
             refused: AtomicBool::new(false),
             state: Mutex::new(Some(State {
                 clock: Clock::new(abilities.tick_ns),
-                rows: Rows::new(output, device.id, counters, joiner),
+                rows: Rows::new(output.spool, device.id, counters, joiner),
                 timelines: Vec::new(),
-                busy: VecDeque::new(),
             })),
         }
     }
@@ -96,118 +89,102 @@ impl Collector {
 
     /// Reports what has completed, without waiting for the GPU.
     pub fn collect(&self, meter: &Meter) {
-        self.collect_until(meter, None);
+        self.collect_by(meter, Asking::Fences(None), false);
     }
 
-    /// The same, with a moment for the layer's fence to follow the program's.
+    /// The same, with a moment for work that is about to end.
     pub fn collect_briefly(&self, meter: &Meter) {
-        self.collect_until(meter, Some(Instant::now() + MOMENT));
+        self.collect_by(meter, Asking::Fences(Some(Instant::now() + MOMENT)), false);
     }
 
-    fn collect_until(&self, meter: &Meter, deadline: Option<Instant>) {
+    /// The same, with all that is computed over rows.
+    pub fn flush(&self, meter: &Meter) {
+        self.collect_by(meter, Asking::Fences(None), true);
+    }
+
+    /// Reports all that the program can know to be done, as quickly as that can be had.
+    pub fn collect_marked(&self, meter: &Meter) {
+        self.collect_by(meter, Asking::Marks, true);
+    }
+
+    fn collect_by(&self, meter: &Meter, asking: Asking, summarises: bool) {
         let Some(state) = &mut *self.state.lock() else { return };
-        state.round(meter, deadline);
-        state.rows.summarise(false);
+        state.round(meter, asking);
+        state.rows.summarise(summarises);
         let hungry = state.rows.joiner.as_mut().and_then(Joiner::is_hungry);
         if let Some((rotation, hungry)) = self.rotation.as_ref().zip(hungry) {
             rotation.set_hungry(hungry);
         }
     }
 
+    /// When the oldest submission was made that the spool is still to get.
+    pub fn oldest_unreported_ns(&self, meter: &Meter) -> Option<u64> {
+        // No round may be holding one meanwhile.
+        let Some(_state) = self.state.try_lock_for(PATIENCE) else { return Some(0) };
+        meter.queues.all().iter().filter_map(|queue| queue.oldest_unreported_ns()).min()
+    }
+
     /// Reports what completes soon, and stops. Returns whether nothing is left running.
     pub fn close(&self, meter: &Meter) -> bool {
-        let state = self.state.try_lock_for(5 * PATIENCE).and_then(|mut state| state.take());
-        let Some(mut state) = state else { return false };
-        let deadline = Instant::now() + PATIENCE;
-        while state.round(meter, Some(deadline)) {}
+        let Some(mut open) = self.state.try_lock_for(5 * PATIENCE) else { return false };
+        let Some(mut state) = open.take() else { return false };
+        while state.round(meter, Asking::Fences(Some(Instant::now() + PATIENCE))) {}
         state.rows.summarise(true);
-        let idle = meter.queues.all().iter().all(|queue| queue.busy_since().is_none());
-        if !idle {
+        let queues = meter.queues.all();
+        if queues.iter().any(|queue| queue.oldest_unreported_ns().is_some()) {
             meter.spool.notice(Notice::new(
                 "the program ended with Vulkan work still pending, which the profile leaves out",
                 "call vkDeviceWaitIdle before the program ends",
             ));
         }
-        idle
+        queues.iter().all(|queue| queue.is_idle())
     }
 }
 
 impl State {
-    /// Returns whether anything had completed.
-    fn round(&mut self, meter: &Meter, deadline: Option<Instant>) -> bool {
+    /// Returns whether more may be ready.
+    fn round(&mut self, meter: &Meter, asking: Asking) -> bool {
         let queues = meter.queues.all();
-        let completed: Vec<_> =
-            queues.iter().map(|queue| completed(meter, queue, deadline)).collect();
-        let any = completed.iter().any(|pending| !pending.is_empty());
-        let running: Vec<_> = queues.iter().filter_map(|queue| running(queue)).collect();
-        if any || !running.is_empty() {
-            self.clock.calibrate(meter);
-        }
         self.timelines
             .extend((self.timelines.len()..queues.len()).map(|n| Timeline::new(n as u32)));
-
-        // Every queue's work is placed in time first, so that each can see what overlapped it.
-        let mut placed = Vec::new();
-        for (queue, completed) in queues.iter().zip(completed) {
-            placed.extend(completed.into_iter().map(|one| (queue, self.place(queue, &one), one)));
-        }
-        for (queue, place, pending) in placed {
-            let timeline = &mut self.timelines[queue.number as usize];
-            match pending {
-                Pending::Label(text) => timeline.queue_label(text, &mut self.rows),
-                Pending::Work(submission) => {
-                    let all = self.busy.iter().chain(&running);
-                    let others = all.filter(|&&(number, other)| {
-                        number != queue.number
-                            && place.is_some_and(|(_, own)| overlap::meet(own, other))
-                    });
-                    let scene = timeline::Scene {
-                        scale: place.map(|(scale, _)| scale),
-                        other_queues: others.map(|&(_, span)| span).collect(),
-                        serial: meter.abilities.serial,
-                    };
-                    timeline.submission(&submission, &scene, &mut self.rows);
-                    queue.recycle(submission.carrier);
-                }
+        let mut has_more = false;
+        for queue in &queues {
+            if queue.oldest_unreported_ns().is_some() {
+                self.clock.calibrate(meter);
+            }
+            let pop = || queue.pop(&meter.vk, asking).inspect_err(|&it| meter.fail(it)).ok()?;
+            let ready = std::iter::from_fn(pop).take(MOST_IN_A_ROUND);
+            has_more |= ready.map(|it| self.report(meter, queue, it)).count() == MOST_IN_A_ROUND;
+            if let Asking::Fences(deadline) = asking {
+                queue.retire(&meter.vk, deadline).unwrap_or_else(|error| meter.fail(error));
             }
         }
-        self.busy.drain(..self.busy.len().saturating_sub(KEPT_SPANS));
-        any
+        has_more
     }
 
-    /// When a submission ran, if it has any timestamp.
-    fn place(&mut self, queue: &Queue, pending: &Pending) -> Option<(Scale, Span)> {
-        let Pending::Work(submission) = pending else { return None };
-        let bounds = results::time_bounds(submission)?;
-        let scale =
-            self.clock.scale(bounds, submission.family.timestamp_bits, submission.submitted_ns);
-        let span = Span::between(scale.ns(bounds[0]), scale.ns(bounds[1]));
-        self.busy.push_back((queue.number, span));
-        Some((scale, span))
-    }
-}
-
-fn completed(meter: &Meter, queue: &Queue, deadline: Option<Instant>) -> Vec<Pending> {
-    let mut completed = Vec::new();
-    let mut take = || -> VkResult<()> {
-        let mut events = 0;
-        while events < EVENTS_IN_A_ROUND {
-            let Some(pending) = queue.pop(&meter.vk, deadline)? else { break };
-            events += if let Pending::Work(submission) = &pending { size(submission) } else { 1 };
-            completed.push(pending);
+    fn report(&mut self, meter: &Meter, queue: &Queue, pending: Pending) {
+        let number = queue.number as usize;
+        match pending {
+            Pending::Work(submission) => {
+                meter.spool.guard(|| {
+                    let scale = self.scale(meter, &submission);
+                    let scene = timeline::Scene { scale, serial: meter.abilities.serial };
+                    self.timelines[number].submission(&submission, &scene, &mut self.rows);
+                });
+                queue.keep(submission);
+            }
+            Pending::Label(text) => {
+                meter.spool.guard(|| self.timelines[number].queue_label(text, &mut self.rows));
+            }
+            Pending::Skipped => self.timelines[number].skip(),
         }
-        Ok(())
-    };
-    take().unwrap_or_else(|error| meter.fail(error));
-    completed
-}
+    }
 
-fn size(submission: &Submission) -> usize {
-    let executions = submission.segments.iter().flat_map(|segment| &segment.executions);
-    executions.map(|execution| execution.recording.events.len()).sum()
-}
-
-/// The time in which a queue's pending work may run.
-fn running(queue: &Queue) -> Option<(u32, Span)> {
-    Some((queue.number, Span::between(queue.busy_since()?, u64::MAX)))
+    /// `None` if a submission has no timestamp.
+    fn scale(&mut self, meter: &Meter, submission: &Submission) -> Option<Scale> {
+        let Report::Timed(_) = submission.report else { return None };
+        let bounds = results::time_bounds(submission)?;
+        self.clock.calibrate(meter);
+        Some(self.clock.scale(bounds, submission.family.timestamp_bits, submission.submitted_ns))
+    }
 }

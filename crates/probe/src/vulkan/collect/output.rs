@@ -1,44 +1,63 @@
-//! This process's spool of Vulkan work, which all of its devices share.
+//! What all of this process's Vulkan devices share.
 
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use gputally_spool::{DeviceId, MetricId, ScopeId, Settings, WorkId};
+use gputally_spool::{Api, DeviceId, MetricId, Settings};
 use parking_lot::Mutex;
 
-use crate::guest::{self, Recorder};
-use crate::vulkan::device::{DEVICES, Meter};
+use crate::guest::{Issuing, PerProcess, Recorder};
+use crate::vulkan::device::Meter;
 
 pub struct Output {
     pub spool: &'static Recorder,
     pub settings: &'static Settings,
+    pub submitting: Issuing,
+    meters: Mutex<Vec<Arc<Meter>>>,
     devices: AtomicU32,
     metrics: AtomicU32,
-    scopes: AtomicU32,
-    work: AtomicU32,
 }
 
 impl Output {
     /// `None` outside a run. A forked child gets one of its own.
     pub fn current() -> Option<&'static Self> {
-        static CURRENT: Mutex<(u32, Option<&'static Output>)> = Mutex::new((0, None));
-        let mut current = CURRENT.lock();
-        if current.0 != std::process::id() {
-            *current = (std::process::id(), Self::open());
-        }
-        current.1
+        static CURRENT: PerProcess<OnceLock<Option<&'static Output>>> = PerProcess::new();
+        *CURRENT.get().get_or_init(Self::open)
     }
 
     fn open() -> Option<&'static Self> {
-        let settings = &guest::run()?.settings;
-        let spool = Recorder::open(gputally_spool::Api::Vulkan)?;
-        let each = move |work: fn(&Meter)| {
-            let meters = DEVICES.all().into_iter().filter_map(|device| device.meter.clone());
-            meters.filter(|meter| std::ptr::eq(meter.spool, spool)).for_each(|meter| work(&meter));
-        };
-        spool.on_tick(move || each(|meter| meter.collector.collect(meter)));
-        spool.on_exit(move || each(|meter| _ = meter.collector.close(meter)));
-        let [devices, metrics, scopes, work] = Default::default();
-        Some(Box::leak(Box::new(Self { spool, settings, devices, metrics, scopes, work })))
+        let spool = Recorder::open(Api::Vulkan)?;
+        let (settings, (submitting, meters, devices, metrics)) =
+            (spool.settings(), Default::default());
+        let output: &Self =
+            Box::leak(Box::new(Self { spool, settings, submitting, meters, devices, metrics }));
+        spool.on_tick(|| output.settle(false, |meter| meter.collector.collect(meter)));
+        spool.on_flush(|| output.settle(true, |meter| meter.collector.flush(meter)));
+        spool.on_exit(|| output.settle(true, |meter| _ = meter.collector.close(meter)));
+        Some(output)
+    }
+
+    fn settle(&self, must: bool, collect: impl Fn(&Meter)) {
+        self.submitting.settle(self.spool, must, || {
+            let meters = self.meters.lock().clone();
+            let oldest_ns = |meter: &Arc<Meter>| {
+                collect(meter);
+                meter.memory.catch_up(self.spool);
+                meter.collector.oldest_unreported_ns(meter)
+            };
+            meters.iter().filter_map(oldest_ns).min()
+        });
+    }
+
+    pub fn add(&self, meter: &Arc<Meter>) {
+        self.meters.lock().push(meter.clone());
+    }
+
+    pub fn remove(&self, meter: &Arc<Meter>) {
+        // In a forked child, the parent's list may be locked for ever.
+        if self.spool.is_on() {
+            self.meters.lock().retain(|other| !Arc::ptr_eq(meter, other));
+        }
     }
 
     pub fn new_device(&self) -> DeviceId {
@@ -47,13 +66,5 @@ impl Output {
 
     pub fn new_metric(&self) -> MetricId {
         MetricId(self.metrics.fetch_add(1, Ordering::Relaxed))
-    }
-
-    pub fn new_scope(&self) -> ScopeId {
-        ScopeId(self.scopes.fetch_add(1, Ordering::Relaxed))
-    }
-
-    pub fn new_work(&self) -> WorkId {
-        WorkId(self.work.fetch_add(1, Ordering::Relaxed))
     }
 }

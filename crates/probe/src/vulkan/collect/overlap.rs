@@ -1,14 +1,8 @@
-//! Tells which work may have run together with other work, so that its time is a shared one.
-
-use gputally_spool::Span;
+//! Tells which work of one queue may have run together, so that its time is a shared one.
 
 use crate::vulkan::record::{BindPoint, Event, Stages};
 
 const SORTS: [Stages; 3] = [Stages::GRAPHICS, Stages::COMPUTE, Stages::OTHER];
-
-pub fn meet(one: Span, other: Span) -> bool {
-    one.start_ns < other.end_ns() && other.start_ns < one.end_ns()
-}
 
 /// For each of a queue's events in turn: whether it is work that no barrier parts from its
 /// neighbours, or the edge of a region that such work may run across.
@@ -58,6 +52,7 @@ mod tests {
     fn call(form: Form) -> Event {
         Event::Call(Call {
             form,
+            stack: None,
             views: 1,
             time: NONE,
             statistics: NONE,

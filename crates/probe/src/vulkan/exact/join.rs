@@ -73,12 +73,11 @@ impl Joiner {
     }
 
     /// Learns a row of draws or dispatches, from the parts of its name.
-    pub fn add_row(&mut self, work: WorkId, parts: &[&str]) {
+    pub fn add_row(&mut self, work: WorkId, parts: &[String]) {
         let Settings { kernels, ranges, .. } = self.settings;
         let name = parts.join("/");
         let named = kernels.is_empty() || kernels.iter().any(|text| name.contains(text));
-        let within =
-            ranges.is_empty() || ranges.iter().any(|label| parts.contains(&label.as_str()));
+        let within = ranges.is_empty() || ranges.iter().any(|label| parts.contains(label));
         let row = if !(named && within) {
             Err("--kernel or --range leaves it out")
         } else if self.kept == MAX_ROWS {

@@ -109,6 +109,7 @@ unsafe fn begin(on: &Commands, commands: vk::CommandBuffer, info: &vk::CommandBu
         buffer.reset();
         let mut usage = buffer.usage();
         usage.simultaneous = info.flags.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
+        usage.one_time = info.flags.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // A primary buffer's pointer to what it inherits may be anything.
         if usage.secondary {
             // SAFETY: Vulkan's contract for `vkBeginCommandBuffer`.

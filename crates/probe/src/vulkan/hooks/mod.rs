@@ -69,9 +69,11 @@ macro_rules! hooks {
 
 mod commands;
 mod labels;
+mod memory;
 mod passes;
 mod pipelines;
 mod queues;
+mod waits;
 mod work;
 
 /// A parameter that is passed on unread.
@@ -81,9 +83,11 @@ type Pointer = *const std::ffi::c_void;
 pub struct Next {
     commands: commands::Next,
     labels: labels::Next,
+    memory: memory::Next,
     passes: passes::Next,
     pipelines: pipelines::Next,
     queues: queues::Next,
+    waits: waits::Next,
     work: work::Next,
 }
 
@@ -92,9 +96,11 @@ impl Next {
         Self {
             commands: commands::Next::load(next),
             labels: labels::Next::load(next),
+            memory: memory::Next::load(next),
             passes: passes::Next::load(next),
             pipelines: pipelines::Next::load(next),
             queues: queues::Next::load(next),
+            waits: waits::Next::load(next),
             work: work::Next::load(next),
         }
     }
@@ -103,8 +109,16 @@ impl Next {
 /// The layer's form of a command, if it has one.
 pub fn find(name: &CStr) -> vk::PFN_vkVoidFunction {
     let name = name.to_str().ok()?;
-    let tables =
-        [commands::find, labels::find, passes::find, pipelines::find, queues::find, work::find];
+    let tables = [
+        commands::find,
+        labels::find,
+        memory::find,
+        passes::find,
+        pipelines::find,
+        queues::find,
+        waits::find,
+        work::find,
+    ];
     tables.into_iter().find_map(|find| find(name))
 }
 

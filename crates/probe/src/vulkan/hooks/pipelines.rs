@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use gputally_spool::CallKind;
 
 use super::Pointer;
 use crate::vulkan::chain;
@@ -31,7 +32,9 @@ hooks! {
     ) -> vk::Result = (|on, next| {
         let Some(meter) = &on.meter else { return next.pass_on() };
         create_pipelines(meter, chain::array(infos, count), pipelines, |infos| {
-            (next.command)(device, cache, count, infos.as_ptr(), allocator, pipelines)
+            on.host_call(CallKind::Load, || {
+                (next.command)(device, cache, count, infos.as_ptr(), allocator, pipelines)
+            })
         })
     });
     fn [vkCreateComputePipelines](
@@ -41,7 +44,9 @@ hooks! {
     ) -> vk::Result = (|on, next| {
         let Some(meter) = &on.meter else { return next.pass_on() };
         create_pipelines(meter, chain::array(infos, count), pipelines, |infos| {
-            (next.command)(device, cache, count, infos.as_ptr(), allocator, pipelines)
+            on.host_call(CallKind::Load, || {
+                (next.command)(device, cache, count, infos.as_ptr(), allocator, pipelines)
+            })
         })
     });
     fn [vkDestroyPipeline](device: vk::Device, pipeline: vk::Pipeline, allocator: Pointer)
@@ -60,7 +65,7 @@ hooks! {
         device: vk::Device, count: u32, infos: *const vk::ShaderCreateInfoEXT, allocator: Pointer,
         shaders: *mut vk::ShaderEXT,
     ) -> vk::Result = (|on, next| {
-        let result = next.pass_on();
+        let result = on.host_call(CallKind::Load, || next.pass_on());
         let created = chain::array(infos, count).iter().zip(chain::array(shaders, count));
         on.meter(|meter| {
             for (info, &shader) in created.filter(|(_, shader)| !shader.is_null()) {

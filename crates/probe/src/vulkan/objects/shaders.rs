@@ -3,6 +3,7 @@
 
 use std::ffi::CStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use ash::vk::{self, ShaderStageFlags as Flags};
 use gputally_spool::Resources;
@@ -105,6 +106,8 @@ pub struct Shaders {
     name: Option<Arc<str>>,
     stages: Vec<Stage>,
     pub resources: Resources,
+    /// The recordings that have timed it when they would have timed nothing.
+    first_timings: Arc<AtomicU32>,
 }
 
 impl Shaders {
@@ -116,7 +119,15 @@ impl Shaders {
         }
         stages.sort_by_key(|stage| stage.order);
         let workgroup = stages.iter().find_map(|stage| stage.workgroup);
-        Self { name: None, stages, resources: Resources { workgroup, ..Resources::default() } }
+        let resources = Resources { workgroup, ..Resources::default() };
+        Self { stages, resources, ..Self::default() }
+    }
+
+    /// True the first few times that it is asked, so that rare work has a time too.
+    pub fn takes_first_timing(&self) -> bool {
+        const FIRST_TIMINGS: u32 = 3;
+        self.first_timings.load(Relaxed) < FIRST_TIMINGS
+            && self.first_timings.fetch_add(1, Relaxed) < FIRST_TIMINGS
     }
 
     pub fn named(&self, name: Option<Arc<str>>) -> Self {

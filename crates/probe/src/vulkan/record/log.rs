@@ -2,9 +2,10 @@
 
 use std::ffi::CStr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use ash::vk::{self, PipelineStageFlags2 as Stage};
-use gputally_spool::WorkKind;
+use gputally_spool::{StackId, WorkKind};
 
 use super::{Kind, Lease};
 use crate::vulkan::exact::Gauge;
@@ -29,9 +30,24 @@ pub struct Recording {
     pub resumes: Option<bool>,
     /// Whether it ends with a render pass suspended.
     pub suspends: bool,
+    pub one_time: bool,
+    /// Whether it went without queries because nothing was being timed.
+    pub is_untimed: bool,
+    /// Its draws and dispatches, and those of its secondaries.
+    pub calls: u32,
+    /// Whether it or a secondary ends a label that it did not begin, or leaves one open.
+    pub changes_labels: bool,
+    pub executions: AtomicU64,
 }
 
 impl Recording {
+    /// Whether it or a secondary holds queries, which must be reset before each execution.
+    pub fn has_queries(&self) -> bool {
+        self.lease.words() > 0
+            || self.gauge.is_some()
+            || self.secondaries.iter().any(|one| one.has_queries())
+    }
+
     /// Whether executing it adds to the profile.
     pub fn has_rows(&self) -> bool {
         let plain = |event: &Event| matches!(event, Event::Bind(..) | Event::Barrier(..));
@@ -67,6 +83,8 @@ pub struct Target {
 /// One draw or dispatch command. Each query takes a slot for each view.
 pub struct Call {
     pub form: Form,
+    /// Where it was recorded.
+    pub stack: Option<StackId>,
     pub views: u8,
     /// The timestamps before it, followed by those after it.
     pub time: Slot,
@@ -147,6 +165,8 @@ pub enum Missing {
     Incomplete,
     /// No work needed a pass of hardware counters when it was recorded.
     Resting,
+    /// It is counted, and was not chosen to be measured.
+    Untimed,
     Ungauged,
     Refused,
     Gauged,
@@ -156,7 +176,7 @@ impl Missing {
     /// What follows `unavailable: `.
     pub fn reason(self) -> Option<&'static str> {
         Some(match self {
-            Self::NotApplicable | Self::Resting => return None,
+            Self::NotApplicable | Self::Resting | Self::Untimed => return None,
             Self::NoTimestamps => "its queue has no timestamps",
             Self::TransferQueue => "its queue cannot reset queries",
             Self::Protected => "a protected command buffer can hold no queries",

@@ -48,6 +48,8 @@ pub struct Recorder {
     pass: Option<(Pass, usize)>,
     /// Why the buffer can hold no more queries.
     barred: Option<Missing>,
+    /// The labels that it has begun and not ended.
+    open_labels: u32,
     /// The labels met in a gap, whose timestamp waits for the next action.
     deferred: Vec<usize>,
     /// The program's active occlusion and statistics queries.
@@ -60,6 +62,8 @@ impl Recorder {
     pub fn new(meter: Arc<Meter>, commands: vk::CommandBuffer, usage: Usage) -> Self {
         let start = if meter.abilities.dynamic_rendering { Place::Gap } else { Place::Outside };
         let barred = usage.bar(&meter);
+        let is_open = meter.spool.gate().is_open();
+        let is_timed = is_open && meter.spool.times_cheap_work() || meter.reuse.is_likely(&usage);
         Self {
             recording: Recording {
                 events: Vec::new(),
@@ -71,10 +75,16 @@ impl Recorder {
                 resets_itself: usage.secondary && usage.simultaneous,
                 resumes: None,
                 suspends: false,
+                one_time: usage.one_time,
+                is_untimed: !is_timed,
+                calls: 0,
+                changes_labels: false,
+                executions: 0.into(),
             },
             place: usage.continues.map_or(start, |mask| subpass(mask, Contents::Inline)),
             barred,
-            gauging: Gauging::new(&meter, &usage, barred.is_none()),
+            gauging: Gauging::new(&meter, &usage, barred.is_none() && is_timed),
+            open_labels: 0,
             pass: None,
             deferred: Vec::new(),
             programs_queries: Vec::new(),
@@ -86,7 +96,8 @@ impl Recorder {
     }
 
     pub fn finish(self) -> Recording {
-        Recording { gauge: self.gauging.finish(), ..self.recording }
+        let changes_labels = self.recording.changes_labels || self.open_labels > 0;
+        Recording { gauge: self.gauging.finish(), changes_labels, ..self.recording }
     }
 
     pub fn meter(&self) -> &Meter {
@@ -121,8 +132,11 @@ impl Recorder {
                 unsafe { self.meter.vk.cmd_begin_query(self.commands, pool, first, flags) };
             }
         }
+        self.recording.calls = self.recording.calls.saturating_add(1);
+        let has_site = !self.recording.is_untimed && self.meter.spool.is_on();
         self.recording.events.push(Event::Call(Call {
             form,
+            stack: has_site.then(|| self.meter.spool.site()).flatten(),
             views: views as u8,
             time: time.map(|taken| taken.index),
             statistics: statistics.map(|taken| taken.index),
@@ -174,6 +188,9 @@ impl Recorder {
         if point == BindPoint::Graphics {
             self.shader_objects.clear();
         }
+        if self.recording.is_untimed && self.meter.spool.gate().is_open() {
+            self.recording.is_untimed = !shaders.as_ref().is_some_and(|it| it.takes_first_timing());
+        }
         self.gauging.note(shaders.as_ref().map(Arc::as_ptr));
         self.recording.events.push(Event::Bind(point, shaders));
     }
@@ -199,12 +216,15 @@ impl Recorder {
     }
 
     pub fn begin_label(&mut self, text: Box<str>) {
+        self.open_labels += 1;
         self.gauging.note(&text);
         let time = self.mark_label();
         self.recording.events.push(Event::BeginLabel(text, time));
     }
 
     pub fn end_label(&mut self) {
+        self.recording.changes_labels |= self.open_labels == 0;
+        self.open_labels = self.open_labels.saturating_sub(1);
         let time = self.mark_label();
         self.recording.events.push(Event::EndLabel(time));
     }
@@ -269,6 +289,8 @@ impl Recorder {
             }
             self.set_suspended(secondary.suspends);
         }
+        self.recording.calls = self.recording.calls.saturating_add(secondary.calls);
+        self.recording.changes_labels |= secondary.changes_labels;
         self.recording.events.push(Event::Execute);
         self.recording.secondaries.push(secondary);
     }
@@ -355,6 +377,9 @@ impl Recorder {
         if let Some(why) = self.barred {
             return Err(why);
         }
+        if self.recording.is_untimed {
+            return Err(Missing::Untimed);
+        }
         if self.recording.resets_itself && self.place != Place::Outside {
             return Err(Missing::RepeatedInPass);
         }
@@ -392,7 +417,8 @@ impl Recorder {
     fn isolate(&mut self) {
         let done =
             matches!(self.recording.events.last(), Some(Event::Barrier(Stages::ALL, Stages::ALL)));
-        if self.meter.abilities.isolate && self.place == Place::Outside && !done {
+        let is_wanted = self.meter.abilities.isolate && !self.recording.is_untimed;
+        if is_wanted && self.place == Place::Outside && !done {
             self.full_barrier();
             self.recording.events.push(Event::Barrier(Stages::ALL, Stages::ALL));
         }

@@ -11,11 +11,14 @@ use parking_lot::Mutex;
 /// Both ends of a span are taken when all earlier work is done, so that spans add up.
 pub const TIMESTAMP_STAGE: vk::PipelineStageFlags = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
 
-/// Room for the two timestamps of a draw with the most views that a mask can name.
-const CHUNK_SLOTS: u32 = 64;
-const POOL_CHUNKS: u32 = 32;
-/// Of each kind: a quarter of a million draws, recorded or pending. A draw takes up to four timestamps.
-const MAX_POOLS: usize = 128;
+/// The slots in a chunk. A recording's first chunks are small, since many hold a single call. A
+/// large one has room for the two timestamps of a draw with the most views that a mask can name.
+const CHUNK_SLOTS: [u32; 2] = [4, 64];
+const SMALL_CHUNKS: usize = 4;
+const POOL_SLOTS: u32 = 2048;
+/// Of each kind and size: a quarter of a million draws, recorded or pending, even where they use a
+/// quarter of their chunks. A draw takes up to four timestamps.
+const MAX_POOLS: usize = 512;
 
 /// A sort of query pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,13 +87,13 @@ impl Kind {
         vk::QueryPoolCreateInfo::default()
             .query_type(query_type)
             .pipeline_statistics(statistics)
-            .query_count(CHUNK_SLOTS * POOL_CHUNKS)
+            .query_count(POOL_SLOTS)
     }
 }
 
-/// A device's query pools.
+/// A device's query pools, by kind and size of chunk.
 #[derive(Default)]
-pub struct Slots([Mutex<Pools>; Kind::ALL.len()]);
+pub struct Slots([Mutex<[Pools; CHUNK_SLOTS.len()]>; Kind::ALL.len()]);
 
 #[derive(Default)]
 struct Pools {
@@ -100,26 +103,27 @@ struct Pools {
 }
 
 impl Slots {
-    fn lend(&self, device: &ash::Device, kind: Kind) -> Option<Chunk> {
-        let mut pools = self.0[kind as usize].lock();
+    fn lend(&self, device: &ash::Device, kind: Kind, size: usize) -> Option<Chunk> {
+        let pools = &mut self.0[kind as usize].lock()[size];
+        let in_pool = POOL_SLOTS / CHUNK_SLOTS[size];
         let limit = if kind == Kind::Time { 4 * MAX_POOLS } else { MAX_POOLS };
         if pools.free.is_empty() && pools.handles.len() < limit {
             // SAFETY: the device has the feature for each kind that is asked for.
             let pool = unsafe { device.create_query_pool(&kind.pool_info(), None) }.ok()?;
-            let first = pools.handles.len() as u32 * POOL_CHUNKS;
+            let first = pools.handles.len() as u32 * in_pool;
             pools.handles.push(pool);
-            pools.free.extend(first..first + POOL_CHUNKS);
+            pools.free.extend(first..first + in_pool);
         }
         let number = pools.free.pop_first()?;
-        let first = number % POOL_CHUNKS * CHUNK_SLOTS;
-        let pool = pools.handles[(number / POOL_CHUNKS) as usize];
-        Some(Chunk { number, pool, used: first..first })
+        let first = number % in_pool * CHUNK_SLOTS[size];
+        let pool = pools.handles[(number / in_pool) as usize];
+        Some(Chunk { size, number, pool, used: first..first })
     }
 
     /// No pending work may use the pools.
     pub unsafe fn destroy(&self, device: &ash::Device) {
         for pools in &self.0 {
-            for pool in pools.lock().handles.drain(..) {
+            for pool in pools.lock().iter_mut().flat_map(|pools| pools.handles.drain(..)) {
                 // SAFETY: the caller's contract.
                 unsafe { device.destroy_query_pool(pool, None) };
             }
@@ -128,6 +132,8 @@ impl Slots {
 }
 
 struct Chunk {
+    /// Its place in [`CHUNK_SLOTS`].
+    size: usize,
     number: u32,
     pool: vk::QueryPool,
     used: Range<u32>,
@@ -135,7 +141,7 @@ struct Chunk {
 
 impl Chunk {
     fn room(&self) -> u32 {
-        CHUNK_SLOTS - self.used.len() as u32
+        CHUNK_SLOTS[self.size] - self.used.len() as u32
     }
 }
 
@@ -174,7 +180,8 @@ impl Lease {
     pub fn take(&mut self, device: &ash::Device, kind: Kind, count: u32) -> Option<Taken> {
         let chunks = &mut self.chunks[kind as usize];
         if chunks.last().is_none_or(|chunk| chunk.room() < count) {
-            chunks.push(self.slots.lend(device, kind)?);
+            let is_large = chunks.len() >= SMALL_CHUNKS || count > CHUNK_SLOTS[0];
+            chunks.push(self.slots.lend(device, kind, is_large.into())?);
         }
         let chunk = chunks.last_mut()?;
         let taken =
@@ -220,7 +227,8 @@ impl Drop for Lease {
     fn drop(&mut self) {
         for (pools, chunks) in self.slots.0.iter().zip(&self.chunks) {
             if !chunks.is_empty() {
-                pools.lock().free.extend(chunks.iter().map(|chunk| chunk.number));
+                let mut pools = pools.lock();
+                chunks.iter().for_each(|chunk| _ = pools[chunk.size].free.insert(chunk.number));
             }
         }
     }

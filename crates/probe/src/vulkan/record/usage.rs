@@ -15,6 +15,7 @@ pub struct Usage {
     pub protected: bool,
     pub secondary: bool,
     pub simultaneous: bool,
+    pub one_time: bool,
     /// The view mask of the subpass that a secondary buffer continues, if it continues one.
     pub continues: Option<u32>,
     /// Whether the primary buffer may have the program's occlusion query active.

@@ -9,6 +9,7 @@ use gputally_vulkan::Handles;
 use super::describe::describe;
 use super::request::{REFUSED, Request};
 use super::{Instance, hardware};
+use crate::guest::Allocations;
 use crate::vulkan::collect::{Collector, Output};
 use crate::vulkan::device::{DEVICES, Device, Meter};
 use crate::vulkan::exact::Rotation;
@@ -75,7 +76,8 @@ unsafe fn create(
             hardware,
         };
         let meter = output.and_then(|(output, set_loader_data)| {
-            output.spool.guard(|| Arc::new(created.meter(next, output, set_loader_data)))
+            let meter = || Arc::new(created.meter(next, output, set_loader_data));
+            output.spool.guard(meter).inspect(|meter| output.add(meter))
         });
         // Some loaders give an instance extension's commands only through the instance, and some
         // crash when the instance is asked for a device command that they do not know.
@@ -122,11 +124,14 @@ impl Created<'_> {
         let hardware = self.hardware.map_err(String::from).and_then(open);
         output.spool.exit_before_drivers();
         Meter {
+            memory: Allocations::new(description.id),
             collector: Collector::new(output, description, &abilities, hardware),
             vk,
             set_loader_data,
             abilities,
             spool: output.spool,
+            output,
+            reuse: Default::default(),
             objects: Default::default(),
             slots: Default::default(),
             readback: Default::default(),
@@ -144,7 +149,10 @@ pub unsafe extern "system" fn destroy_device(
         let Some(device) = DEVICES.remove(handle) else { return };
         device.meter(|meter| {
             meter.objects.forget_command_pools();
-            if !meter.collector.close(meter) {
+            let is_idle = meter.collector.close(meter);
+            meter.output.remove(meter);
+            meter.spool.guard(|| meter.memory.clear(meter.spool));
+            if !is_idle {
                 // Work that the program left running may still use the layer's objects.
                 return std::mem::forget(meter.clone());
             }

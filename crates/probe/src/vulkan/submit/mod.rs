@@ -14,20 +14,24 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk::{self, Handle};
-use gputally_spool::now_ns;
+use gputally_spool::{CallKind, now_ns};
 
-pub use queue::{Pending, Queue, Queues, Submission};
+pub use queue::{Asking, Pending, Queue, Queues, Report, Submission};
 pub use readback::Readback;
 pub use segment::{Execution, Segment};
 
 use super::device::{Device, Meter};
 use super::objects::CommandBuffer;
 use super::record::Recording;
+use super::setup::Family;
+use crate::guest::Entered;
 use batch::{Batch, Rewritten};
 use queue::Carrier;
 
 /// From this many pending on a queue, its thread helps to collect them, which bounds their number.
 const HELP_FROM: usize = 256;
+/// What the budget is charged for a draw's queries: on a GPU, and on a CPU driver.
+const CALL_COST_NS: [u64; 2] = [1_000, 30_000];
 
 /// Has `next` submit the batches. Vulkan's rules for `vkQueueSubmit` must hold.
 pub unsafe fn submit<B: Batch>(
@@ -37,26 +41,29 @@ pub unsafe fn submit<B: Batch>(
     fence: vk::Fence,
     next: impl FnOnce(&[B], vk::Fence) -> vk::Result,
 ) -> vk::Result {
-    let wrapped = device.meter(|meter| {
+    let Some(meter) = &device.meter else { return next(batches, fence) };
+    let issue = meter.spool.gate().is_open().then(|| meter.output.submitting.begin());
+    let wrapped = meter.guard(|| {
+        let call = issue.as_ref().map(|issue| meter.spool.enter(issue.start_ns));
         // SAFETY: the caller's contract.
-        unsafe { wrap(meter, queue, batches) }.inspect_err(|&error| meter.fail(error)).ok()?
+        unsafe { wrap(meter, queue, batches, call) }.inspect_err(|&error| meter.fail(error)).ok()?
     });
-    let Some(Wrapped { queue, batches, submission }) = wrapped.flatten() else {
-        return next(batches, fence);
-    };
-    let own_fence = submission.carrier.fence;
-    let result = next(&batches.batches, if fence.is_null() { own_fence } else { fence });
-    device.meter(|meter| {
+    let Some(wrapped) = wrapped.flatten() else { return next(batches, fence) };
+    let own_fence = wrapped.carrier.as_ref().map_or(vk::Fence::null(), |carrier| carrier.fence);
+    let before_ns = now_ns();
+    let result = next(&wrapped.batches.batches, if fence.is_null() { own_fence } else { fence });
+    let driver_ns = now_ns().saturating_sub(before_ns);
+    meter.guard(|| {
         if result != vk::Result::SUCCESS {
-            return queue.recycle(submission.carrier);
+            return wrapped.queue.recycle(wrapped.carrier);
         }
         // The program may reset its fence at any time, so the layer signals one of its own.
-        if !fence.is_null() {
+        if !fence.is_null() && !own_fence.is_null() {
             // SAFETY: the program keeps other threads off the queue during its call.
-            let signal = unsafe { meter.vk.queue_submit(queue.handle, &[], own_fence) };
+            let signal = unsafe { meter.vk.queue_submit(queue, &[], own_fence) };
             signal.unwrap_or_else(|error| meter.fail(error));
         }
-        enqueue(meter, &queue, Pending::Work(submission));
+        wrapped.submitted(meter, driver_ns);
     });
     result
 }
@@ -77,45 +84,80 @@ fn enqueue(meter: &Meter, queue: &Queue, pending: Pending) {
 struct Wrapped<B: Batch> {
     queue: Arc<Queue>,
     batches: Rewritten<B>,
-    submission: Submission,
+    carrier: Option<Carrier>,
+    family: Family,
+    segments: Vec<Segment>,
+    /// `None` while the gate is closed.
+    call: Option<Entered>,
+    /// Its draws and dispatches, if they are timed.
+    timed: Option<u32>,
 }
 
-/// `None` if the batches hold nothing to measure.
+impl<B: Batch> Wrapped<B> {
+    fn submitted(self, meter: &Meter, driver_ns: u64) {
+        let Self { queue, carrier, family, segments, call, timed, .. } = self;
+        let call = call.map(|call| call.finish(CallKind::Timed(timed), driver_ns));
+        let report = match (call, timed) {
+            (Some(call), Some(calls)) => {
+                meter.spool.call(call);
+                let call_ns = CALL_COST_NS[usize::from(meter.abilities.serial)];
+                meter
+                    .spool
+                    .spend_on_cheap_work(u64::from(calls) * call_ns + u64::from(call.added_ns));
+                Report::Timed(call.id)
+            }
+            (Some(call), None) => Report::Counted(call),
+            (None, _) => Report::Nothing,
+        };
+        let submitted_ns = call.map_or(0, |call| call.span.start_ns);
+        let submission = Submission { carrier, family, segments, submitted_ns, report };
+        enqueue(meter, &queue, Pending::Work(submission));
+    }
+}
+
+/// `None` if the layer has no business with the batches.
 unsafe fn wrap<B: Batch>(
     meter: &Meter,
     queue: vk::Queue,
     batches: &[B],
+    call: Option<Entered>,
 ) -> VkResult<Option<Wrapped<B>>> {
     // SAFETY: Vulkan's contract for the submission.
     let recording = |&entry: &B::Entry| unsafe { CommandBuffer::of(B::buffer(entry)) }?.recording();
     // SAFETY: as above.
     let recordings = |batch: &B| unsafe { batch.entries() }.iter().map(recording).collect();
     let recordings: Vec<Vec<Option<Arc<Recording>>>> = batches.iter().map(recordings).collect();
+    let all = || recordings.iter().flatten().flatten();
     let queue = meter.queues.get(queue);
     let labelled = queue.is_labelled();
-    let Some(first) = recordings.iter().flatten().flatten().find(|one| labelled || one.has_rows())
-    else {
+    let Some(family) = all().find(|one| labelled || one.has_rows()).map(|one| one.family) else {
         return Ok(None);
     };
 
-    let mut gauges = recordings.iter().flatten().flatten().filter_map(|one| one.gauge.as_ref());
-    if gauges.any(|gauge| gauge.is_unread()) {
+    let has_new_queries = all().fold(false, |any, one| meter.reuse.note_execution(one) | any);
+    let has_queries = all().any(|one| one.has_queries());
+    if call.is_none() && !has_queries && !all().any(|one| one.changes_labels) {
+        queue.skip_work();
+        return Ok(None);
+    }
+    let can_be_timed = has_queries || !all().any(|one| one.is_untimed);
+    let is_timed =
+        call.is_some() && can_be_timed && (has_new_queries || meter.spool.times_cheap_work());
+    if is_timed && all().filter_map(|one| one.gauge.as_ref()).any(|gauge| gauge.is_unread()) {
         meter.collector.collect_briefly(meter);
     }
-    let family = first.family;
-    let mut carrier = queue.carrier(meter)?;
-    let mut rewritten = Rewritten::default();
-    let mut segments = Vec::new();
+
+    let (mut carrier, mut rewritten, mut segments) = (None, Rewritten::default(), Vec::new());
     let outcome = batches.iter().zip(&recordings).try_for_each(|(batch, recordings)| {
         // SAFETY: Vulkan's contract for the submission.
         let own = unsafe { batch.entries() };
         let mut entries = Vec::with_capacity(own.len() + 2);
         for range in segment::split(recordings) {
-            let segment = Segment::new(meter, &recordings[range.clone()], labelled);
-            let around = surround(meter, &queue, family.index, &segment, &mut carrier)?;
-            entries.extend(around.map(|[before, _]| B::entry(before)));
+            let segment = Segment::new(meter, &recordings[range.clone()], is_timed, labelled);
+            let [before, after] = surround(meter, &queue, family.index, &segment, &mut carrier)?;
+            entries.extend(before.map(B::entry));
             entries.extend(&own[range]);
-            entries.extend(around.map(|[_, after]| B::entry(after)));
+            entries.extend(after.map(B::entry));
             segments.push(segment);
         }
         // SAFETY: as above.
@@ -125,22 +167,26 @@ unsafe fn wrap<B: Batch>(
         queue.recycle(carrier);
         return Err(error);
     }
-    let submission = Submission { carrier, family, segments, submitted_ns: now_ns() };
-    Ok(Some(Wrapped { queue, batches: rewritten, submission }))
+    let timed = is_timed.then(|| all().map(|one| one.calls).fold(0, u32::saturating_add));
+    Ok(Some(Wrapped { queue, batches: rewritten, carrier, family, segments, call, timed }))
 }
 
-/// The command buffers that go before and after a segment, if it has queries.
+/// The command buffers that go before and after a segment, where it needs them.
 fn surround(
     meter: &Meter,
     queue: &Queue,
     family: u32,
     segment: &Segment,
-    carrier: &mut Carrier,
-) -> VkResult<Option<[vk::CommandBuffer; 2]>> {
+    carrier: &mut Option<Carrier>,
+) -> VkResult<[Option<vk::CommandBuffer>; 2]> {
     if !segment.has_queries() {
-        return Ok(None);
+        return Ok([None; 2]);
     }
+    let carrier = match carrier {
+        Some(carrier) => carrier,
+        none => none.insert(queue.carrier(meter)?),
+    };
     let before = queue.record(meter, family, carrier, |commands| segment.reset(meter, commands))?;
-    let after = queue.record(meter, family, carrier, |commands| segment.copy(meter, commands))?;
-    Ok(Some([before, after]))
+    let copy = || queue.record(meter, family, carrier, |commands| segment.copy(meter, commands));
+    Ok([Some(before), segment.is_copied().then(copy).transpose()?])
 }

@@ -2,15 +2,20 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
 use ash::vk::{self, Handle};
+use gputally_spool::{Call, CallId};
 use parking_lot::{Mutex, RwLock};
 
 use super::Segment;
 use crate::vulkan::device::Meter;
 use crate::vulkan::setup::Family;
+
+/// How long the layer's fence may take to follow the results that came before it.
+const FENCE_LAG: Duration = Duration::from_secs(1);
 
 /// A device's queues, in the order of their first use.
 #[derive(Default)]
@@ -51,13 +56,37 @@ pub enum Pending {
     Work(Submission),
     /// A queue's label begins, or with `None` ends.
     Label(Option<Box<str>>),
+    /// Work that was passed on while the gate was closed.
+    Skipped,
 }
 
 pub struct Submission {
-    pub carrier: Carrier,
+    /// `None` if it has no queries.
+    pub carrier: Option<Carrier>,
     pub family: Family,
     pub segments: Vec<Segment>,
+    /// When the program's call began.
     pub submitted_ns: u64,
+    pub report: Report,
+}
+
+/// What the spool is to get of a submission.
+#[derive(Clone, Copy)]
+pub enum Report {
+    /// Each execution, as part of this call.
+    Timed(CallId),
+    /// This call, as a bundle of its work.
+    Counted(Call),
+    Nothing,
+}
+
+/// How to find out whether a submission is done.
+#[derive(Clone, Copy)]
+pub enum Asking {
+    /// By the mark after its results, which costs no call to the driver.
+    Marks,
+    /// By its fence as well, which is waited for until the deadline, if there is one.
+    Fences(Option<Instant>),
 }
 
 /// The layer's own objects in one submission.
@@ -75,11 +104,14 @@ pub struct Queue {
     command_pool: Mutex<vk::CommandPool>,
     /// Never held during a call to the driver.
     state: Mutex<State>,
+    has_skipped: AtomicBool,
 }
 
 #[derive(Default)]
 struct State {
     pending: VecDeque<Pending>,
+    /// Those that are reported, and whose objects the GPU may still be using.
+    reported: VecDeque<Submission>,
     spare: Vec<Carrier>,
     open_labels: u64,
 }
@@ -88,8 +120,15 @@ impl Queue {
     /// Returns how many are now pending.
     pub fn push(&self, pending: Pending) -> usize {
         let mut state = self.state.lock();
+        state
+            .pending
+            .extend(self.has_skipped.swap(false, Ordering::Relaxed).then_some(Pending::Skipped));
         state.pending.push_back(pending);
         state.pending.len()
+    }
+
+    pub fn skip_work(&self) {
+        self.has_skipped.store(true, Ordering::Relaxed);
     }
 
     pub fn count_label(&self, begins: bool) {
@@ -101,32 +140,75 @@ impl Queue {
         self.state.lock().open_labels > 0
     }
 
-    /// The oldest, once the GPU is done with it, which it may be given until `deadline` for.
-    /// Only one thread at a time may ask.
-    pub fn pop(
-        &self,
-        device: &ash::Device,
-        deadline: Option<Instant>,
-    ) -> VkResult<Option<Pending>> {
-        let fence = match self.state.lock().pending.front() {
-            Some(Pending::Work(submission)) => Some(submission.carrier.fence),
-            Some(Pending::Label(_)) => None,
-            None => return Ok(None),
+    /// The oldest, once it can be reported. Only one thread at a time may ask.
+    pub fn pop(&self, device: &ash::Device, asking: Asking) -> VkResult<Option<Pending>> {
+        let mut state = self.state.lock();
+        let Some(Pending::Work(Submission {
+            carrier: Some(Carrier { fence, .. }),
+            report: Report::Timed(_),
+            segments,
+            ..
+        })) = state.pending.front()
+        else {
+            return Ok(state.pending.pop_front());
         };
-        let done = fence.map_or(Ok(true), |fence| is_signalled(device, fence, deadline))?;
-        Ok(if done { self.state.lock().pending.pop_front() } else { None })
+        let deadline = match (segments.iter().any(Segment::is_awaited), asking) {
+            (true, Asking::Marks) => return Ok(None),
+            (true, Asking::Fences(deadline)) => deadline,
+            // The hardware's counters are read through the driver.
+            (false, _) if segments.iter().any(Segment::is_gauged) => {
+                segments.iter().all(Segment::is_copied).then(|| Instant::now() + FENCE_LAG)
+            }
+            (false, _) => return Ok(state.pending.pop_front()),
+        };
+        let fence = *fence;
+        drop(state);
+        let is_done = is_signalled(device, fence, deadline)?;
+        Ok(is_done.then(|| self.state.lock().pending.pop_front()).flatten())
     }
 
-    /// When the oldest pending submission was made.
-    pub fn busy_since(&self) -> Option<u64> {
+    /// Keeps a reported submission until its fence is signalled.
+    pub fn keep(&self, submission: Submission) {
+        if submission.carrier.is_some() {
+            self.state.lock().reported.push_back(submission);
+        }
+    }
+
+    /// Lets go of the reported submissions that the GPU is done with, or is by `deadline`.
+    pub fn retire(&self, device: &ash::Device, deadline: Option<Instant>) -> VkResult<()> {
+        loop {
+            let Some(mut oldest) = self.state.lock().reported.pop_front() else { return Ok(()) };
+            let is_done = |carrier: &Carrier| is_signalled(device, carrier.fence, deadline);
+            match oldest.carrier.as_ref().map_or(Ok(true), is_done) {
+                Ok(true) => self.recycle(oldest.carrier.take()),
+                other => {
+                    self.state.lock().reported.push_front(oldest);
+                    return other.map(drop);
+                }
+            }
+        }
+    }
+
+    /// When the oldest submission was made that the spool is still to get.
+    pub fn oldest_unreported_ns(&self) -> Option<u64> {
         self.state.lock().pending.iter().find_map(|pending| match pending {
+            Pending::Work(Submission { report: Report::Nothing, .. }) => None,
             Pending::Work(submission) => Some(submission.submitted_ns),
-            Pending::Label(_) => None,
+            Pending::Label(_) | Pending::Skipped => None,
         })
+    }
+
+    /// Whether the GPU is done with all of the layer's objects.
+    pub fn is_idle(&self) -> bool {
+        let state = self.state.lock();
+        state.pending.is_empty() && state.reported.is_empty()
     }
 
     /// A carrier with its fence unsignalled.
     pub fn carrier(&self, meter: &Meter) -> VkResult<Carrier> {
+        if self.state.lock().spare.is_empty() {
+            self.retire(&meter.vk, None)?;
+        }
         let spare = self.state.lock().spare.pop();
         // SAFETY: a spare carrier is not pending.
         unsafe {
@@ -140,8 +222,8 @@ impl Queue {
     }
 
     /// Takes back a carrier that is not pending.
-    pub fn recycle(&self, carrier: Carrier) {
-        self.state.lock().spare.push(carrier);
+    pub fn recycle(&self, carrier: Option<Carrier>) {
+        self.state.lock().spare.extend(carrier);
     }
 
     /// Has `fill` record the carrier's next command buffer.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::prelude::VkResult;
 use ash::vk::{self, MemoryPropertyFlags as Property};
@@ -33,7 +34,7 @@ struct Block {
     words: usize,
 }
 
-/// Part of a block.
+/// Part of a block. Its last word is a mark, which the GPU sets once it has copied all else.
 pub struct Space {
     block: Arc<Block>,
     words: Range<usize>,
@@ -41,6 +42,12 @@ pub struct Space {
 
 impl Readback {
     pub fn reserve(&self, meter: &Meter, words: usize) -> Option<Space> {
+        let space = self.find_room(meter, words + 1)?;
+        space.mark().store(0, Ordering::Relaxed);
+        Some(space)
+    }
+
+    fn find_room(&self, meter: &Meter, words: usize) -> Option<Space> {
         let mut arenas = self.0.lock();
         if let Some(space) = arenas.iter_mut().find_map(|arena| arena.reserve(words)) {
             return Some(space);
@@ -145,7 +152,7 @@ impl Space {
         wait: bool,
     ) {
         let stride = kind.words();
-        assert!(word + slots.len() * stride <= self.words.len());
+        assert!(word + slots.len() * stride < self.words.len());
         let mut flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WITH_AVAILABILITY;
         if wait {
             flags |= vk::QueryResultFlags::WAIT;
@@ -171,10 +178,28 @@ impl Space {
         self.barrier(device, commands, stages, vk::AccessFlags::TRANSFER_WRITE);
     }
 
-    /// Records the barrier that lets the host see the copies.
+    /// Records what lets the host see the copies, and after them the mark.
     pub fn publish(&self, device: &ash::Device, commands: vk::CommandBuffer) {
-        let stages = [vk::PipelineStageFlags::TRANSFER, vk::PipelineStageFlags::HOST];
-        self.barrier(device, commands, stages, vk::AccessFlags::HOST_READ);
+        let (transfer, host) = (vk::PipelineStageFlags::TRANSFER, vk::PipelineStageFlags::HOST);
+        let (read, write) = (vk::AccessFlags::HOST_READ, vk::AccessFlags::TRANSFER_WRITE);
+        self.barrier(device, commands, [transfer, transfer | host], read | write);
+        let offset = ((self.words.end - 1) * WORD_BYTES) as u64;
+        // SAFETY: the word is in the space, and the buffer is outside a render pass.
+        unsafe {
+            device.cmd_fill_buffer(commands, self.block.buffer, offset, WORD_BYTES as u64, 1)
+        };
+        self.barrier(device, commands, [transfer, host], read);
+    }
+
+    /// Whether the results are there. The mark is set within the program's own batch, so before
+    /// any fence or semaphore tells the program that the batch is done.
+    pub fn is_marked(&self) -> bool {
+        self.mark().load(Ordering::Acquire) != 0
+    }
+
+    fn mark(&self) -> &AtomicU64 {
+        // SAFETY: the word is aligned, and stays mapped while the space is held.
+        unsafe { AtomicU64::from_ptr((self.block.address as *mut u64).add(self.words.end - 1)) }
     }
 
     fn barrier(
@@ -197,12 +222,12 @@ impl Space {
         unsafe { device.cmd_pipeline_barrier(commands, from, to, flags, &[], &[barrier], &[]) };
     }
 
-    /// The GPU must be done with the space.
+    /// The space must be marked, or the GPU done with it.
     pub unsafe fn words(&self) -> &[u64] {
         // SAFETY: the caller's contract; the block stays mapped while a submission holds it.
         unsafe {
             let first = (self.block.address as *const u64).add(self.words.start);
-            std::slice::from_raw_parts(first, self.words.len())
+            std::slice::from_raw_parts(first, self.words.len() - 1)
         }
     }
 }

@@ -66,11 +66,17 @@ pub struct Segment {
     /// The timestamps before and after it, for a queue's labels. Their results come first.
     stamps: Option<(Lease, vk::QueryPool, u32)>,
     words: usize,
-    results: Option<Space>,
+    results: Result<Space, Missing>,
 }
 
 impl Segment {
-    pub fn new(meter: &Meter, primaries: &[Option<Arc<Recording>>], stamped: bool) -> Self {
+    /// Unless it `is_read`, its queries are only reset.
+    pub fn new(
+        meter: &Meter,
+        primaries: &[Option<Arc<Recording>>],
+        is_read: bool,
+        stamped: bool,
+    ) -> Self {
         let mut executions = Vec::new();
         let mut unvisited: Vec<_> = primaries.iter().flatten().rev().collect();
         while let Some(recording) = unvisited.pop() {
@@ -78,7 +84,7 @@ impl Segment {
             unvisited.extend(recording.secondaries.iter().rev());
         }
 
-        let first = executions.first().filter(|_| stamped);
+        let first = executions.first().filter(|_| is_read && stamped);
         let stamps = first.and_then(|first| take_stamps(meter, &first.recording));
         let mut words = stamps.as_ref().map_or(0, |(lease, ..)| lease.words());
         // Only the last execution of a repeated secondary leaves its results.
@@ -91,12 +97,29 @@ impl Segment {
                 words += recording.lease.words();
             }
         }
-        let results = (words > 0).then(|| meter.readback.reserve(meter, words)).flatten();
+        let results = match is_read && words > 0 {
+            true => meter.readback.reserve(meter, words).ok_or(Missing::NoRoom),
+            false => Err(Missing::Untimed),
+        };
         Self { executions, stamps, words, results }
     }
 
     pub fn has_queries(&self) -> bool {
-        self.words > 0 || self.gauges().next().is_some()
+        self.words > 0 || self.is_gauged()
+    }
+
+    /// Whether it has results to copy.
+    pub fn is_copied(&self) -> bool {
+        self.results.is_ok() || self.stamps.is_some()
+    }
+
+    /// Whether its results are still to come, as far as the host can see without the driver.
+    pub fn is_awaited(&self) -> bool {
+        self.results.as_ref().is_ok_and(|results| !results.is_marked())
+    }
+
+    pub fn is_gauged(&self) -> bool {
+        self.gauges().next().is_some()
     }
 
     fn gauges(&self) -> impl Iterator<Item = (&Gauge, Ticket)> {
@@ -120,7 +143,7 @@ impl Segment {
     /// Records what goes after it.
     pub fn copy(&self, meter: &Meter, commands: vk::CommandBuffer) {
         self.stamp(meter, commands, 1);
-        let Some(results) = &self.results else { return };
+        let Ok(results) = &self.results else { return };
         let placed = self.executions.iter();
         let placed = placed.filter_map(|one| Some((&one.recording.lease, one.offset.ok()?)));
         for (lease, word) in placed.chain(self.stamps.iter().map(|(lease, ..)| (lease, 0))) {
@@ -132,7 +155,7 @@ impl Segment {
     /// An execution's results, laid out as its lease says. The segment must have completed.
     pub unsafe fn results(&self, execution: &Execution) -> Result<&[u64], Missing> {
         // SAFETY: the caller's contract.
-        let words = unsafe { self.results.as_ref().ok_or(Missing::NoRoom)?.words() };
+        let words = unsafe { self.results.as_ref().map_err(|why| *why)?.words() };
         Ok(&words[execution.offset?..][..execution.recording.lease.words()])
     }
 
@@ -140,7 +163,7 @@ impl Segment {
     pub unsafe fn stamps(&self) -> Option<[u64; 2]> {
         self.stamps.as_ref()?;
         // SAFETY: the caller's contract.
-        match unsafe { self.results.as_ref()?.words() } {
+        match unsafe { self.results.as_ref().ok()?.words() } {
             &[before, written, after, also, ..] if written != 0 && also != 0 => {
                 Some([before, after])
             }
