@@ -1,12 +1,12 @@
 //! The entry points of `cl_loader_layers`, for a loader that reads `OPENCL_LAYERS`.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
+use std::sync::Once;
 
 use gputally_opencl::cl::table::SLOTS;
 use gputally_opencl::cl::{SUCCESS, Status, Table};
 
-use super::{hooks, old_loader};
+use super::{hooks, old_loader, platform};
 
 const LAYER_API_VERSION: u32 = 0x4240;
 const LAYER_NAME: u32 = 0x4241;
@@ -59,24 +59,29 @@ unsafe extern "system" fn clInitLayerWithProperties(
     unsafe { init(count, below, count_out, table_out) }
 }
 
-/// A loader that is refused leaves the layer out. That is so outside a run, and for a second loader
-/// in one process. The exported names do not call each other, since another layer may have them too.
+/// A loader that is refused leaves the layer out. That is so outside a run, and above another
+/// probe, which would count all work twice. The exported names do not call each other, since another layer may have them too.
 unsafe fn init(
     count: u32,
     below: *const usize,
     count_out: *mut u32,
     table_out: *mut *const Table,
 ) -> Status {
-    static HOOKED: OnceLock<Table> = OnceLock::new();
-    if below.is_null() || count_out.is_null() || table_out.is_null() || HOOKED.get().is_some() {
+    static FIRST_LOADER: Once = Once::new();
+    if below.is_null() || count_out.is_null() || table_out.is_null() {
         return hooks::INVALID_VALUE;
     }
-    old_loader::withdraw();
+    FIRST_LOADER.call_once(old_loader::withdraw);
     // SAFETY: the loader passes a table of that many slots.
-    let Some(hooked) = hooks::over(unsafe { Table::copy_of(below, count as usize) }) else {
+    let below = Some(unsafe { Table::copy_of(below, count as usize) });
+    let Some(hooked) =
+        below.filter(|it| !platform::leads_into_probe(it.slots())).and_then(hooks::over)
+    else {
         return hooks::INVALID_VALUE;
     };
     // SAFETY: both places were checked above.
-    unsafe { (*count_out, *table_out) = (count.min(SLOTS as u32), HOOKED.get_or_init(|| hooked)) };
+    unsafe {
+        (*count_out, *table_out) = (count.min(SLOTS as u32), Box::into_raw(Box::new(hooked)))
+    };
     SUCCESS
 }

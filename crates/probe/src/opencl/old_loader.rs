@@ -112,6 +112,9 @@ unsafe fn patch(handle: Handle, slots: *mut usize) -> Result<(), String> {
         };
         (Table::copy_of(slots, count), count)
     };
+    if platform::leads_into_probe(original.slots()) {
+        return Ok(());
+    }
     let hooked = hooks::over(original.clone()).ok_or("there are too many drivers")?;
     for slot in (0..count).filter(|&slot| hooked.slots()[slot] != original.slots()[slot]) {
         // SAFETY: the slot is within the table, and the hook has its signature.

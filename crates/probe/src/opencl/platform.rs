@@ -1,6 +1,8 @@
 //! What the OpenCL layer needs from the operating system.
 
-use std::ffi::OsString;
+use std::collections::BTreeSet;
+use std::ffi::{CStr, OsString, c_char};
+use std::mem::MaybeUninit;
 use std::{env, fs, io};
 
 /// The libraries that a loader finds besides those in `OCL_ICD_FILENAMES`.
@@ -9,6 +11,41 @@ pub fn registered_drivers() -> Vec<OsString> {
     let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let files = files.filter(|file| file.extension().is_some_and(|it| it == "icd"));
     files.filter_map(|file| Some(fs::read_to_string(file).ok()?.trim().into())).collect()
+}
+
+/// Keeps the libraries that hold these functions loaded, whoever closes them.
+pub fn keep_loaded(functions: &[usize]) {
+    for path in libraries_of(functions) {
+        // SAFETY: it opens only a library that is loaded, and so runs none of its code.
+        unsafe { libc::dlopen(path, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
+    }
+}
+
+/// Whether any of these functions is in a copy of the probe, as under a run within a run.
+pub fn leads_into_probe(functions: &[usize]) -> bool {
+    const ONLY_IN_PROBES: &CStr = c"gputally_vulkan_negotiate";
+    // SAFETY: as above. The symbol is not used, and the error of not finding it is taken back.
+    libraries_of(functions).into_iter().any(|path| unsafe {
+        let library = libc::dlopen(path, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let is_probe =
+            !library.is_null() && !libc::dlsym(library, ONLY_IN_PROBES.as_ptr()).is_null();
+        (!library.is_null()).then(|| libc::dlclose(library));
+        libc::dlerror();
+        is_probe
+    })
+}
+
+/// The paths, which last as long as the libraries do.
+fn libraries_of(functions: &[usize]) -> BTreeSet<*const c_char> {
+    let path = |&address: &usize| {
+        let mut found = MaybeUninit::uninit();
+        // SAFETY: it only compares the address, and fills in `found` if it succeeds.
+        unsafe {
+            (libc::dladdr(address as _, found.as_mut_ptr()) != 0)
+                .then(|| found.assume_init().dli_fname)
+        }
+    };
+    functions.iter().filter_map(path).collect()
 }
 
 /// Writes a word of a library's data, which the dynamic linker may have made read-only.

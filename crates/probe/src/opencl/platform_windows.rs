@@ -8,6 +8,14 @@ pub fn registered_drivers() -> Vec<OsString> {
     Vec::new()
 }
 
+/// Keeps the libraries that hold these functions loaded.
+pub fn keep_loaded(_functions: &[usize]) {}
+
+/// Whether any of these functions is in a copy of the probe.
+pub fn leads_into_probe(_functions: &[usize]) -> bool {
+    false
+}
+
 /// Refuses to write a word of a library's data.
 ///
 /// # Safety

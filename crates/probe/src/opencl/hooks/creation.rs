@@ -1,6 +1,6 @@
-//! Hooks on making contexts, queues and programs.
+//! Hooks on making contexts and queues.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 
 use gputally_opencl::cl::table::{self as cl, Notify};
 use gputally_opencl::cl::{Context, Handle, Object, PROFILING, Status, Table};
@@ -16,8 +16,6 @@ pub fn install<const N: usize>(table: &mut Table) {
     table.replace(&cl::clCreateContextFromType, create_context_from_type::<N>);
     table.replace(&cl::clCreateCommandQueue, create_queue::<N>);
     table.replace(&cl::clCreateCommandQueueWithProperties, create_queue_with_properties::<N>);
-    table.replace(&cl::clBuildProgram, build_program::<N>);
-    table.replace(&cl::clLinkProgram, link_program::<N>);
 }
 
 unsafe extern "system" fn create_context<const N: usize>(
@@ -56,8 +54,8 @@ unsafe fn context_made<const N: usize>(context: Handle) -> Handle {
     if context != Handle::NULL {
         // SAFETY: the program has yet to get the context, and so cannot release it.
         let context = unsafe { Object::<Context>::new(below::<N>(), context) };
-        record::start(|recorder| {
-            context.devices().into_iter().flatten().for_each(|it| drop(recorder.device(it)));
+        record::start(|tracer| {
+            context.devices().into_iter().flatten().for_each(|it| drop(tracer.device(it)));
         });
     }
     context
@@ -106,7 +104,7 @@ unsafe fn make_queue<const N: usize>(
         queues::created(queue, altered.map(|_| asked));
         // SAFETY: the program has yet to get the queue, and so cannot release it.
         let object = unsafe { Object::new(below::<N>(), queue) };
-        record::start(|recorder| drop(recorder.add_queue(object)));
+        record::start(|tracer| drop(tracer.add_queue(object)));
     }
     queue
 }
@@ -121,37 +119,4 @@ unsafe fn read_properties(list: *const u64) -> Option<Vec<u64>> {
         let end = (0..MOST_PROPERTIES).step_by(2).find(|&index| *list.add(index) == 0)?;
         Some(std::slice::from_raw_parts(list, end + 1).to_vec())
     }
-}
-
-unsafe extern "system" fn build_program<const N: usize>(
-    program: Handle,
-    count: u32,
-    devices: *const Handle,
-    options: *const c_char,
-    notify: Notify,
-    data: *mut c_void,
-) -> Status {
-    record::with(|recorder| recorder.forget_program(program));
-    // SAFETY: the program's own arguments.
-    unsafe { next::<N, _>(&cl::clBuildProgram)(program, count, devices, options, notify, data) }
-}
-
-unsafe extern "system" fn link_program<const N: usize>(
-    context: Handle,
-    count: u32,
-    devices: *const Handle,
-    options: *const c_char,
-    input_count: u32,
-    inputs: *const Handle,
-    notify: Notify,
-    data: *mut c_void,
-    status: *mut Status,
-) -> Handle {
-    let link = next::<N, _>(&cl::clLinkProgram);
-    // SAFETY: the program's own arguments.
-    let program = unsafe {
-        link(context, count, devices, options, input_count, inputs, notify, data, status)
-    };
-    record::with(|recorder| recorder.forget_program(program));
-    program
 }

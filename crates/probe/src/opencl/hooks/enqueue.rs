@@ -1,44 +1,83 @@
-//! Hooks on kernels and copies. Each makes sure of an event, and keeps a reference to it.
+//! Hooks on kernels and copies. One that is timed gets an event, to which we keep a reference.
 
 use std::ffi::c_void;
+use std::hash::{BuildHasher, Hash};
 
 use gputally_opencl::cl::table::{self as cl, Function};
 use gputally_opencl::cl::{Event, Handle, Object, SUCCESS, Status, Table};
-use gputally_spool::now_ns;
+use gputally_spool::{CallKind, Span, now_ns};
+use rustc_hash::FxBuildHasher;
 
 use super::{below, next};
-use crate::opencl::record::{self, Command, Range};
+use crate::opencl::record::{self, Command, Enqueued, Range};
 
-/// Calls `enqueue` with a place for its event, and records `command` if the driver accepts it.
-///
-/// # Safety
-/// `queue` and `event` are the program's arguments to the call that `enqueue` makes.
-unsafe fn traced<const N: usize>(
+/// What a call says of its command before the driver has looked at it.
+struct Asked<L> {
     queue: Handle,
     event: *mut Handle,
+    blocks: bool,
+    /// Equal for commands that do the same.
+    likeness: L,
+}
+
+/// Calls `enqueue`, with a place for its event if it is to be timed, and records `command` if the
+/// driver accepts it.
+///
+/// # Safety
+/// The queue and the event are the program's arguments to the call that `enqueue` makes.
+unsafe fn traced<const N: usize>(
+    Asked { queue, event, blocks, likeness }: Asked<impl Hash>,
     enqueue: impl FnOnce(*mut Handle) -> Status,
     command: impl FnOnce() -> Command,
 ) -> Status {
-    if !record::is_on() {
-        return enqueue(event);
-    }
+    let Some(tracer) = record::tracer().filter(|it| it.recorder.gate().is_open()) else {
+        let status = enqueue(event);
+        blocks.then(|| record::with(record::Tracer::report_awaited));
+        return status;
+    };
+    let issue = tracer.enqueuing.begin();
+    let is_timed = tracer.wants_timing(|| FxBuildHasher.hash_one(likeness));
     let mut own = Handle::NULL;
     let enqueued_ns = now_ns();
-    let status = enqueue(if event.is_null() { &raw mut own } else { event });
-    if status == SUCCESS {
-        let table = below::<N>();
-        // SAFETY: the driver took the queue and made the event, and the program has neither back yet.
-        let (queue, event) = unsafe {
-            let event = if event.is_null() {
-                Some(Event::adopt(table, own))
-            } else {
-                Event::share(table, *event).ok()
-            };
-            (Object::new(table, queue), event)
-        };
-        record::with(|recorder| recorder.enqueued(queue, command(), event, enqueued_ns));
+    let status = enqueue(if is_timed && event.is_null() { &raw mut own } else { event });
+    let driver = Span::between(enqueued_ns, now_ns());
+    if status != SUCCESS {
+        return status;
     }
+    let table = below::<N>();
+    // SAFETY: the driver took the queue and made the event, and the program has neither back yet.
+    let (queue, event) = unsafe {
+        let event = match is_timed {
+            true if event.is_null() => Some(Event::adopt(table, own)),
+            true => Event::share(table, *event).ok(),
+            false => None,
+        };
+        (Object::new(table, queue), event)
+    };
+    tracer.recorder.guard(|| {
+        let (command, start_ns) = (command(), issue.start_ns);
+        tracer.enqueued(Enqueued { queue, command, event, start_ns, driver });
+        if blocks {
+            // What was added until now is the enqueuing call's.
+            let elsewhere_ns = now_ns().saturating_sub(start_ns);
+            tracer.report_awaited();
+            tracer
+                .recorder
+                .call(tracer.recorder.enter(start_ns).finish(CallKind::Wait, elsewhere_ns));
+        }
+    });
     status
+}
+
+/// # Safety
+/// The driver has accepted the sizes, which are null or one for each dimension.
+pub unsafe fn range_of(dimensions: u32, global: *const usize, local: *const usize) -> Range {
+    let sizes = |list: *const usize| {
+        // SAFETY: by the contract.
+        let size = |axis| if axis < dimensions as usize { unsafe { *list.add(axis) } } else { 1 };
+        (!list.is_null()).then(|| std::array::from_fn(size))
+    };
+    Range { global: sizes(global).unwrap_or_default(), local: sizes(local) }
 }
 
 unsafe extern "system" fn enqueue_kernel<const N: usize>(
@@ -53,19 +92,19 @@ unsafe extern "system" fn enqueue_kernel<const N: usize>(
     event: *mut Handle,
 ) -> Status {
     let driver = next::<N, _>(&cl::clEnqueueNDRangeKernel);
-    // SAFETY: the program's own arguments. The driver has accepted the kernel and the sizes, which
-    // are null or one for each dimension, before they are looked at.
+    // SAFETY: the program's own arguments. Every driver reads the first size of a valid launch, and
+    // the driver has accepted the kernel and the other sizes before they are looked at.
     unsafe {
-        let sizes = |list: *const usize| {
-            let size = |axis| if axis < dimensions as usize { *list.add(axis) } else { 1 };
-            (!list.is_null()).then(|| std::array::from_fn(size))
-        };
-        let range = || Range { global: sizes(global).unwrap_or_default(), local: sizes(local) };
+        let first_size = (1..=3).contains(&dimensions).then(|| global.as_ref());
         traced::<N>(
-            queue,
-            event,
+            Asked { queue, event, blocks: false, likeness: (kernel, first_size) },
             |event| driver(queue, kernel, dimensions, offset, global, local, count, awaited, event),
-            || Command::Kernel(Object::new(below::<N>(), kernel), range()),
+            || {
+                Command::Kernel(
+                    Object::new(below::<N>(), kernel),
+                    range_of(dimensions, global, local),
+                )
+            },
         )
     }
 }
@@ -81,17 +120,17 @@ unsafe extern "system" fn enqueue_task<const N: usize>(
     // SAFETY: as above.
     unsafe {
         traced::<N>(
-            queue,
-            event,
+            Asked { queue, event, blocks: false, likeness: kernel },
             |event| next::<N, _>(&cl::clEnqueueTask)(queue, kernel, count, awaited, event),
             || Command::Kernel(Object::new(below::<N>(), kernel), range),
         )
     }
 }
 
-/// Hooks each copy: its slot, its name, and its arguments between the queue and the wait list.
+/// Hooks each copy: its slot, its name, its arguments between the queue and the wait list, and the
+/// one that makes it block.
 macro_rules! copies {
-    ($table:ident; $($slot:literal $name:ident($($argument:ident: $type:ty),*);)*) => {$({
+    ($table:ident; $($slot:literal $name:ident($($argument:ident: $type:ty),*) $(if $blocks:ident)?;)*) => {$({
         type Signature = unsafe extern "system" fn(Handle, $($type,)* u32, *const Handle, *mut Handle) -> Status;
         // SAFETY: the slots and signatures are those of `cl_icd.h`.
         const FUNCTION: Function<Signature> = unsafe { Function::new($slot, stringify!($name)) };
@@ -106,7 +145,8 @@ macro_rules! copies {
             // SAFETY: the program's own arguments.
             unsafe {
                 let enqueue = |event| next::<N, _>(&FUNCTION)(queue, $($argument,)* count, awaited, event);
-                traced::<N>(queue, event, enqueue, || Command::Copy(stringify!($name)))
+                let asked = Asked { queue, event, blocks: false $(|| $blocks != 0)?, likeness: $slot };
+                traced::<N>(asked, enqueue, || Command::Copy(stringify!($name)))
             }
         }
         $table.replace(&FUNCTION, hook::<N>);
@@ -115,7 +155,7 @@ macro_rules! copies {
 
 /// The same for maps, which return an address and have a place for their status.
 macro_rules! maps {
-    ($table:ident; $($slot:literal $name:ident($($argument:ident: $type:ty),*);)*) => {$({
+    ($table:ident; $($slot:literal $name:ident($($argument:ident: $type:ty),*) $(if $blocks:ident)?;)*) => {$({
         type Signature =
             unsafe extern "system" fn(Handle, $($type,)* u32, *const Handle, *mut Handle, *mut Status) -> Memory;
         // SAFETY: the slots and signatures are those of `cl_icd.h`.
@@ -137,7 +177,8 @@ macro_rules! maps {
                     mapped = next::<N, _>(&FUNCTION)(queue, $($argument,)* count, awaited, event, status);
                     *status
                 };
-                traced::<N>(queue, event, enqueue, || Command::Copy(stringify!($name)));
+                let asked = Asked { queue, event, blocks: false $(|| $blocks != 0)?, likeness: $slot };
+                traced::<N>(asked, enqueue, || Command::Copy(stringify!($name)));
             }
             mapped
         }
@@ -152,34 +193,43 @@ type Box3 = *const usize;
 pub fn install<const N: usize>(table: &mut Table) {
     table.replace(&cl::clEnqueueNDRangeKernel, enqueue_kernel::<N>);
     table.replace(&cl::clEnqueueTask, enqueue_task::<N>);
+    hook! { table;
+        61 clEnqueueNativeKernel(queue: Handle, function: Memory, data: Memory, size: usize, length: u32,
+            objects: Memory, places: Memory, count: u32, awaited: Memory, event: *mut Handle) -> Status
+            = |driver| traced::<N>(
+                Asked { queue, event, blocks: false, likeness: function },
+                |event| driver(queue, function, data, size, length, objects, places, count, awaited, event),
+                || Command::Native,
+            );
+    }
     copies! { table;
-        48 clEnqueueReadBuffer(from: Handle, blocks: u32, offset: usize, size: usize, to: Memory);
-        49 clEnqueueWriteBuffer(to: Handle, blocks: u32, offset: usize, size: usize, from: Memory);
+        48 clEnqueueReadBuffer(from: Handle, blocks: u32, offset: usize, size: usize, to: Memory) if blocks;
+        49 clEnqueueWriteBuffer(to: Handle, blocks: u32, offset: usize, size: usize, from: Memory) if blocks;
         50 clEnqueueCopyBuffer(from: Handle, to: Handle, from_at: usize, to_at: usize, size: usize);
-        51 clEnqueueReadImage(from: Handle, blocks: u32, at: Box3, region: Box3, row: usize, slice: usize, to: Memory);
-        52 clEnqueueWriteImage(to: Handle, blocks: u32, at: Box3, region: Box3, row: usize, slice: usize, from: Memory);
+        51 clEnqueueReadImage(from: Handle, blocks: u32, at: Box3, region: Box3, row: usize, slice: usize, to: Memory) if blocks;
+        52 clEnqueueWriteImage(to: Handle, blocks: u32, at: Box3, region: Box3, row: usize, slice: usize, from: Memory) if blocks;
         53 clEnqueueCopyImage(from: Handle, to: Handle, from_at: Box3, to_at: Box3, region: Box3);
         54 clEnqueueCopyImageToBuffer(from: Handle, to: Handle, from_at: Box3, region: Box3, to_at: usize);
         55 clEnqueueCopyBufferToImage(from: Handle, to: Handle, from_at: usize, to_at: Box3, region: Box3);
         58 clEnqueueUnmapMemObject(of: Handle, mapped: Memory);
         86 clEnqueueReadBufferRect(from: Handle, blocks: u32, from_at: Box3, to_at: Box3, region: Box3,
-            from_row: usize, from_slice: usize, to_row: usize, to_slice: usize, to: Memory);
+            from_row: usize, from_slice: usize, to_row: usize, to_slice: usize, to: Memory) if blocks;
         87 clEnqueueWriteBufferRect(to: Handle, blocks: u32, to_at: Box3, from_at: Box3, region: Box3,
-            to_row: usize, to_slice: usize, from_row: usize, from_slice: usize, from: Memory);
+            to_row: usize, to_slice: usize, from_row: usize, from_slice: usize, from: Memory) if blocks;
         88 clEnqueueCopyBufferRect(from: Handle, to: Handle, from_at: Box3, to_at: Box3, region: Box3,
             from_row: usize, from_slice: usize, to_row: usize, to_slice: usize);
         102 clEnqueueFillBuffer(to: Handle, pattern: Memory, pattern_size: usize, offset: usize, size: usize);
         103 clEnqueueFillImage(to: Handle, colour: Memory, at: Box3, region: Box3);
         104 clEnqueueMigrateMemObjects(length: u32, objects: *const Handle, flags: u64);
-        129 clEnqueueSVMMemcpy(blocks: u32, to: Memory, from: Memory, size: usize);
+        129 clEnqueueSVMMemcpy(blocks: u32, to: Memory, from: Memory, size: usize) if blocks;
         130 clEnqueueSVMMemFill(to: Memory, pattern: Memory, pattern_size: usize, size: usize);
-        131 clEnqueueSVMMap(blocks: u32, flags: u64, at: Memory, size: usize);
+        131 clEnqueueSVMMap(blocks: u32, flags: u64, at: Memory, size: usize) if blocks;
         132 clEnqueueSVMUnmap(at: Memory);
         139 clEnqueueSVMMigrateMem(length: u32, starts: *const Memory, sizes: *const usize, flags: u64);
     }
     maps! { table;
-        56 clEnqueueMapBuffer(of: Handle, blocks: u32, flags: u64, offset: usize, size: usize);
+        56 clEnqueueMapBuffer(of: Handle, blocks: u32, flags: u64, offset: usize, size: usize) if blocks;
         57 clEnqueueMapImage(of: Handle, blocks: u32, flags: u64, at: Box3, region: Box3,
-            row: *mut usize, slice: *mut usize);
+            row: *mut usize, slice: *mut usize) if blocks;
     }
 }

@@ -8,8 +8,10 @@ use std::ffi::c_void;
 use gputally_opencl::cl::table as cl;
 use gputally_opencl::cl::{Event, Handle, PROFILING, SUCCESS, Status, Table};
 
+use super::waits::COMPLETE;
 use super::{answer, below, next};
-use crate::opencl::{queues, record};
+use crate::opencl::queues;
+use crate::opencl::record::{self, Tracer};
 
 const PROFILING_INFO_NOT_AVAILABLE: Status = -7;
 const CONTEXT_REFERENCE_COUNT: u32 = 0x1080;
@@ -17,6 +19,7 @@ const QUEUE_REFERENCE_COUNT: u32 = 0x1092;
 const QUEUE_PROPERTIES: u32 = 0x1093;
 const QUEUE_PROPERTIES_ARRAY: u32 = 0x1098;
 const EVENT_REFERENCE_COUNT: u32 = 0x11d2;
+const EVENT_STATUS: u32 = 0x11d3;
 
 pub fn install<const N: usize>(table: &mut Table) {
     table.replace(&cl::clGetContextInfo, context_info::<N>);
@@ -35,7 +38,7 @@ unsafe extern "system" fn context_info<const N: usize>(
     found: *mut usize,
 ) -> Status {
     if name == CONTEXT_REFERENCE_COUNT {
-        record::settle();
+        record::release_completed();
     }
     // SAFETY: the program's own arguments.
     unsafe { next::<N, _>(&cl::clGetContextInfo)(context, name, size, out, found) }
@@ -50,7 +53,7 @@ unsafe extern "system" fn queue_info<const N: usize>(
 ) -> Status {
     let driver = next::<N, _>(&cl::clGetCommandQueueInfo);
     if name == QUEUE_REFERENCE_COUNT {
-        record::settle();
+        record::release_completed();
     }
     // SAFETY: the program's own arguments. Where the driver succeeded, `out` holds its answer.
     unsafe {
@@ -82,7 +85,13 @@ unsafe extern "system" fn event_info<const N: usize>(
     // SAFETY: the program's own arguments.
     let ask = || unsafe { next::<N, _>(&cl::clGetEventInfo)(event, name, size, out, found) };
     if name != EVENT_REFERENCE_COUNT || out.is_null() {
-        return ask();
+        let status = ask();
+        let is_status = name == EVENT_STATUS && status == SUCCESS && !out.is_null();
+        // SAFETY: `out` holds the driver's answer.
+        if is_status && unsafe { out.cast::<Status>().read_unaligned() } <= COMPLETE {
+            record::with(Tracer::report_awaited);
+        }
+        return status;
     }
     let (status, is_held) = record::while_holding(event, ask);
     if status == SUCCESS && is_held {
@@ -102,22 +111,27 @@ unsafe extern "system" fn event_profiling_info<const N: usize>(
     found: *mut usize,
 ) -> Status {
     // SAFETY: the program's own arguments. The driver checks the event in either call alike.
-    unsafe {
+    let status = unsafe {
         if Event::queue_of(below::<N>(), event).is_ok_and(queues::is_altered) {
             return PROFILING_INFO_NOT_AVAILABLE;
         }
         next::<N, _>(&cl::clGetEventProfilingInfo)(event, name, size, out, found)
+    };
+    // Only a command that is complete has times.
+    if status == SUCCESS {
+        record::with(Tracer::report_awaited);
     }
+    status
 }
 
 unsafe extern "system" fn release_queue<const N: usize>(queue: Handle) -> Status {
-    record::settle();
+    record::release_completed();
     // SAFETY: the program's own argument.
     unsafe { next::<N, _>(&cl::clReleaseCommandQueue)(queue) }
 }
 
 unsafe extern "system" fn release_context<const N: usize>(context: Handle) -> Status {
-    record::settle();
+    record::release_completed();
     // SAFETY: the program's own argument.
     unsafe { next::<N, _>(&cl::clReleaseContext)(context) }
 }

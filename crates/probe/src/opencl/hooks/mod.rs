@@ -6,9 +6,32 @@
 //! A hook has no argument that says which table it was called through, so there is a copy of each
 //! for every table: `N` is its place in `BELOW`.
 
+/// Hooks functions, as `slot name(arguments) -> result = |driver| body;`. A body is unsafe code
+/// that passes the program's own arguments to `driver`.
+macro_rules! hook {
+    ($table:ident; $($slot:literal $name:ident($($argument:ident: $type:ty),*) -> $result:ty
+        = |$driver:ident| $body:expr;)*) => {$({
+        type Signature = unsafe extern "system" fn($($type),*) -> $result;
+        const FUNCTION: gputally_opencl::cl::table::Function<Signature> =
+            // SAFETY: the slots and signatures are those of `cl_icd.h`.
+            unsafe { gputally_opencl::cl::table::Function::new($slot, stringify!($name)) };
+
+        unsafe extern "system" fn hook<const N: usize>($($argument: $type),*) -> $result {
+            let $driver = next::<N, _>(&FUNCTION);
+            // SAFETY: the contract of the function whose place this takes.
+            unsafe { $body }
+        }
+        $table.replace(&FUNCTION, hook::<N>);
+    })*};
+}
+
+mod command_buffers;
 mod creation;
 mod enqueue;
 mod hiding;
+mod memory;
+mod programs;
+mod waits;
 
 use std::ffi::c_void;
 use std::ptr;
@@ -17,7 +40,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use gputally_opencl::cl::table::Function;
 use gputally_opencl::cl::{SUCCESS, Status, Table};
 
-use super::record;
+use super::{platform, record};
 
 pub const INVALID_VALUE: Status = -30;
 
@@ -26,8 +49,10 @@ static BELOW: [AtomicPtr<Table>; 4] = [const { AtomicPtr::new(ptr::null_mut()) }
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
 
 /// A table whose hooks lead to `below`; `None` if this run records nothing, or no place is left.
+/// The libraries that `below` leads into stay loaded, since the probe's thread calls them.
 pub fn over(below: Table) -> Option<Table> {
     let place = record::is_wanted().then(|| TAKEN.fetch_add(1, Ordering::Relaxed))?;
+    platform::keep_loaded(below.slots());
     let install =
         [install::<0>, install::<1>, install::<2>, install::<3>].into_iter().nth(place)?;
     let mut hooked = below.clone();
@@ -42,9 +67,13 @@ pub fn forget_all() {
 }
 
 fn install<const N: usize>(table: &mut Table) {
+    command_buffers::install::<N>(table);
     creation::install::<N>(table);
     enqueue::install::<N>(table);
     hiding::install::<N>(table);
+    memory::install::<N>(table);
+    programs::install::<N>(table);
+    waits::install::<N>(table);
 }
 
 fn below<const N: usize>() -> &'static Table {

@@ -6,7 +6,7 @@ use gputally_opencl::DeviceInfo;
 use gputally_opencl::cl::{self, Object};
 use gputally_spool::{Api, DeviceId, Metric, MetricId, Record, Unavailable};
 
-use crate::guest::{self, Recorder};
+use crate::guest::{self, Allocations, Recorder};
 
 pub const INVOCATIONS: MetricId = MetricId(0);
 
@@ -16,6 +16,8 @@ const ONLY_MEASURED: &str = "on this device, OpenCL work has only time_ns and co
 pub struct Device {
     pub id: DeviceId,
     pub vendor_id: u32,
+    pub object: Object<cl::Device>,
+    pub memory: Allocations,
 }
 
 /// What holds for every device of this process.
@@ -32,7 +34,7 @@ pub fn declare_run(spool: &Recorder) {
 impl Device {
     pub fn declare(spool: &Recorder, id: u32, object: Object<cl::Device>) -> Self {
         let (id, info) = (DeviceId(id), DeviceInfo::read(object).unwrap_or_default());
-        let device = Self { id, vendor_id: info.vendor_id };
+        let device = Self { id, vendor_id: info.vendor_id, object, memory: Allocations::new(id) };
         let reason = match (info.vendor_id, info.uuid) {
             (NVIDIA, Some(_)) => None,
             (NVIDIA, None) => Some("the driver gives no UUID, by which to find the GPU's sampler"),

@@ -1,11 +1,12 @@
 //! Turns enqueued commands into the spool's records.
 //!
-//! The program's threads only name each command and hand over its event. The spool's thread reads
-//! the times of those that have completed.
+//! The program's threads name each command and hand over its event. Its times are read on the
+//! probe's thread, or by the first thread that learns that it has completed.
 
 mod backlog;
+mod builds;
+mod command_buffers;
 mod devices;
-mod launches;
 mod registers;
 mod works;
 
@@ -13,21 +14,29 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use gputally_opencl::cl::{self, Event, Handle, Kernel, Object};
-use gputally_spool::{Notice, Ran};
+use gputally_spool::{Api, CallKind, Issued, Member, Notice, Ran};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
-use self::backlog::{Backlog, Lane, Pending};
-use self::devices::Device;
-use self::launches::Launches;
+use self::backlog::{Backlog, Lane, Pending, Reach};
+use self::command_buffers::CommandBuffers;
+pub use self::devices::Device;
 use self::works::Works;
-use crate::guest;
+use crate::guest::{self, Issuing, PerProcess, Recorder};
 
-static RECORDER: OnceLock<Option<Recorder>> = OnceLock::new();
+/// What the budget is charged for a command's event and its times.
+const EVENT_COST_NS: u64 = 3_000;
+/// So many launches of each kernel and size are timed whatever the budget says.
+const FIRST_TIMINGS: u8 = 3;
+const MOST_FIRST_TIMED: usize = 1 << 16;
+
+static TRACER: PerProcess<OnceLock<Option<Tracer>>> = PerProcess::new();
 
 /// What was enqueued.
 pub enum Command {
     Kernel(Object<Kernel>, Range),
+    /// A function of the host's.
+    Native,
     /// A copy, fill, map or migration, by its function's name.
     Copy(&'static str),
 }
@@ -39,14 +48,28 @@ pub struct Range {
     pub local: Option<[usize; 3]>,
 }
 
-pub struct Recorder {
-    spool: &'static guest::Recorder,
+/// A call that the driver has accepted.
+pub struct Enqueued {
+    pub queue: Object<cl::Queue>,
+    pub command: Command,
+    /// Our reference to its event, if it is timed.
+    pub event: Option<Event>,
+    pub start_ns: u64,
+    /// When the driver was called, and how long it took.
+    pub driver: gputally_spool::Span,
+}
+
+/// This process's OpenCL work.
+pub struct Tracer {
+    pub recorder: &'static Recorder,
+    pub enqueuing: Issuing,
+    pub works: Works,
+    pub command_buffers: CommandBuffers,
     devices: Mutex<FxHashMap<Handle, Arc<Device>>>,
     queues: RwLock<FxHashMap<Handle, (Lane, Arc<Device>)>>,
     queue_count: AtomicU32,
-    works: Works,
     backlog: Backlog,
-    launches: Launches,
+    first_timings: Mutex<FxHashMap<u64, u8>>,
 }
 
 /// A run that repeats the program for further passes has nothing to gain from OpenCL.
@@ -54,68 +77,109 @@ pub fn is_wanted() -> bool {
     guest::run().is_some_and(|run| run.settings.attempt == 0)
 }
 
-pub fn is_on() -> bool {
-    recorder().is_some_and(|recorder| recorder.spool.is_on())
+/// The tracer, if recording has begun. A program that only lists devices leaves no file.
+pub fn started() -> Option<&'static Tracer> {
+    TRACER.get().get()?.as_ref()
+}
+
+/// The tracer, which begins recording if need be, as in a forked child.
+pub fn tracer() -> Option<&'static Tracer> {
+    TRACER.get().get_or_init(Tracer::open).as_ref()
 }
 
 /// Runs `work`, guarded, unless recording is off or has not begun.
-pub fn with(work: impl FnOnce(&Recorder)) {
-    if let Some(recorder) = recorder() {
-        recorder.spool.guard(|| work(recorder));
+pub fn with(work: impl FnOnce(&Tracer)) {
+    started().and_then(|tracer| tracer.recorder.guard(|| work(tracer)));
+}
+
+/// The same, but it begins recording.
+pub fn start(work: impl FnOnce(&Tracer)) {
+    tracer().and_then(|tracer| tracer.recorder.guard(|| work(tracer)));
+}
+
+/// Makes a call of the program's that issues no work, and records it. `then` runs guarded.
+pub fn around<T>(kind: CallKind, call: impl FnOnce() -> T, then: impl FnOnce(&Tracer, &T)) -> T {
+    match tracer() {
+        Some(tracer) => tracer.recorder.around(kind, call, |result| then(tracer, result)),
+        None => call(),
     }
 }
 
-/// The same, but it begins recording, so a program that only lists devices leaves no file.
-pub fn start(work: impl FnOnce(&Recorder)) {
-    RECORDER.get_or_init(Recorder::open);
-    with(work);
-}
-
 pub fn notice(notice: Notice) {
-    start(|recorder| recorder.spool.notice(notice));
+    start(|tracer| tracer.recorder.notice(notice));
 }
 
 /// Records and releases every event that has completed.
-pub fn settle() {
-    with(|recorder| recorder.backlog.collect(&recorder.launches));
+pub fn release_completed() {
+    with(|tracer| tracer.backlog.collect(tracer.recorder, Reach::All));
 }
 
 /// The result of `ask`, and whether the layer held a reference to `event` meanwhile.
 pub fn while_holding<T>(event: Handle, ask: impl FnOnce() -> T) -> (T, bool) {
-    match recorder() {
-        Some(recorder) => recorder.backlog.while_holding(event, ask),
+    match started() {
+        Some(tracer) => tracer.backlog.while_holding(event, ask),
         None => (ask(), false),
     }
 }
 
-fn recorder() -> Option<&'static Recorder> {
-    RECORDER.get()?.as_ref()
-}
-
-impl Recorder {
+impl Tracer {
     fn open() -> Option<Self> {
-        let spool = guest::Recorder::open(gputally_spool::Api::OpenCl)?;
-        devices::declare_run(spool);
-        spool.on_tick(settle);
-        spool.on_tick(|| with(|recorder| recorder.launches.summarise(false)));
-        spool.on_exit(|| with(|recorder| recorder.backlog.finish(&recorder.launches)));
+        let recorder = Recorder::open(Api::OpenCl)?;
+        devices::declare_run(recorder);
+        recorder.on_tick(|| with(|tracer| tracer.settle(false)));
+        recorder.on_flush(|| with(|tracer| tracer.settle(true)));
+        recorder.on_exit(|| {
+            with(|tracer| {
+                tracer.settle(true);
+                tracer.backlog.tell_of_unfinished(tracer.recorder);
+            })
+        });
+        let (
+            enqueuing,
+            works,
+            command_buffers,
+            devices,
+            queues,
+            queue_count,
+            backlog,
+            first_timings,
+        ) = Default::default();
         Some(Self {
-            spool,
-            devices: Mutex::default(),
-            queues: RwLock::default(),
-            queue_count: AtomicU32::new(0),
-            works: Works::default(),
-            backlog: Backlog::default(),
-            launches: Launches::new(spool),
+            recorder,
+            enqueuing,
+            works,
+            command_buffers,
+            devices,
+            queues,
+            queue_count,
+            backlog,
+            first_timings,
         })
+    }
+
+    fn settle(&self, must: bool) {
+        self.each_device(|device| device.memory.catch_up(self.recorder));
+        self.enqueuing.settle(self.recorder, must, || {
+            self.backlog.collect(self.recorder, Reach::All);
+            self.backlog.oldest_ns()
+        });
+    }
+
+    /// Reports what the program has just learnt to be complete, since it may leave at once.
+    pub fn report_awaited(&self) {
+        self.backlog.collect(self.recorder, Reach::Oldest);
     }
 
     /// Declares a device at its first sight.
     pub fn device(&self, object: Object<cl::Device>) -> Arc<Device> {
         let mut devices = self.devices.lock();
         let id = devices.len() as u32;
-        let declare = || Arc::new(Device::declare(self.spool, id, object));
+        let declare = || Arc::new(Device::declare(self.recorder, id, object));
         Arc::clone(devices.entry(object.handle()).or_insert_with(declare))
+    }
+
+    pub fn each_device(&self, work: impl Fn(&Device)) {
+        self.devices.lock().values().for_each(|device| work(device));
     }
 
     pub fn add_queue(&self, queue: Object<cl::Queue>) -> Option<(Lane, Arc<Device>)> {
@@ -129,49 +193,58 @@ impl Recorder {
         Some((lane, device))
     }
 
-    /// A program's handle is about to stand for other code.
-    pub fn forget_program(&self, program: Handle) {
-        self.works.forget_program(program);
+    /// A queue that an extension's function made is first seen here.
+    fn queue(&self, queue: Object<cl::Queue>) -> Option<(Lane, Arc<Device>)> {
+        let known = self.queues.read().get(&queue.handle()).cloned();
+        known.or_else(|| self.add_queue(queue))
     }
 
-    pub fn enqueued(
-        &self,
-        queue: Object<cl::Queue>,
-        command: Command,
-        event: Option<Event>,
-        enqueued_ns: u64,
-    ) {
-        // A queue that an extension's function made is first seen here.
-        let known = self.queues.read().get(&queue.handle()).cloned();
-        let Some((lane, device)) = known.or_else(|| self.add_queue(queue)) else { return };
-        let Ok(device_object) = queue.device() else { return };
-        let (work, threads) = match command {
+    /// Whether to time a command. `likeness` is equal for commands that do the same.
+    pub fn wants_timing(&self, likeness: impl FnOnce() -> u64) -> bool {
+        let is_among_first = || {
+            let mut first_timings = self.first_timings.lock();
+            let has_room = first_timings.len() < MOST_FIRST_TIMED;
+            let timings = has_room.then(|| first_timings.entry(likeness()).or_default());
+            timings.filter(|it| **it < FIRST_TIMINGS).map(|it| *it += 1).is_some()
+        };
+        self.backlog.has_room() && (self.recorder.times_cheap_work() || is_among_first())
+    }
+
+    /// A command's row and counts.
+    fn member(&self, device: &Device, command: Command) -> Member {
+        let (work, counts) = match command {
             Command::Kernel(kernel, range) => {
                 let threads =
                     range.global.iter().fold(1, |all: u64, &it| all.saturating_mul(it as u64));
-                (
-                    self.works.kernel(self.spool, &device, device_object, kernel, range),
-                    Some(threads),
-                )
+                let work = self.works.kernel(self.recorder, device, kernel, range);
+                (work, vec![(devices::INVOCATIONS, threads)])
             }
-            Command::Copy(name) => (self.works.copy(self.spool, device.id, name), None),
+            Command::Native => (works::native(self.recorder, device.id), Vec::new()),
+            Command::Copy(name) => (works::copy(self.recorder, device.id, name), Vec::new()),
         };
-        let counts = threads.map(|threads| (devices::INVOCATIONS, threads)).into_iter().collect();
-        let launch = Ran {
-            work,
-            queue: lane.queue,
-            call: None,
-            stack: None,
-            scope: None,
-            span: None,
-            overlapped: false,
-            counts,
+        Member { work, stack: None, scope: None, counts }
+    }
+
+    pub fn enqueued(&self, Enqueued { queue, command, event, start_ns, driver }: Enqueued) {
+        let Some((lane, device)) = self.queue(queue) else { return };
+        let (recorder, queue) = (self.recorder, lane.queue);
+        // Without a local size, launches of one row differ in their counts.
+        let is_like_its_row = !matches!(command, Command::Kernel(_, Range { local: None, .. }));
+        let (call, member) = (recorder.enter(start_ns), self.member(&device, command));
+        let Some(event) = event else {
+            let issued = match is_like_its_row {
+                true => Issued::Work(member.work),
+                false => Issued::Bundle(recorder.bundle(&[member])),
+            };
+            return recorder
+                .call(call.finish(CallKind::Untimed { issued, queue }, driver.duration_ns));
         };
-        match event {
-            Some(event) => {
-                self.backlog.push(&self.launches, Pending { launch, lane, event, enqueued_ns })
-            }
-            None => self.launches.send([launch]),
-        }
+        let Member { work, stack, scope, counts } = member;
+        let (span, overlapped) = (None, false);
+        let launch =
+            Ran { work, queue, call: Some(call.id), stack, scope, span, overlapped, counts };
+        recorder.call(call.finish(CallKind::Timed(Some(1)), driver.duration_ns));
+        recorder.spend_on_cheap_work(EVENT_COST_NS);
+        self.backlog.push(Pending { launch, lane, event, start_ns, enqueued_ns: driver.start_ns });
     }
 }
