@@ -189,6 +189,55 @@ fn work_that_never_ran_is_left_out_and_does_not_hold_up_the_exit() {
 }
 
 #[test]
+fn work_that_was_waited_for_in_any_way_outlasts_a_kill() {
+    let program = PROGRAM.to_str().unwrap();
+    for way in ["finish", "event", "read", "map", "status", "times", "callback"] {
+        let run = Run::of("sh".as_ref(), &["-c", "$0 killed $1; echo $?", program, way], &[]);
+        assert_eq!((&*run.printed, &run.row([64, 1, 1])["calls"]), ("137\n", &json!(5)), "{way}");
+    }
+}
+
+#[test]
+fn a_program_may_close_the_loader_and_open_it_again() {
+    let run = Run::of(&compile("unloading", &["-ldl"]), &[], &[]);
+    assert!(run.report["rows"][0]["calls"].as_u64() >= Some(4));
+}
+
+#[test]
+fn each_kernel_of_a_command_buffer_is_counted_and_has_no_time() {
+    let run = Run::of(&PROGRAM, &["recorded"], &[]);
+    assert_eq!(run.printed, "sum 80\n");
+    assert_eq!(run.rows()[0], r#"["add",[4,1,1],[64,1,1],20,256]"#);
+    assert_eq!(run.row([64, 1, 1])["metrics"]["time_ns"], Json::Null);
+    assert!(run.report["notices"].to_string().contains("counted and not timed"));
+}
+
+#[test]
+fn kernels_of_one_name_share_a_row_only_if_they_are_built_from_one_source() {
+    let rows = [1, 2].map(|calls| format!(r#"["add",[4,1,1],[64,1,1],{calls},256]"#));
+    assert_eq!(Run::of(&PROGRAM, &["namesakes"], &[]).rows(), rows);
+}
+
+#[test]
+fn memory_in_use_follows_buffers_that_are_not_the_hosts_own() {
+    let run = Run::of(&PROGRAM, &["allocations"], &[]);
+    let profile = gputally_profile::Profile::open(&run.folder.path().join("profile")).unwrap();
+    let levels: Vec<_> = profile.memory().map(|level| level.unwrap().bytes).collect();
+    assert_eq!(levels, [4096, 4096 + (1 << 20), 4096]);
+}
+
+#[test]
+fn a_second_copy_of_the_probe_counts_nothing_twice_and_a_preloaded_one_hides_no_function() {
+    let script = r#"cp "$OPENCL_LAYERS" "$1/copy.so"
+        OPENCL_LAYERS=$OPENCL_LAYERS:$1/copy.so $0 shapes >/dev/null
+        LD_PRELOAD=$OPENCL_LAYERS $0 lookup"#;
+    let folder = TempDir::new().unwrap();
+    let [program, folder] = [&*PROGRAM, folder.path()].map(|path| path.to_str().unwrap());
+    let run = Run::of("sh".as_ref(), &["-c", script, program, folder], &[]);
+    assert_eq!((&*run.printed, run.rows()), ("1\n", SHAPES.map(String::from).into()));
+}
+
+#[test]
 fn the_cuda_toolkits_loader_gives_the_same_profile_though_it_has_no_layers() {
     let folder = tool("cuda-opencl-loader/nvidia/cuda_opencl/lib");
     let loader = [("LD_LIBRARY_PATH", folder.as_os_str())];

@@ -1,9 +1,12 @@
 // An OpenCL program with several scenes, named by its argument.
 
 #define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
+#include <CL/cl_ext.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -192,6 +195,70 @@ static void unfinished(void) {
     OK(clFinish(queue));
 }
 
+static void CL_CALLBACK completed(cl_event event, cl_int status, void *unused) { raise(SIGKILL); }
+
+// Learns in one way that five launches are done, and dies at once.
+static void killed(const char *way) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
+    cl_event event, start = clCreateUserEvent(context, NULL);
+    cl_int answer = CL_QUEUED;
+    cl_ulong time;
+    OK(clEnqueueBarrierWithWaitList(queue, 1, &start, NULL));
+    for (int i = 0; i < 5; i++) launch(queue, &event);
+    if (!strcmp(way, "callback")) OK(clSetEventCallback(event, CL_COMPLETE, completed, NULL));
+    OK(clSetUserEventStatus(start, CL_COMPLETE) | clFlush(queue));
+    if (!strcmp(way, "callback")) sleep(60);
+    if (!strcmp(way, "finish")) OK(clFinish(queue));
+    if (!strcmp(way, "event")) OK(clWaitForEvents(1, &event));
+    if (!strcmp(way, "read")) OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 4, &answer, 0, NULL, NULL));
+    if (!strcmp(way, "map")) clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, 4, 0, NULL, NULL, NULL);
+    while (!strcmp(way, "status") && answer != CL_COMPLETE)
+        OK(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof answer, &answer, NULL));
+    while (!strcmp(way, "times") && clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8, &time, NULL)) {}
+    raise(SIGKILL);
+}
+
+#define EXTENSION(name) ((__typeof__(&name))clGetExtensionFunctionAddressForPlatform(platform, #name))
+
+// Runs a command buffer of two launches ten times.
+static void recorded(cl_platform_id platform) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    int sum = 0;
+    OK(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof sum, &sum, 0, NULL, NULL));
+    cl_command_buffer_khr commands = EXTENSION(clCreateCommandBufferKHR)(1, &queue, NULL, NULL);
+    for (int i = 0; i < 2; i++)
+        OK(EXTENSION(clCommandNDRangeKernelKHR)(commands, NULL, NULL, add, 1, NULL, (size_t[]){256},
+                                                (size_t[]){64}, 0, NULL, NULL, NULL));
+    OK(EXTENSION(clFinalizeCommandBufferKHR)(commands));
+    for (int i = 0; i < 10; i++) {
+        OK(EXTENSION(clEnqueueCommandBufferKHR)(0, NULL, commands, 0, NULL, NULL));
+        OK(clFinish(queue));
+    }
+    OK(EXTENSION(clReleaseCommandBufferKHR)(commands));
+    OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof sum, &sum, 0, NULL, NULL));
+    printf("sum %d\n", sum);
+}
+
+// Launches a kernel of one name and shape from each of two sources, and from the first built anew.
+static void namesakes(void) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    const char *other = "kernel void add(global int *data) { data[0] = 1; }";
+    for (int i = 0; i < 3; i++) {
+        program = clCreateProgramWithSource(context, 1, i == 1 ? &other : &source, NULL, NULL);
+        OK(clBuildProgram(program, 1, &device, "", NULL, NULL));
+        add = kernel("add");
+        launch(queue, NULL);
+        OK(clFinish(queue) | clReleaseKernel(add) | clReleaseProgram(program));
+    }
+}
+
+// Holds 4,096 bytes, then a mebibyte more, then those no longer.
+static void allocations(void) {
+    OK(clReleaseMemObject(clCreateBuffer(context, CL_MEM_READ_WRITE, 1 << 20, NULL, NULL)));
+    static char own[64];
+    clCreateBuffer(context, CL_MEM_USE_HOST_PTR, sizeof own, own, NULL);
+}
+
 int main(int argc, char **argv) {
     cl_platform_id platform;
     cl_uint platforms;
@@ -210,6 +277,11 @@ int main(int argc, char **argv) {
     else if (!strcmp(scene, "timed")) timed();
     else if (!strcmp(scene, "threads")) threads();
     else if (!strcmp(scene, "unfinished")) unfinished();
+    else if (!strcmp(scene, "killed")) killed(argv[2]);
+    else if (!strcmp(scene, "recorded")) recorded(platform);
+    else if (!strcmp(scene, "namesakes")) namesakes();
+    else if (!strcmp(scene, "allocations")) allocations();
+    else if (!strcmp(scene, "lookup")) printf("%d\n", !!clGetExtensionFunctionAddress("clGetICDLoaderInfoOCLICD"));
     else return 2;
     return 0;
 }

@@ -74,8 +74,7 @@ unsafe fn init(
     FIRST_LOADER.call_once(old_loader::withdraw);
     // SAFETY: the loader passes a table of that many slots.
     let below = Some(unsafe { Table::copy_of(below, count as usize) });
-    let Some(hooked) =
-        below.filter(|it| !platform::leads_into_probe(it.slots())).and_then(hooks::over)
+    let Some(hooked) = below.filter(|it| !platform::leads_into_probe(it)).and_then(hooks::over)
     else {
         return hooks::INVALID_VALUE;
     };

@@ -30,6 +30,8 @@ static PATCHES: Mutex<Vec<Patch>> = Mutex::new(Vec::new());
 
 /// A loader's first call to a driver. It gets no function, and so passes the probe over.
 ///
+/// Where the probe is preloaded, the program's own calls of this name come here too.
+///
 /// # Safety
 /// `name` is null or a C string.
 #[unsafe(no_mangle)]
@@ -37,7 +39,12 @@ unsafe extern "system" fn clGetExtensionFunctionAddress(name: *const c_char) -> 
     // The probe is among the drivers that it opens, so it calls itself once.
     static ENTERED: AtomicBool = AtomicBool::new(false);
     // SAFETY: by the contract.
-    let is_loader = !name.is_null() && unsafe { CStr::from_ptr(name) } == LIST_PLATFORMS;
+    let text = if name.is_null() { c"" } else { unsafe { CStr::from_ptr(name) } };
+    if !(text.to_bytes().starts_with(b"clIcd") || text == c"clGetPlatformInfo") {
+        // SAFETY: the program's own argument.
+        return platform::loaders_lookup().map_or(ptr::null(), |lookup| unsafe { lookup(name) });
+    }
+    let is_loader = text == LIST_PLATFORMS;
     if is_loader && record::is_wanted() && !ENTERED.swap(true, Ordering::Relaxed) {
         let _ = std::panic::catch_unwind(patch_drivers);
     }
@@ -112,7 +119,7 @@ unsafe fn patch(handle: Handle, slots: *mut usize) -> Result<(), String> {
         };
         (Table::copy_of(slots, count), count)
     };
-    if platform::leads_into_probe(original.slots()) {
+    if platform::leads_into_probe(&original) {
         return Ok(());
     }
     let hooked = hooks::over(original.clone()).ok_or("there are too many drivers")?;

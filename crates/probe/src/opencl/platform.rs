@@ -1,9 +1,11 @@
 //! What the OpenCL layer needs from the operating system.
 
 use std::collections::BTreeSet;
-use std::ffi::{CStr, OsString, c_char};
+use std::ffi::{CStr, OsString, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::{env, fs, io};
+
+use gputally_opencl::cl::{Table, table};
 
 /// The libraries that a loader finds besides those in `OCL_ICD_FILENAMES`.
 pub fn registered_drivers() -> Vec<OsString> {
@@ -21,11 +23,23 @@ pub fn keep_loaded(functions: &[usize]) {
     }
 }
 
-/// Whether any of these functions is in a copy of the probe, as under a run within a run.
-pub fn leads_into_probe(functions: &[usize]) -> bool {
+/// The loader's own `clGetExtensionFunctionAddress`.
+pub fn loaders_lookup() -> Option<unsafe extern "system" fn(*const c_char) -> *const c_void> {
+    const NAME: &CStr = c"clGetExtensionFunctionAddress";
+    // SAFETY: it opens only a library that is loaded, and that is the function's type.
+    unsafe {
+        let loader = libc::dlopen(c"libOpenCL.so.1".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let place = if loader.is_null() { libc::RTLD_NEXT } else { loader };
+        std::mem::transmute::<*mut c_void, Option<_>>(libc::dlsym(place, NAME.as_ptr()))
+    }
+}
+
+/// Whether a table's launches go through a copy of the probe, as under a run within a run.
+pub fn leads_into_probe(table: &Table) -> bool {
+    let launch = table.get(&table::clEnqueueNDRangeKernel).map_or(0, |launch| launch as usize);
     const ONLY_IN_PROBES: &CStr = c"gputally_vulkan_negotiate";
     // SAFETY: as above. The symbol is not used, and the error of not finding it is taken back.
-    libraries_of(functions).into_iter().any(|path| unsafe {
+    libraries_of(&[launch]).into_iter().any(|path| unsafe {
         let library = libc::dlopen(path, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         let is_probe =
             !library.is_null() && !libc::dlsym(library, ONLY_IN_PROBES.as_ptr()).is_null();

@@ -1,7 +1,9 @@
 //! On Windows, `run` does not load the probe into OpenCL, so these are never reached.
 
-use std::ffi::OsString;
+use std::ffi::{OsString, c_char, c_void};
 use std::io;
+
+use gputally_opencl::cl::Table;
 
 /// The libraries that a loader finds besides those in `OCL_ICD_FILENAMES`.
 pub fn registered_drivers() -> Vec<OsString> {
@@ -11,8 +13,13 @@ pub fn registered_drivers() -> Vec<OsString> {
 /// Keeps the libraries that hold these functions loaded.
 pub fn keep_loaded(_functions: &[usize]) {}
 
-/// Whether any of these functions is in a copy of the probe.
-pub fn leads_into_probe(_functions: &[usize]) -> bool {
+/// The loader's own `clGetExtensionFunctionAddress`.
+pub fn loaders_lookup() -> Option<unsafe extern "system" fn(*const c_char) -> *const c_void> {
+    None
+}
+
+/// Whether a table's launches go through a copy of the probe.
+pub fn leads_into_probe(_table: &Table) -> bool {
     false
 }
 

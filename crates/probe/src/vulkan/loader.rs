@@ -146,10 +146,6 @@ impl<T> Registry<T> {
         let index = entries.iter().position(|(key, _)| *key == wanted)?;
         Some(entries.swap_remove(index).1)
     }
-
-    pub fn all(&self) -> Vec<Arc<T>> {
-        self.0.read().iter().map(|(_, entry)| entry.clone()).collect()
-    }
 }
 
 unsafe fn key(object: impl vk::Handle) -> usize {

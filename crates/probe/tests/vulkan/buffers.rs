@@ -180,3 +180,20 @@ fn a_secondary_buffer_that_runs_twice_counts_twice() {
     let pass = profile.region("render pass 64x64");
     assert_eq!((pass.spans().len(), pass.counts("input_vertices")), (1, vec![None]));
 }
+
+#[test]
+fn thousands_of_small_buffers_may_be_recorded_at_once() {
+    let profile = profile(|| unsafe {
+        let kit = plain()?;
+        let counter = kit.counter(THREADS)?;
+        let record = |_| {
+            kit.primary(PLAIN, |commands| {
+                kit.bind(commands, &counter);
+                kit.groups(commands, c"small", 1);
+            })
+        };
+        let buffers: Vec<_> = (0..5000).map(record).collect::<Result<_, _>>()?;
+        kit.run(&buffers[4990..])
+    });
+    assert_eq!(profile.dispatch("small").counts("compute_invocations"), [Some(GROUP); 10]);
+}

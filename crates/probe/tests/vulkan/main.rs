@@ -3,13 +3,17 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the validation layer checks each call")]
 
 mod buffers;
+mod calls;
 mod devices;
 mod exact;
 mod exits;
 mod harness;
+#[cfg(unix)]
+mod host;
 mod install;
 mod names;
 mod passes;
 mod profile;
 mod program;
+mod windows;
 mod work;

@@ -134,6 +134,8 @@ fn labels_that_never_end_or_never_repeat_stay_within_bounds() {
         (0..1000).for_each(|_| kit.debug.queue_begin_debug_utils_label(kit.queue, &label(&long)));
         kit.run(&[work])
     });
-    assert_eq!(profile.dispatch("work").calls.len(), 2);
-    assert!(matches!(&profile.notices[..], [only] if only.contains("different Vulkan labels")));
+    assert_eq!(profile.dispatch("work").calls.len(), 1);
+    // Labels around nothing take no room. Of the long ones, 64 are kept, each cut to 256 bytes.
+    let deep = format!("{}/", "x".repeat(256)).repeat(64) + "work";
+    assert_eq!((profile.dispatch(&deep).calls.len(), profile.gaps.len()), (1, 0));
 }

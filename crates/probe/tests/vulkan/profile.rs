@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use gputally_spool::Value;
-use gputally_spool::{Device, Reader, Record, Resources, Span, Totals, WorkKind, files};
+use gputally_spool::{
+    CallId, CallKind, Device, Gap, Issued, Reader, Record, Resources, Span, StackId, Value,
+    WorkKind, files,
+};
 
 #[derive(Debug, Default)]
 pub struct Profile {
@@ -13,6 +15,11 @@ pub struct Profile {
     pub notices: Vec<String>,
     /// The device's reasons, by metric.
     pub lacks: BTreeMap<String, String>,
+    pub calls: Vec<gputally_spool::Call>,
+    pub gaps: Vec<Gap>,
+    /// Each level of the memory in use.
+    pub memory: Vec<u64>,
+    pub settled_ns: u64,
     pub ended: bool,
 }
 
@@ -21,11 +28,14 @@ pub struct Row {
     pub resources: Resources,
     pub calls: Vec<Call>,
     pub estimates: BTreeMap<String, Value>,
-    pub totals: Option<Totals>,
+    /// The calls that are only counted.
+    pub untimed: usize,
 }
 
 #[derive(Debug)]
 pub struct Call {
+    pub call: Option<CallId>,
+    pub stack: Option<StackId>,
     pub span: Option<Span>,
     pub overlapped: bool,
     /// The labels around it, outermost first.
@@ -44,8 +54,10 @@ impl Profile {
     }
 
     fn add(&mut self, records: impl Iterator<Item = Record>) {
-        let (mut metrics, mut work) = (BTreeMap::new(), BTreeMap::new());
+        let (mut metrics, mut work, mut bundles) =
+            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
         let mut scopes: BTreeMap<_, Vec<String>> = BTreeMap::new();
+        let mut settled_ns = 0;
         for record in records {
             match record {
                 Record::Device(device) => self.devices.push(*device),
@@ -60,6 +72,8 @@ impl Profile {
                     work.insert(it.id, (it.kind, it.name));
                 }
                 Record::Ran(it) => self.rows.get_mut(&work[&it.work]).unwrap().calls.push(Call {
+                    call: it.call,
+                    stack: it.stack,
                     span: it.span,
                     overlapped: it.overlapped,
                     scope: it.scope.map(|scope| scopes[&scope].clone()).unwrap_or_default(),
@@ -69,14 +83,32 @@ impl Profile {
                     let row = self.rows.get_mut(&work[&it.work]).unwrap();
                     row.estimates.insert(metrics[&it.metric].clone(), it.value);
                 }
-                Record::Totals(it) => self.rows.get_mut(&work[&it.work]).unwrap().totals = Some(it),
                 Record::Unavailable(it) => _ = self.lacks.insert(it.metric, it.reason.to_string()),
                 Record::Notice(notice) => self.notices.push(notice.cause),
                 Record::End => self.ended = true,
-                Record::Process(_) | Record::Gap(_) => {}
+                Record::Bundle(bundle) => _ = bundles.insert(bundle.id, bundle.members),
+                Record::Call(call) => {
+                    if let CallKind::Untimed { issued: Issued::Bundle(bundle), .. } = call.kind {
+                        for member in &bundles[&bundle] {
+                            self.rows.get_mut(&work[&member.work]).unwrap().untimed += 1;
+                        }
+                    }
+                    if let CallKind::Timed(_) | CallKind::Untimed { .. } = call.kind {
+                        assert!(call.span.start_ns >= settled_ns, "{call:?} comes too late");
+                    }
+                    self.calls.push(call);
+                }
+                Record::Settled(ns) => (settled_ns, self.settled_ns) = (ns, ns),
+                Record::Gap(gap) => self.gaps.push(gap),
+                Record::MemoryInUse(memory) => self.memory.push(memory.bytes),
+                Record::Process(_) | Record::Module(_) | Record::Frame(_) => {}
                 other => panic!("the layer wrote {other:?}"),
             }
         }
+    }
+
+    pub fn count_of(&self, kind: CallKind) -> usize {
+        self.calls.iter().filter(|call| call.kind == kind).count()
     }
 
     pub fn names(&self, kind: WorkKind) -> Vec<&str> {

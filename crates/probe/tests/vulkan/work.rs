@@ -4,7 +4,7 @@ use std::fs;
 
 use ash::{ext, khr, vk};
 use gputally_spool::Value;
-use gputally_spool::{Mode, Settings, WorkKind, now_ns};
+use gputally_spool::{Mode, Settings, now_ns};
 use gputally_test_layer::TestLayer;
 
 use crate::harness::{Setup, profile};
@@ -230,17 +230,6 @@ fn a_users_formula_is_computed_from_summed_counts() {
     // The mean draw has one and a half quads, each a quarter of the target.
     let expected = 1.5 * PIXELS as f64 / 4.0 / 10.0;
     assert_eq!(profile.draw("quads").estimates["samples_per_vertex"], Value::exact(expected));
-}
-
-#[test]
-fn light_mode_keeps_totals_and_no_launches() {
-    let settings = Settings { mode: Mode::Light, ..Settings::default() };
-    let profile = Setup { settings, ..Setup::default() }.profile(two_draws);
-    assert_eq!(profile.names(WorkKind::Draw), ["quads"]);
-    let row = profile.draw("quads");
-    let totals = row.totals.unwrap();
-    assert_eq!((row.calls.len(), totals.traced, totals.estimated_calls), (0, 2, 2));
-    assert!(totals.time_ns > 0.0);
 }
 
 #[test]
