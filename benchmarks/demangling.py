@@ -1,7 +1,7 @@
 """Compares the names of real libraries' kernels with llvm-cxxfilt's.
 
-    cargo build --release
-    python3 benchmarks/demangling.py torch-*.whl cupy_*.whl bitsandbytes-*.whl
+cargo build --release
+python3 benchmarks/demangling.py torch-*.whl cupy_*.whl bitsandbytes-*.whl
 """
 
 import argparse

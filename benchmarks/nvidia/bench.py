@@ -15,6 +15,8 @@ from pathlib import Path
 import exact
 import others
 import sampled
+import short
+import turns
 from harness import Bench
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -31,8 +33,11 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "opencl": others.opencl,
     "library": others.library,
     "own-profiler": sampled.own_profiler,
-    "overhead": sampled.overhead,
-    "modes-overhead": sampled.modes_overhead,
+    "hazards": short.hazards,
+    **{f"turns-{it}": functools.partial(turns.overhead, workload=it) for it in turns.WORKLOADS},
+    "turns-other-flags": turns.other_flags,
+    **{f"short-{it}": functools.partial(short.accuracy, program=it) for it in short.PROGRAMS},
+    "start-and-end": sampled.start_and_end,
     "probe-memory": sampled.probe_memory,
     "accuracy": sampled.accuracy,
     **{

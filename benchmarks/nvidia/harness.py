@@ -64,12 +64,23 @@ class Bench:
     def python(self, script: str, *args: object) -> list[str]:
         return [sys.executable, str(WORKLOADS / script), *map(str, args)]
 
-    def case(self, *args: object) -> list[str]:
-        binary = self.out / "cases"
+    def built(self, workload: str) -> str:
+        binary = self.out / workload
         if not binary.exists():
-            flags = ["-O2", "-lineinfo", "-arch=native"]
-            subprocess.run(["nvcc", *flags, WORKLOADS / "cases.cu", "-o", binary], check=True)
-        return [str(binary), *map(str, args)]
+            flags = ["-O2", "-g", "-lineinfo", "-arch=native"]
+            subprocess.run(["nvcc", *flags, WORKLOADS / f"{workload}.cu", "-o", binary], check=True)
+        return str(binary)
+
+    def case(self, *args: object) -> list[str]:
+        return [self.built("cases"), *map(str, args)]
+
+    def reference(self, name: str, command: Sequence[str], metrics: Sequence[str]) -> None:
+        """As `nsight`, unless the folder holds its table from an earlier run."""
+        table = self.out / f"{name}.ncu.csv"
+        if table.exists():
+            self.references[name] = read_nsight(table, metrics)
+        else:
+            self.nsight(name, command, metrics)
 
     def profile(self, name: str, command: Sequence[str], *flags: str) -> Run:
         profile = self.out / f"{name}.gputally"

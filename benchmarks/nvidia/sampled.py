@@ -1,9 +1,7 @@
-"""The default mode and light mode: overhead, accuracy and memory."""
+"""The default mode: accuracy, memory, and what it lets a program do."""
 
-import contextlib
 import statistics
 import time
-from subprocess import DEVNULL, PIPE, Popen
 
 from harness import GIB, MIB, TIME, WORKLOADS, Bench, Run, by_shape, compare, near, run
 
@@ -24,27 +22,17 @@ ROUNDS = 3
 
 
 def train_reference(bench: Bench) -> None:
-    if "train" not in bench.references:
-        bench.nsight("train", bench.python("train_step.py", "--steps", 1), ONE_PASS)
+    bench.reference("train", bench.python("train_step.py", "--steps", 1), ONE_PASS)
 
 
-def overhead(bench: Bench) -> None:
-    """Step time against native, in alternating runs, and the time and memory that are added."""
-    for title, flags, limit in [("eager", [], 1.15), ("graph", ["--graph"], 1.05)]:
-        command = bench.python("train_step.py", *flags)
-        native, profiled = [], []
-        for index in range(ROUNDS):
-            native.append(run(command))
-            profiled.append(bench.profile(f"{title}-default-{index}", command))
-        ours, theirs = step_ms(profiled), step_ms(native)
-        ratio = statistics.median(ours) / statistics.median(theirs)
-        measured = f"{ratio:.3f}x ({ours} ms against {theirs})"
-        bench.say(f"step time, {title}", measured, f"{limit}x", ratio <= limit)
-        added(bench, title, native, profiled)
-
-
-def step_ms(runs: list[Run]) -> list[float]:
-    return [round(done.printed()["step_s"] * 1e3, 2) for done in runs]
+def start_and_end(bench: Bench) -> None:
+    """The time outside the steps, and the memory, that gputally adds."""
+    command = bench.python("train_step.py")
+    native, profiled = [], []
+    for index in range(ROUNDS):
+        native.append(run(command))
+        profiled.append(bench.profile(f"default-{index}", command))
+    added(bench, "train_step", native, profiled)
 
 
 def added(bench: Bench, title: str, native: list[Run], profiled: list[Run]) -> None:
@@ -64,7 +52,7 @@ def accuracy(bench: Bench) -> None:
         done = bench.profile(f"accuracy-{title}", bench.python("train_step.py", *flags))
         if title == "graph":
             command = bench.python("train_step.py", "--graph", "--steps", 1)
-            bench.nsight("train-graph", command, ONE_PASS)
+            bench.reference("train-graph", command, ONE_PASS)
         reference = "train" if title == "eager" else "train-graph"
         compare(bench, f"train_step, {title}", done, reference, PORTABLE, (0.03, 0.1))
         occupancy_limits(bench, done, reference)
@@ -85,7 +73,7 @@ def occupancy_limits(bench: Bench, done: Run, reference: str) -> None:
 
 def other_program(bench: Bench, program: str) -> None:
     """A program that nothing was tuned on, against Nsight Compute in a single pass."""
-    bench.nsight(program, bench.python("models.py", program, "--steps", 1), ONE_PASS)
+    bench.reference(program, bench.python("models.py", program, "--steps", 1), ONE_PASS)
     done = bench.profile(program, bench.python("models.py", program))
     compare(bench, program, done, program, PORTABLE, (0.03, 0.1))
 
@@ -123,42 +111,6 @@ def probe_memory(bench: Bench) -> None:
     bench.say("memory of the probe beyond CUPTI's own", f"{extra} MiB", "64 MiB", extra <= 64)
 
 
-def modes_overhead(bench: Bench) -> None:
-    """Step time with each flag. The host's speed drifts, so processes take short turns."""
-    for flags, seconds in [(3 * ["", "--light"] + ["--nvtx"], 30), (["", "--instructions"], 10)]:
-        steps = in_turns(bench, flags, seconds)
-        native = statistics.mean(steps.pop(""))
-        for flag, each in steps.items():
-            ratio, target = statistics.mean(each) / native, "1.03x" if flag == "--light" else ""
-            measured = f"{ratio:.3f}x of {native * 1e3:.2f} ms, in {len(each)} turns"
-            bench.say(f"step time, {flag}", measured, target, not target or ratio <= 1.03)
-
-
-def in_turns(bench: Bench, flags: list[str], seconds: float) -> dict[str, list[float]]:
-    """The mean step of each turn, for a process under each flag. No flag is a native one."""
-    steps: dict[str, list[float]] = {flag: [] for flag in flags}
-    with contextlib.ExitStack() as stack:
-        turns = []
-        for index, flag in enumerate(flags):
-            profile = str(bench.out / f"turns-{index}.gputally")
-            command = [str(bench.gputally), "run", "-o", profile, flag, "--"] if flag else []
-            command += bench.python("in_turns.py")
-            process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, bufsize=0)
-            stack.enter_context(process)
-            assert process.stdin and process.stdout
-            turns.append((flag, process.stdin, process.stdout))
-        for _, _, answers in turns:
-            answers.readline()
-        end = time.perf_counter() + seconds
-        while time.perf_counter() < end:
-            for flag, requests, answers in turns:
-                # The first steps warm the processor's caches again.
-                requests.write(b"2\n14\n")
-                answers.readline()
-                steps[flag].append(float(answers.readline()))
-    return steps
-
-
 def ranges(bench: Bench) -> None:
     """The marked region, and NVTX ranges."""
     for case, kernel in [("ranges", "hot_loop"), ("graph", "copy_kernel")]:
@@ -178,10 +130,10 @@ def ranges(bench: Bench) -> None:
 
 
 def own_profiler(bench: Bench) -> None:
-    """A program that starts torch.profiler keeps working, and we say why we stopped."""
+    """A program that starts torch.profiler keeps working, and we count on."""
     done = bench.profile("own-profiler", bench.python("models.py", "own-profiler"))
-    met = "torch.profiler saw 7" in done.stdout and "profiler of its own" in done.stderr
-    bench.say("a program with its own profiler", done.stdout.strip(), "7, and a notice", met)
+    met = "torch.profiler saw 7" in done.stdout and done.row("add")["calls"] == 203
+    bench.say("a program with its own profiler", done.stdout.strip(), "7, and later calls", met)
 
 
 def killed(bench: Bench) -> None:

@@ -43,7 +43,7 @@ macro_rules! call {
     };
 }
 
-fn check(function: &str, code: u32) -> Result<()> {
+pub(crate) fn check(function: &str, code: u32) -> Result<()> {
     match code {
         0 => Ok(()),
         100 => Err(Error::new("the CUDA driver sees no GPU")
@@ -64,6 +64,16 @@ impl Driver {
             })
         });
         loaded.as_ref().map_err(Clone::clone)
+    }
+
+    /// One of its functions.
+    ///
+    /// # Safety
+    /// `F` is that function's type.
+    pub(crate) unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        // SAFETY: by the contract; the library stays loaded.
+        let found = unsafe { self.0.get::<F>(name.as_bytes()) };
+        found.map(|it| *it).map_err(|_| Error::new(format!("the CUDA driver has no {name}")))
     }
 
     /// Loads and initialises the driver. Not for use inside `cuInit`.

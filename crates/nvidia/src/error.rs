@@ -21,7 +21,8 @@ const OUT_OF_MEMORY: u32 = 8;
 const NO_OLDER_PROFILER: u32 = 38;
 
 impl Error {
-    pub(crate) fn new(cause: impl Into<String>) -> Self {
+    /// A cause with no known fix.
+    pub fn new(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), fix: None, code: None }
     }
 

@@ -4,6 +4,7 @@
 
 mod catalog;
 mod clock;
+pub mod cuda;
 pub mod cupti;
 mod driver;
 mod error;

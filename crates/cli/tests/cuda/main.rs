@@ -3,77 +3,30 @@
 
 #![cfg(target_os = "linux")]
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+mod hooks;
+mod profiled;
+
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use serde_json::{Value, json};
+use serde_json::json;
+
+use profiled::{Profiled, compile};
 
 static SIMULATED: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("simulated-cuda");
-    std::fs::create_dir_all(folder.join("bare")).unwrap();
-    for flags in [
+    let builds = [
         "-DDRIVER -shared -o libcuda.so.1",
         "-DDRIVER -shared -o bare/libcuda.so.1",
         "-DBARE -o bare/program -Lbare -l:libcuda.so.1",
         "-DCUPTI -shared -o libcupti.so.13",
         "-o program -L. -l:libcuda.so.1 -l:libcupti.so.13",
-    ] {
-        let includes =
-            ["13.0", "cuda"].map(|it| gputally_testkit::tool(&format!("cupti/{it}/include")));
-        let mut compiler = Command::new("cc");
-        compiler.current_dir(&folder).args(includes.map(|it| format!("-I{}", it.display())));
-        compiler.args([
-            "-w",
-            "-fPIC",
-            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda/simulated.c"),
-        ]);
-        assert!(compiler.args(flags.split(' ')).status().unwrap().success());
-    }
-    folder
+    ];
+    compile("simulated-cuda", &builds.map(|flags| ("simulated.c", flags)))
 });
 
-struct Run {
-    status: Option<i32>,
-    stdout: String,
-    stderr: String,
-    report: Value,
-}
-
 /// Profiles a shell command, in which `./program` is the simulated one.
-fn run(flags: &[&str], variables: &[(&str, &str)], script: &str) -> Run {
-    let folder = tempfile::tempdir().unwrap();
-    let profile = folder.path().join("cuda.gputally");
-    let gputally = || Command::new(env!("CARGO_BIN_EXE_gputally"));
-    let mut command = gputally();
-    command.current_dir(&*SIMULATED).env("LD_LIBRARY_PATH", &*SIMULATED);
-    command
-        .env("GPUTALLY_CUPTI", &*SIMULATED)
-        .env("COUNTERS_ERROR", "35")
-        .envs(variables.iter().copied());
-    let output =
-        command.arg("run").args(flags).arg("-o").arg(&profile).args(["--", "sh", "-c", script]);
-    let output = output.output().unwrap();
-    let report = gputally().args(["report", "--format", "json"]).arg(&profile).output().unwrap();
-    Run {
-        status: output.status.code(),
-        stdout: String::from_utf8(output.stdout).unwrap(),
-        stderr: String::from_utf8(output.stderr).unwrap(),
-        report: serde_json::from_slice(&report.stdout).unwrap_or_default(),
-    }
-}
-
-impl Run {
-    fn rows(&self, kind: &str) -> Vec<&Value> {
-        self.report["rows"].as_array().unwrap().iter().filter(|row| row["kind"] == kind).collect()
-    }
-
-    fn assert_ran_and_said(&self, words: &[&str]) {
-        assert!(self.status == Some(0) && self.stdout.ends_with("done\n"), "{}", self.stderr);
-        let said = self.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
-        assert!(words.iter().all(|words| said.contains(words)), "{}", self.stderr);
-        assert!(!said.contains("cut off"), "{}", self.stderr);
-    }
+fn run(flags: &[&str], variables: &[(&str, &str)], script: &str) -> Profiled {
+    Profiled::of(&SIMULATED, flags, variables, script)
 }
 
 #[test]
@@ -163,14 +116,6 @@ fn a_profiler_that_starts_later_gets_its_records_and_ours_until_then_are_kept() 
 fn a_killed_program_keeps_what_ran_a_second_before() {
     let run = run(&[], &[], "exec ./program killed");
     assert_eq!((run.status, &run.rows("kernel")[0]["calls"]), (None, &json!(3)));
-}
-
-#[test]
-fn light_mode_says_that_its_figures_are_estimates() {
-    let run = run(&["--light"], &[], "./program 0");
-    let kernel = run.rows("kernel")[0];
-    assert_eq!((&kernel["calls"], &kernel["calls_estimated"]), (&json!(3), &json!(true)));
-    assert!(kernel["quality"]["time_ns"].as_str().unwrap().starts_with("sampled"));
 }
 
 #[test]

@@ -6,6 +6,7 @@
 use std::ffi::{c_char, c_void};
 use std::mem::offset_of;
 
+use crate::cuda::{Graph, Node};
 use crate::driver::Context;
 
 /// A block that one function takes.
@@ -341,16 +342,20 @@ structs! {
     }
     CopyRecord: CUpti_ActivityMemcpy5 {
         kind: u32, copyKind: u8, srcKind: u8, dstKind: u8, flags: u8, bytes: u64, start: u64,
-        end: u64, deviceId: u32, contextId: u32, streamId: u32, correlationId: u32
+        end: u64, deviceId: u32, contextId: u32, streamId: u32, correlationId: u32,
+        runtimeCorrelationId: u32, pad: u32, reserved0: Object, graphNodeId: u64, graphId: u32,
+        channelID: u32, channelType: u32
     }
     PeerCopyRecord: CUpti_ActivityMemcpyPtoP4 {
         kind: u32, copyKind: u8, srcKind: u8, dstKind: u8, flags: u8, bytes: u64, start: u64,
         end: u64, deviceId: u32, contextId: u32, streamId: u32, srcDeviceId: u32, srcContextId: u32,
-        dstDeviceId: u32, dstContextId: u32, correlationId: u32
+        dstDeviceId: u32, dstContextId: u32, correlationId: u32, reserved0: Object,
+        graphNodeId: u64
     }
     FillRecord: CUpti_ActivityMemset4 {
         kind: u32, value: u32, bytes: u64, start: u64, end: u64, deviceId: u32, contextId: u32,
-        streamId: u32, correlationId: u32
+        streamId: u32, correlationId: u32, flags: u16, memoryKind: u16, pad: u32, reserved0: Object,
+        graphNodeId: u64
     }
 
     CallData: CUpti_CallbackData {
@@ -360,6 +365,9 @@ structs! {
     }
     ResourceData: CUpti_ResourceData {
         context: Context, resourceHandle: Object, resourceDescriptor: *const ModuleData
+    }
+    GraphData: CUpti_GraphData {
+        graph: Graph, originalGraph: Graph, node: Node, originalNode: Node
     }
     ModuleData: CUpti_ModuleResourceData { moduleId: u32, cubinSize: usize, pCubin: In }
 }

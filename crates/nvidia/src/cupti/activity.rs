@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::{Cupti, abi, c_text, call};
 use crate::Result;
+use crate::cuda::Route;
 
 const COPY: u32 = 1;
 const FILL: u32 = 2;
@@ -15,7 +16,8 @@ const DEVICE: u32 = 8;
 const KERNEL: u32 = 10;
 const PEER_COPY: u32 = 22;
 
-const FILL_NAME: &str = "memset";
+/// `CUPTI_API_VERSION` of 12.8, which brought batches of copies.
+const COUNTS_COPIES_FROM: u32 = 26;
 
 /// CUPTI keeps a buffer until it is full or all of its work is done, so a busy GPU with few
 /// launches needs small buffers, and one with many needs large ones.
@@ -47,6 +49,8 @@ pub struct Activity<'a> {
     pub stream: u32,
     /// The id of the call that launched it.
     pub correlation: u32,
+    /// The id of its node, if it is a graph's.
+    pub node: Option<u64>,
     /// Its start and end, if it was timed.
     pub span: Option<(u64, u64)>,
 }
@@ -56,12 +60,12 @@ pub struct Activity<'a> {
 pub enum What<'a> {
     /// A kernel.
     Kernel(Kernel<'a>),
-    /// A copy or a fill, by its name and size.
-    Copy(&'static str, u64),
+    /// Copies or a fill: which way, their bytes, and how many copies of a batch were done as one.
+    Copy(Route, u64, u64),
 }
 
 /// A kernel's launch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 #[expect(missing_docs, reason = "CUDA's own terms")]
 pub struct Kernel<'a> {
     pub symbol: &'a CStr,
@@ -72,7 +76,6 @@ pub struct Kernel<'a> {
     pub dynamic_shared_bytes: u32,
     pub shared_pool_bytes: u32,
     pub local_bytes: u32,
-    pub in_graph: bool,
 }
 
 /// This process's trace.
@@ -141,6 +144,7 @@ impl Trace {
         // SAFETY: as in cupti_activity.h.
         let next = unsafe { self.0.library.get::<Next>(b"cuptiActivityGetNextRecord\0") };
         let next = next.map_err(|error| crate::Error::new(error.to_string()))?;
+        let counts_copies = self.0.version()? >= COUNTS_COPIES_FROM;
         let empty = Backlog { buffers: Vec::new(), bytes: 0 };
         let buffers = std::mem::replace(&mut *BACKLOG.lock(), empty).buffers;
         for (buffer, valid) in &buffers {
@@ -148,7 +152,7 @@ impl Trace {
             // SAFETY: CUPTI filled these bytes, and points `record` at a whole one of its records.
             unsafe {
                 while next(buffer.as_ptr().cast(), *valid, &mut record) == 0 {
-                    activity(record).into_iter().for_each(&mut visit);
+                    activity(record, counts_copies).into_iter().for_each(&mut visit);
                 }
             }
         }
@@ -215,14 +219,16 @@ unsafe extern "C" fn complete(_: *mut c_void, _: u32, buffer: *mut u8, size: usi
 /// Later releases only add fields to these records.
 ///
 /// # Safety
-/// `record` is a whole activity record, which outlives `'a` as its name does.
-unsafe fn activity<'a>(record: *const u32) -> Option<Activity<'a>> {
+/// `record` is a whole activity record, which outlives `'a` as its name does. With
+/// `counts_copies`, a copy's record is followed by `copyCount`.
+unsafe fn activity<'a>(record: *const u32, counts_copies: bool) -> Option<Activity<'a>> {
     macro_rules! read {
         ($layout:ty, |$r:ident| $what:expr) => {{
             let $r = &*record.cast::<$layout>();
             let span = ($r.start != 0 && $r.end >= $r.start).then_some(($r.start, $r.end));
             let (gpu, stream, correlation) = ($r.deviceId, $r.streamId, $r.correlationId);
-            Some(Activity { what: $what, gpu, stream, correlation, span })
+            let node = Some($r.graphNodeId).filter(|id| *id != 0);
+            Some(Activity { what: $what, gpu, stream, correlation, node, span })
         }};
     }
     // SAFETY: by the contract; the first word says which record it is.
@@ -237,29 +243,27 @@ unsafe fn activity<'a>(record: *const u32) -> Option<Activity<'a>> {
                 dynamic_shared_bytes: r.dynamicSharedMemory,
                 shared_pool_bytes: r.sharedMemoryExecuted,
                 local_bytes: r.localMemoryPerThread,
-                in_graph: r.graphNodeId != 0,
             })),
-            COPY => read!(abi::CopyRecord, |r| What::Copy(copy_name(r.copyKind), r.bytes)),
-            PEER_COPY => read!(abi::PeerCopyRecord, |r| What::Copy(copy_name(r.copyKind), r.bytes)),
-            FILL => read!(abi::FillRecord, |r| What::Copy(FILL_NAME, r.bytes)),
+            COPY => read!(abi::CopyRecord, |r| {
+                let count =
+                    if counts_copies { *record.cast::<abi::CopyRecord>().add(1).cast() } else { 1 };
+                What::Copy(route(r.copyKind), r.bytes, count)
+            }),
+            PEER_COPY => read!(abi::PeerCopyRecord, |r| What::Copy(route(r.copyKind), r.bytes, 1)),
+            FILL => read!(abi::FillRecord, |r| What::Copy(Route::Fill, r.bytes, 1)),
             _ => None,
         }
     }
 }
 
-/// Every name that a copy or a fill can get, some more than once.
-pub fn copy_names() -> impl Iterator<Item = &'static str> {
-    (0..=u8::MAX).map(copy_name).chain([FILL_NAME])
-}
-
 /// By `CUpti_ActivityMemcpyKind`, in which arrays count as device memory.
-fn copy_name(kind: u8) -> &'static str {
+fn route(kind: u8) -> Route {
     match kind {
-        1 | 3 => "memcpy host to device",
-        2 | 4 => "memcpy device to host",
-        5..=8 => "memcpy device to device",
-        9 => "memcpy host to host",
-        10 => "memcpy to peer",
-        _ => "memcpy",
+        1 | 3 => Route::HostToDevice,
+        2 | 4 => Route::DeviceToHost,
+        5..=8 => Route::WithinDevice,
+        9 => Route::WithinHost,
+        10 => Route::ToPeer,
+        _ => Route::Unknown,
     }
 }

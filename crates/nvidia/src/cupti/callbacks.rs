@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 use super::{Cupti, abi, c_text, call, text};
 use crate::Result;
+use crate::cuda::{Graph, Node};
 use crate::driver::Context;
 
 const DRIVER: u32 = 1;
@@ -23,6 +24,7 @@ const CONTEXT_CREATED: u32 = 1;
 const CONTEXT_ENDING: u32 = 2;
 const MODULE_LOADED: u32 = 6;
 const MODULE_UNLOADING: u32 = 7;
+const NODE_CLONED: u32 = 20;
 
 /// Groups of [`Event`]s that can be asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,13 +39,15 @@ pub enum Topic {
     Contexts,
     /// The loading and unloading of modules.
     Modules,
+    /// The copying of graphs' nodes, which instantiating does too.
+    Nodes,
 }
 
 /// What the program is doing, on the thread that does it.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
     /// It is about to launch a kernel.
-    Launching(Launch<'a>),
+    Launching(KernelCall<'a>),
     /// It is about to launch a graph, in the call with this correlation id.
     LaunchingGraph(u32),
     /// It is about to make some other call, with this correlation id.
@@ -64,12 +68,14 @@ pub enum Event<'a> {
     ModuleLoaded(&'a [u8]),
     /// It is about to unload a module from this context.
     ModuleUnloading(Context),
+    /// A node of this graph has been copied: the original, and the copy.
+    NodeCloned(Graph, Node, Node),
 }
 
 /// A kernel that is about to be launched.
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "CUDA's own terms")]
-pub struct Launch<'a> {
+pub struct KernelCall<'a> {
     pub context: Context,
     pub correlation: u32,
     pub symbol: &'a CStr,
@@ -80,9 +86,31 @@ pub struct Launch<'a> {
 /// Gets each event. It must not unwind.
 pub type Listener = fn(Event<'_>);
 
-/// Sends `listener` the events of these topics, for the rest of the process. With no topics it only
-/// checks that no other profiler is at work, and leaves the place free for one.
-pub fn subscribe(cupti: &Cupti, topics: &[Topic], listener: Listener) -> Result<()> {
+/// The process's one place as CUPTI's subscriber.
+pub struct Subscription(&'static Cupti, usize);
+
+impl Subscription {
+    /// Leaves the place free for another profiler.
+    pub fn end(self) -> Result<()> {
+        // SAFETY: as in cupti_callbacks.h.
+        unsafe { call!(self.0, "cuptiUnsubscribe", self.1 => usize) }
+    }
+}
+
+/// The id by which activities know a node.
+pub fn node_id(cupti: &Cupti, node: Node) -> Result<u64> {
+    let mut id = 0;
+    // SAFETY: as in cupti_activity.h.
+    unsafe { call!(cupti, "cuptiGetGraphNodeId", node => Node, &mut id => *mut u64) }.map(|()| id)
+}
+
+/// Sends `listener` the events of these topics. With no topics it only checks that no other
+/// profiler is at work, and leaves the place free for one.
+pub fn subscribe(
+    cupti: &'static Cupti,
+    topics: &[Topic],
+    listener: Listener,
+) -> Result<Option<Subscription>> {
     type Callback = unsafe extern "C" fn(*const c_void, u32, u32, *const c_void);
     let mut subscriber = 0;
     // SAFETY: as in cupti_callbacks.h; the user data comes back to `dispatch` as it is.
@@ -90,7 +118,7 @@ pub fn subscribe(cupti: &Cupti, topics: &[Topic], listener: Listener) -> Result<
         call!(cupti, "cuptiSubscribe", &mut subscriber => *mut usize, dispatch => Callback,
             listener as *const c_void => *const c_void)?;
         if topics.is_empty() {
-            return call!(cupti, "cuptiUnsubscribe", subscriber => usize);
+            return Subscription(cupti, subscriber).end().map(|()| None);
         }
         if topics.contains(&Topic::AllWork) {
             call!(cupti, "cuptiEnableDomain", 1 => u32, subscriber => usize, DRIVER => u32)?;
@@ -104,7 +132,7 @@ pub fn subscribe(cupti: &Cupti, topics: &[Topic], listener: Listener) -> Result<
                 1 => u32, subscriber => usize, domain => u32, id => u32)?;
         }
     }
-    Ok(())
+    Ok(Some(Subscription(cupti, subscriber)))
 }
 
 /// The driver's functions that give the GPU nothing to do. Programs call these far more often.
@@ -131,6 +159,7 @@ fn callback_ids(topic: Topic) -> impl Iterator<Item = (u32, u32)> {
         Topic::Marks => (DRIVER, vec![PROFILER_START, PROFILER_STOP]),
         Topic::Contexts => (RESOURCE, vec![CONTEXT_CREATED, CONTEXT_ENDING]),
         Topic::Modules => (RESOURCE, vec![MODULE_LOADED, MODULE_UNLOADING]),
+        Topic::Nodes => (RESOURCE, vec![NODE_CLONED]),
     };
     ids.into_iter().map(move |id| (domain, id))
 }
@@ -174,7 +203,7 @@ unsafe fn driver_event(id: u32, call: &abi::CallData) -> Option<Event<'_>> {
 
 /// # Safety
 /// `call` is CUPTI's data for a launch function with this id.
-unsafe fn launch(id: u32, call: &abi::CallData) -> Option<Launch<'_>> {
+unsafe fn launch(id: u32, call: &abi::CallData) -> Option<KernelCall<'_>> {
     type Sizes = [[u32; 3]; 2];
     // SAFETY: the sizes follow the function's handle, or begin the `CUlaunchConfig` whose address
     // comes first.
@@ -183,7 +212,7 @@ unsafe fn launch(id: u32, call: &abi::CallData) -> Option<Launch<'_>> {
         let sizes = if LAUNCH_EX.contains(&id) { *first } else { first.add(1).cast() };
         (c_text(call.symbolName), *sizes.as_ref()?)
     };
-    Some(Launch { context: call.context, correlation: call.correlationId, symbol, grid, block })
+    Some(KernelCall { context: call.context, correlation: call.correlationId, symbol, grid, block })
 }
 
 /// # Safety
@@ -193,6 +222,11 @@ unsafe fn resource_event(id: u32, data: &abi::ResourceData) -> Option<Event<'_>>
         CONTEXT_CREATED => Some(Event::ContextCreated(data.context)),
         CONTEXT_ENDING => Some(Event::ContextEnding(data.context)),
         MODULE_UNLOADING => Some(Event::ModuleUnloading(data.context)),
+        NODE_CLONED => {
+            // SAFETY: by the contract.
+            let data = unsafe { data.resourceDescriptor.cast::<abi::GraphData>().as_ref() }?;
+            Some(Event::NodeCloned(data.originalGraph, data.originalNode, data.node))
+        }
         // SAFETY: by the contract; the cubin is live for the callback.
         MODULE_LOADED => unsafe {
             let module =

@@ -1,80 +1,80 @@
 //! Declares each GPU once the program uses it, which is the launcher's sign to sample it.
 
-use gputally_nvidia::{Driver, Gpu};
-use gputally_spool::{Api, Device, DeviceId, Record, Unavailable};
+use std::sync::{Once, OnceLock};
+
+use gputally_nvidia::{Driver, Gpu, Result};
+use gputally_spool::{Api, Device, DeviceId, Mode, Record, Unavailable};
 
 use crate::guest::Recorder;
 
 pub struct Devices {
     driver: &'static Driver,
-    spool: &'static Recorder,
-    /// Each with whether it is declared. Read early, as the driver may be gone at exit.
-    gpus: Vec<(Gpu, bool)>,
-    /// Why this mode has no counters, if it has none.
-    no_counters: Option<&'static str>,
+    recorder: &'static Recorder,
+    /// Each with its declaration. Read early, as the driver may be gone at exit.
+    gpus: OnceLock<Vec<(Gpu, Once)>>,
 }
 
 impl Devices {
-    pub fn new(
-        driver: &'static Driver,
-        spool: &'static Recorder,
-        no_counters: Option<&'static str>,
-    ) -> Self {
-        Self { driver, spool, gpus: Vec::new(), no_counters }
+    pub fn new(recorder: &'static Recorder) -> Result<Self> {
+        Ok(Self { driver: Driver::load()?, recorder, gpus: OnceLock::new() })
     }
 
     /// Declares the GPUs that have a context by now.
-    pub fn poll(&mut self) {
-        for index in 0..self.all().len() as u32 {
-            if !self.gpus[index as usize].1 && self.driver.is_in_use(index) {
-                self.declare(index);
+    pub fn poll(&self) {
+        for (gpu, declared) in self.all() {
+            if !declared.is_completed() && self.driver.is_in_use(gpu.index) {
+                self.declare(gpu.index);
             }
         }
     }
 
     pub fn driver_has_started(&self) -> bool {
-        !self.gpus.is_empty()
+        self.gpus.get().is_some()
     }
 
     pub fn any_in_use(&self) -> bool {
-        self.gpus.iter().any(|(_, declared)| *declared)
+        self.gpus.get().into_iter().flatten().any(|(_, declared)| declared.is_completed())
     }
 
     /// The GPU with this ordinal, which is its id in the spool.
-    pub fn declare(&mut self, index: u32) -> Option<&Gpu> {
-        self.all();
-        let (gpu, declared) = self.gpus.get_mut(index as usize)?;
-        if !std::mem::replace(declared, true) {
-            let (major, minor) = self.driver.version().unwrap_or_default();
-            self.spool.send(Record::Device(Box::new(Device {
-                id: DeviceId(index),
-                api: Api::Cuda,
-                name: gpu.name.clone(),
-                uuid: Some(gpu.uuid),
-                vendor_id: gputally_core::vendor::NVIDIA,
-                arch: Some(gpu.arch.clone()),
-                driver: format!("CUDA {major}.{minor}"),
-                units: Some(gpu.sms),
-                clock_hz: gpu.clock_hz,
-                peak_dram_bytes_per_s: gpu.peak_dram_bytes_per_s,
-            })));
-            if let Some(reason) = self.no_counters {
-                self.spool.send_all(unavailable(
-                    index,
-                    gputally_nvidia::default_counters(),
-                    reason,
-                ));
-            }
-        }
+    pub fn declare(&self, index: u32) -> Option<&Gpu> {
+        let (gpu, declared) = self.all().get(index as usize)?;
+        declared.call_once(|| self.send(gpu));
         Some(gpu)
     }
 
-    fn all(&mut self) -> &[(Gpu, bool)] {
-        if self.gpus.is_empty() {
-            let gpus = self.driver.gpus().unwrap_or_default();
-            self.gpus = gpus.into_iter().map(|gpu| (gpu, false)).collect();
+    fn send(&self, gpu: &Gpu) {
+        let (major, minor) = self.driver.version().unwrap_or_default();
+        self.recorder.send(Record::Device(Box::new(Device {
+            id: DeviceId(gpu.index),
+            api: Api::Cuda,
+            name: gpu.name.clone(),
+            uuid: Some(gpu.uuid),
+            vendor_id: gputally_core::vendor::NVIDIA,
+            arch: Some(gpu.arch.clone()),
+            driver: format!("CUDA {major}.{minor}"),
+            units: Some(gpu.sms),
+            clock_hz: gpu.clock_hz,
+            peak_dram_bytes_per_s: gpu.peak_dram_bytes_per_s,
+        })));
+        let no_counters = match self.recorder.settings().mode {
+            Mode::Light => "--light keeps only times",
+            Mode::Instructions => "--instructions has the counters to itself",
+            Mode::Sampled | Mode::Exact => return,
+        };
+        self.recorder.send_all(unavailable(
+            gpu.index,
+            gputally_nvidia::default_counters(),
+            no_counters,
+        ));
+    }
+
+    /// None until the driver has started.
+    fn all(&self) -> &[(Gpu, Once)] {
+        if let Some(Ok(gpus)) = self.gpus.get().is_none().then(|| self.driver.gpus()) {
+            _ = self.gpus.set(gpus.into_iter().map(|gpu| (gpu, Once::new())).collect());
         }
-        &self.gpus
+        self.gpus.get().map_or(&[], Vec::as_slice)
     }
 }
 

@@ -19,7 +19,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Instructions {
     cupti: &'static Cupti,
-    spool: &'static Recorder,
+    recorder: &'static Recorder,
     /// Whether only a marked region is sampled, and whether the program is inside it.
     on_demand: bool,
     marked: AtomicBool,
@@ -36,11 +36,11 @@ struct Sampling {
 }
 
 impl Instructions {
-    pub fn new(cupti: &'static Cupti, spool: &'static Recorder, on_demand: bool) -> Self {
+    pub fn new(cupti: &'static Cupti, recorder: &'static Recorder, on_demand: bool) -> Self {
         let (read, written) = (Instant::now(), Instant::now());
         let sampling = Sampling { samplers: Vec::new(), hits: Hits::default(), read, written };
         let (sampling, lines) = (Mutex::new(sampling), Mutex::new(LineTables::new(cupti)));
-        Self { cupti, spool, on_demand, marked: AtomicBool::new(false), sampling, lines }
+        Self { cupti, recorder, on_demand, marked: AtomicBool::new(false), sampling, lines }
     }
 
     pub fn note(&self, event: Event<'_>) {
@@ -51,7 +51,7 @@ impl Instructions {
                 let sampler = PcSampler::open(self.cupti, context, period, bytes, self.on_demand)?;
                 let started = if self.marked.load(Relaxed) { sampler.start() } else { Ok(()) };
                 sampling.samplers.push((context, sampler));
-                self.spool.exit_before_drivers();
+                self.recorder.exit_before_drivers();
                 started
             }),
             Event::ContextEnding(context) => {
@@ -91,7 +91,7 @@ impl Instructions {
         let Some(mut sampling) = self.sampling.try_lock_for(LOCK_PATIENCE) else { return };
         if let Err(error) = work(&mut sampling) {
             sampling.samplers.clear();
-            self.spool.notice(notice("instructions are not sampled", &error));
+            self.recorder.notice(notice("instructions are not sampled", &error));
         }
     }
 
@@ -100,7 +100,7 @@ impl Instructions {
         let Hits { places, overflowed, .. } = std::mem::take(&mut sampling.hits);
         let mut lines = self.lines.lock();
         for (place, stalls) in places.into_iter().filter(|(_, stalls)| !stalls.is_empty()) {
-            self.spool.send(Record::Instruction(Box::new(Instruction {
+            self.recorder.send(Record::Instruction(Box::new(Instruction {
                 source: lines.source(&place),
                 symbol: place.symbol.to_string(),
                 offset: place.offset,
@@ -112,7 +112,7 @@ impl Instructions {
         }
         if overflowed {
             let cause = "some instruction samples were lost, as the hardware's buffer was full";
-            self.spool.notice(Notice::without_fix(cause));
+            self.recorder.notice(Notice::without_fix(cause));
         }
     }
 }

@@ -1,84 +1,116 @@
-//! The CUDA injection: the driver loads it within `cuInit`, and it traces through CUPTI.
+//! The CUDA probe. The driver starts it within `cuInit`.
+//!
+//! Our [`hook`]s tell of the program's calls. Its work is timed by [`bracketed`], which is cheap, or
+//! by CUPTI in [`traced`], which takes over for good where the former cannot follow.
 
+mod bracketed;
+mod calls;
 mod devices;
 mod exact;
+mod hook;
 mod instructions;
-mod light;
 mod listener;
+mod memory;
 mod nvtx;
-mod overlap;
+mod origins;
 mod scopes;
+mod traced;
 mod tracer;
+mod works;
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Once, OnceLock};
 use std::time::{Duration, Instant};
 
-use gputally_nvidia::cupti::activity::Trace;
-use gputally_nvidia::cupti::{Cupti, callbacks};
+use gputally_nvidia::cupti::Cupti;
 use gputally_nvidia::{Error, Result};
-use gputally_spool::{Api, Mode, Notice, handover};
-use parking_lot::Mutex;
+use gputally_spool::{Api, GapCause, Mode, Notice, Record, TraceSource, handover, now_ns};
+use parking_lot::RwLock;
 
 use crate::guest::{self, Recorder, Run};
-use exact::Exact;
-use instructions::Instructions;
-use light::Windows;
-use tracer::Tracer;
+use bracketed::Bracketed;
+pub use hook::lookup_for;
+use memory::Memory;
+use origins::Origins;
+use traced::Traced;
+use works::Works;
 
 /// The longest that the program's start is held for the launcher's sampler.
 const SAMPLER_PATIENCE: Duration = Duration::from_secs(2);
+/// The longest that CUPTI waits for other threads' launches to return, before it takes over.
+const HANDOVER_PATIENCE: Duration = Duration::from_millis(100);
 
 static PROBE: OnceLock<Probe> = OnceLock::new();
 
 struct Probe {
     run: &'static Run,
-    spool: &'static Recorder,
-    state: Mutex<State>,
-    instructions: Option<Instructions>,
-}
-
-struct State {
-    tracer: Tracer,
-    windows: Option<Windows>,
-    exact: Option<Exact>,
+    recorder: &'static Recorder,
+    works: &'static Works,
+    origins: Origins,
+    memory: Memory,
+    bracketed: Option<Bracketed>,
+    /// Set when CUPTI is first needed.
+    traced: OnceLock<Result<Traced>>,
+    handing_over: RwLock<()>,
+    has_own_profiler: AtomicBool,
     /// Whether the program has called `cudaProfilerStart`.
-    has_marked: bool,
+    has_marked: AtomicBool,
+    has_missed_work: AtomicBool,
 }
 
 /// The driver's entry point. It must not call back into the driver.
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjection() -> i32 {
-    static ONCE: std::sync::Once = std::sync::Once::new();
+    static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        if let Some((run, spool)) = guest::run().zip(Recorder::open(Api::Cuda)) {
-            spool.guard(|| start(run, spool).unwrap_or_else(|error| give_up(spool, &error)));
+        let Some((run, recorder)) = guest::run().zip(Recorder::open(Api::Cuda)) else { return };
+        if let Some(Err(error)) = hook::unhooked(|| recorder.guard(|| start(run, recorder))) {
+            recorder.turn_off(notice("CUDA work was not traced", &error));
         }
     });
     1
 }
 
-fn start(run: &'static Run, spool: &'static Recorder) -> Result<()> {
-    let settings = &run.settings;
-    let cupti = Cupti::find(&settings.cupti)?;
-    let _ =
-        std::fs::write(run.folder.join(handover::CUPTI_PATH), cupti.path().display().to_string());
-    callbacks::subscribe(cupti, &listener::topics(settings), listener::listen)?;
-    let is_exact = settings.mode == Mode::Exact;
-    let mut tracer = Tracer::new(Trace::open(cupti, is_exact)?, spool, settings)?;
-    tracer.set_marked(!settings.marked_region)?;
-    let state = State {
-        tracer,
-        windows: (settings.mode == Mode::Light).then(Windows::new),
-        exact: is_exact.then(|| Exact::new(cupti, run, spool)),
-        has_marked: false,
+fn start(run: &'static Run, recorder: &'static Recorder) -> Result<()> {
+    let (settings, works) = (&run.settings, &*Box::leak(Box::new(Works::new(recorder)?)));
+    let has_budget = matches!(settings.mode, Mode::Sampled | Mode::Light) && !settings.trace_all;
+    let (bracketed, unfit) = match has_budget.then(|| brackets(recorder, works)) {
+        Some(Err(why)) => (None, Some(why)),
+        bracketed => (bracketed.and_then(Result::ok), None),
     };
-    let instructions = (settings.mode == Mode::Instructions)
-        .then(|| Instructions::new(cupti, spool, settings.marked_region));
-    let probe = PROBE.get_or_init(|| Probe { run, spool, state: Mutex::new(state), instructions });
-    spool.on_tick(|| probe.check(probe.tick()));
-    spool.on_exit(|| probe.check(probe.finish()));
+    let (origins, memory, traced, handing_over) = Default::default();
+    let (has_own_profiler, has_marked, has_missed_work) = Default::default();
+    #[rustfmt::skip]
+    let probe = PROBE.get_or_init(|| Probe {
+        run, recorder, works, origins, memory, bracketed, traced, handing_over, has_own_profiler,
+        has_marked, has_missed_work,
+    });
+    if probe.bracketed.is_some() {
+        recorder.send(Record::TraceSource(TraceSource::Bracketed));
+        // For the sampler, where the launcher has found none.
+        Cupti::find(&[]).into_iter().for_each(|cupti| tell_of(cupti, run));
+    } else {
+        probe.start_tracing(unfit.as_ref()).as_ref().map_err(Clone::clone)?;
+    }
+    recorder.on_tick(|| probe.run_unhooked(Probe::tick));
+    recorder.on_flush(|| probe.run_unhooked(Probe::settle));
+    recorder.on_exit(|| probe.run_unhooked(Probe::finish));
     wait_for_sampler(run);
     Ok(())
+}
+
+fn brackets(recorder: &'static Recorder, works: &'static Works) -> Result<Bracketed> {
+    let bracketed = Bracketed::new(recorder, works)?;
+    if !hook::is_in_place() {
+        return Err(Error::from("its calls bypass gputally's hooks, so they have no lines either")
+            .with_fix("leave gputally's entry in LD_PRELOAD, and link the program dynamically"));
+    }
+    Ok(bracketed)
+}
+
+fn tell_of(cupti: &Cupti, run: &Run) {
+    let (file, path) = (run.folder.join(handover::CUPTI_PATH), cupti.path().display().to_string());
+    let _ = gputally_spool::apart(move || std::fs::write(file, path));
 }
 
 fn wait_for_sampler(run: &Run) {
@@ -92,58 +124,118 @@ fn notice(what: &str, error: &Error) -> Notice {
     Notice { cause: format!("{what}: {}", error.cause), fix: error.fix.clone() }
 }
 
-fn give_up(spool: &Recorder, error: &Error) {
-    spool.turn_off(notice("CUDA work was not traced", error));
+/// Which source times the work.
+impl Probe {
+    fn traced(&self) -> Option<&Traced> {
+        self.traced.get()?.as_ref().ok()
+    }
+
+    fn bracketing(&self) -> Option<&Bracketed> {
+        self.bracketed.as_ref().filter(|_| self.traced().is_none())
+    }
+
+    /// Has CUPTI time all further work, if it can.
+    fn hand_over(&'static self, why: &Error) -> Option<&'static Traced> {
+        let is_first = self.traced.get().is_none();
+        let _alone = is_first.then(|| self.handing_over.try_write_for(HANDOVER_PATIENCE));
+        self.start_tracing(Some(why)).as_ref().ok()
+    }
+
+    fn start_tracing(&'static self, why: Option<&Error>) -> &'static Result<Traced> {
+        self.traced.get_or_init(|| {
+            if self.has_own_profiler.load(Relaxed) {
+                return Err(tracer::taken_over());
+            }
+            let traced = Traced::start(self)?;
+            self.recorder.send(Record::TraceSource(TraceSource::Instrumented));
+            let what = "a process was traced through CUPTI, which slows it more";
+            why.into_iter().for_each(|why| self.recorder.notice(notice(what, why)));
+            Ok(traced)
+        })
+    }
+
+    /// Lets the program's own profiler have CUPTI.
+    fn make_way(&self) {
+        self.has_own_profiler.store(true, Relaxed);
+        let traced = self.traced().filter(|_| hook::is_in_place());
+        traced.into_iter().for_each(|traced| self.check(traced.make_way()));
+    }
+
+    fn missed_work(&self, why: &Error) {
+        if self.recorder.gate().is_open() && !self.has_missed_work.swap(true, Relaxed) {
+            self.recorder.gap(GapCause::UntracedWork, now_ns(), None, None);
+            self.recorder.notice(notice("some of a process's CUDA work was not counted", why));
+            if let Some(Err(error)) = self.traced.get() {
+                self.recorder.notice(notice("CUPTI could not trace it either", error));
+            }
+        }
+    }
 }
 
 impl Probe {
+    fn run_unhooked(&self, work: fn(&Self)) {
+        hook::unhooked(|| self.recorder.guard(|| work(self)));
+    }
+
     fn check(&self, result: Result<()>) {
         if let Err(error) = result {
-            self.spool.turn_off(notice("tracing of CUDA work stopped early", &error));
+            self.recorder.turn_off(notice("tracing of CUDA work stopped early", &error));
         }
     }
 
-    fn tick(&self) -> Result<()> {
-        self.instructions.iter().for_each(Instructions::tick);
-        // A launch that is being measured holds the lock, and the spool must not wait for it.
-        let Some(mut state) = self.state.try_lock() else { return Ok(()) };
-        let State { tracer, windows, exact, .. } = &mut *state;
-        if windows.as_ref().is_some_and(Windows::is_resting) {
-            return Ok(());
+    fn mark(&self, is_marked: bool) {
+        if self.run.settings.marked_region {
+            self.has_marked.fetch_or(is_marked, Relaxed);
+            self.recorder.gate().set_marked(is_marked);
+            self.traced().into_iter().for_each(|traced| self.check(traced.follow_gate()));
         }
-        let seen = tracer.collect(false)?;
-        if let Some(windows) = windows {
-            windows.count(&seen);
-            windows.advance(tracer, self.spool)?;
-        }
-        if let Some(exact) = exact {
-            exact.observe(&seen);
-            exact.tick(tracer);
-        }
-        tracer.check_still_ours_if_silent()
     }
 
-    fn finish(&self) -> Result<()> {
-        let Some(mut state) = self.state.try_lock_for(Duration::from_secs(1)) else {
-            return Ok(());
-        };
-        let State { tracer, windows, exact, has_marked } = &mut *state;
-        self.instructions.iter().for_each(Instructions::finish);
-        let seen = tracer.collect(true)?;
-        if let Some(windows) = windows {
-            windows.count(&seen);
-            windows.finish(self.spool);
+    /// Reports the work that has finished.
+    fn harvest(&self) {
+        self.bracketed.iter().for_each(Bracketed::harvest);
+        if let Some(traced) = self.traced().filter(|it| it.awaited_since_ns().is_some()) {
+            self.check(traced.collect());
+            self.settle();
         }
-        if let Some(exact) = exact {
-            exact.observe(&seen);
-            exact.finish(tracer);
+    }
+
+    fn tick(&self) {
+        self.works.devices.poll();
+        let was_unsettled = self.unsettled_since_ns().is_some();
+        self.bracketed.iter().for_each(Bracketed::harvest);
+        self.traced().into_iter().for_each(|traced| self.check(traced.tick()));
+        self.memory.record(self.recorder);
+        if was_unsettled || self.recorder.gate().is_open() {
+            self.settle();
         }
-        if self.run.settings.marked_region && !*has_marked && tracer.devices.any_in_use() {
-            self.spool.notice(Notice::new(
+    }
+
+    fn unsettled_since_ns(&self) -> Option<u64> {
+        let bracketed = self.bracketed.as_ref().and_then(Bracketed::unsettled_since_ns);
+        bracketed.into_iter().chain(self.traced().and_then(Traced::awaited_since_ns)).min()
+    }
+
+    /// Without the hooks, nothing tells which work is still to come.
+    fn settle(&self) {
+        if hook::is_in_place() {
+            let now_ns = now_ns();
+            self.recorder.settled(self.unsettled_since_ns().unwrap_or(now_ns).min(now_ns));
+        }
+    }
+
+    fn finish(&self) {
+        self.bracketed.iter().for_each(Bracketed::finish);
+        self.traced().into_iter().for_each(|traced| self.check(traced.finish()));
+        self.recorder.settled(now_ns());
+        if self.run.settings.marked_region
+            && !self.has_marked.load(Relaxed)
+            && self.works.devices.any_in_use()
+        {
+            self.recorder.notice(Notice::new(
                 "a process used CUDA and never called cudaProfilerStart",
                 "mark a region (torch.cuda.profiler.start and stop), or drop --marked-region",
             ));
         }
-        if seen.is_empty() { tracer.check_still_ours() } else { Ok(()) }
     }
 }

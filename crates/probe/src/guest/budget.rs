@@ -1,37 +1,135 @@
 //! How much of the run may go into timing launches.
+//!
+//! A share of the program's active time is credited, and timing spends it. It is spent in windows,
+//! so that neighbours are timed together. A pause earns little, or its credit would slow what follows.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 
 use gputally_spool::{Mode, Settings};
 
-/// What may be spent at once, so that a short program is timed whole.
-const ALLOWANCE_NS: u64 = 2_000_000;
+/// The most that the time between two calls counts for.
+const LONGEST_PAUSE_NS: u64 = 1_000_000;
+/// With more debt than this, not even a rare launch is timed. It takes ever new kernels to get here.
+const MOST_DEBT_NS: i64 = 250_000_000;
 
-pub struct Budget {
-    /// The run's time that pays for a nanosecond of cost; 0 if there is no limit.
+#[derive(Clone, Copy)]
+struct Terms {
+    /// The active time that earns a nanosecond.
     price: u64,
-    /// When all that has been spent will be paid for.
-    paid_at_ns: AtomicU64,
+    /// The credit at the start, so that a short program is timed whole.
+    allowance_ns: i64,
+    /// The credit at which a window opens, and the most that is saved.
+    window_ns: i64,
+    /// Whatever the credit, a site's call is timed if its number is a power of 2 to this.
+    rarity: u32,
+}
+
+const DEFAULT: Terms =
+    Terms { price: 33, allowance_ns: 10_000_000, window_ns: 1_000_000, rarity: 1 };
+const LIGHT: Terms = Terms { price: 250, allowance_ns: 2_000_000, window_ns: 300_000, rarity: 3 };
+
+/// Threads may race for it, which only blurs the share.
+pub struct Budget {
+    /// `None` if everything is timed.
+    terms: Option<Terms>,
+    credit_ns: AtomicI64,
+    is_in_window: AtomicBool,
+    earned_until_ns: AtomicU64,
 }
 
 impl Budget {
     pub fn new(settings: &Settings) -> Self {
-        let price = match settings.mode {
-            Mode::Light => 200,
-            Mode::Sampled if !settings.trace_all => 25,
-            _ => 0,
+        let terms = match settings.mode {
+            Mode::Light => Some(LIGHT),
+            Mode::Sampled if !settings.trace_all => Some(DEFAULT),
+            _ => None,
         };
-        Self { price, paid_at_ns: AtomicU64::new(0) }
+        let credit_ns = terms.map_or(0, |terms| terms.allowance_ns).into();
+        Self { terms, credit_ns, is_in_window: true.into(), earned_until_ns: 0.into() }
     }
 
-    /// Whether to time a launch now.
+    /// Whether to time a launch now. Ask for each one, since that is how credit is earned.
     pub fn wants_timing(&self, now_ns: u64) -> bool {
-        self.paid_at_ns.load(Relaxed) <= now_ns + ALLOWANCE_NS * self.price
+        let Some(terms) = self.terms else { return true };
+        self.earn(terms, now_ns, LONGEST_PAUSE_NS);
+        let least_ns = if self.is_in_window.load(Relaxed) { 1 } else { terms.window_ns };
+        let is_in_window = self.credit_ns.load(Relaxed) >= least_ns;
+        self.is_in_window.store(is_in_window, Relaxed);
+        is_in_window
+    }
+
+    /// Whether to time a site's call with this number, from 1, so that no rare kernel is missed.
+    pub fn is_rare(&self, number: u64) -> bool {
+        let rarity = self.terms.map_or(1, |terms| terms.rarity);
+        number.is_power_of_two()
+            && number.ilog2().is_multiple_of(rarity)
+            && self.credit_ns.load(Relaxed) > -MOST_DEBT_NS
+    }
+
+    /// Notes that a call has held the program from one time to another, which is active time.
+    pub fn waited(&self, from_ns: u64, to_ns: u64) {
+        if let Some(terms) = self.terms {
+            self.earn(terms, to_ns, to_ns.saturating_sub(from_ns) + LONGEST_PAUSE_NS);
+        }
     }
 
     /// Notes what timing has cost the program.
     pub fn spend(&self, now_ns: u64, cost_ns: u64) {
-        self.paid_at_ns.fetch_max(now_ns, Relaxed);
-        self.paid_at_ns.fetch_add(cost_ns * self.price, Relaxed);
+        if let Some(terms) = self.terms {
+            self.earn(terms, now_ns, LONGEST_PAUSE_NS);
+            let left_ns = self.credit_ns.load(Relaxed).saturating_sub_unsigned(cost_ns);
+            self.credit_ns.store(left_ns.max(-MOST_DEBT_NS), Relaxed);
+        }
+    }
+
+    fn earn(&self, terms: Terms, now_ns: u64, at_most_ns: u64) {
+        let active_ns = now_ns.saturating_sub(self.earned_until_ns.load(Relaxed)).min(at_most_ns);
+        self.earned_until_ns.store(now_ns, Relaxed);
+        let credit_ns = self.credit_ns.load(Relaxed);
+        if credit_ns < terms.window_ns {
+            let earned_ns = credit_ns.saturating_add_unsigned(active_ns / terms.price);
+            self.credit_ns.store(earned_ns.min(terms.window_ns), Relaxed);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The share of a million launches that is timed, at 5 µs each, with a pause after each hundred.
+    fn timed_share(mode: Mode, gap_ns: u64, pause_ns: u64) -> f64 {
+        let budget = Budget::new(&Settings { mode, ..Settings::default() });
+        let mut now_ns = 0;
+        let timed = (0..1_000_000).filter(|launch| {
+            now_ns += if launch % 100 == 0 { gap_ns + pause_ns } else { gap_ns };
+            budget.wants_timing(now_ns).then(|| budget.spend(now_ns, 5000)).is_some()
+        });
+        timed.count() as f64 / 1e6
+    }
+
+    #[test]
+    fn timing_takes_its_share_of_a_busy_program_and_all_launches_where_that_is_cheap() {
+        assert!((timed_share(Mode::Sampled, 33_000, 0) - 0.2).abs() < 0.005);
+        assert!((timed_share(Mode::Light, 25_000, 0) - 0.02).abs() < 0.001);
+        assert_eq!(timed_share(Mode::Sampled, 200_000, 0), 1.0);
+        assert_eq!(timed_share(Mode::Exact, 1000, 0), 1.0);
+    }
+
+    #[test]
+    fn a_long_pause_earns_no_more_than_a_short_one() {
+        let [short, long] =
+            [1_000_000, 9_000_000_000].map(|it| timed_share(Mode::Sampled, 33_000, it));
+        assert_eq!(short, long);
+    }
+
+    #[test]
+    fn a_sites_first_calls_are_timed_and_later_ones_ever_more_seldom() {
+        let rare = |mode| {
+            let budget = Budget::new(&Settings { mode, ..Settings::default() });
+            (1..100).filter(|number| budget.is_rare(*number)).collect::<Vec<_>>()
+        };
+        assert_eq!(rare(Mode::Sampled), [1, 2, 4, 8, 16, 32, 64]);
+        assert_eq!(rare(Mode::Light), [1, 8, 64]);
     }
 }

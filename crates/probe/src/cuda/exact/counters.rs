@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use gputally_attribution::exact::{Meter, Metric, Rotation};
 use gputally_attribution::{Columns, Site};
-use gputally_nvidia::cupti::activity::copy_names;
+use gputally_nvidia::cuda::Route;
 use gputally_nvidia::cupti::{Chip, Config, Counts, Cupti, RangeProfiler, Ranges};
 use gputally_nvidia::{Context, Error, Gpu, Result, Selection, Turn};
 use gputally_spool::{Notice, now_ns};
@@ -13,7 +13,8 @@ use gputally_spool::{Notice, now_ns};
 use super::state_file::StateFile;
 use crate::cuda::devices::unavailable;
 use crate::cuda::notice;
-use crate::cuda::tracer::{FIRST_FREE_METRIC, Tracer, copy_row};
+use crate::cuda::tracer::{Tracer, copy_row};
+use crate::cuda::works::FIRST_FREE_METRIC;
 use crate::guest::{Recorder, Run};
 
 const RANGES_IN_A_PASS: usize = 256;
@@ -31,7 +32,7 @@ pub struct Counters {
     pub rotation: Rotation<Counts>,
     gpu: u32,
     run: &'static Run,
-    spool: &'static Recorder,
+    recorder: &'static Recorder,
     config: Arc<Config>,
     columns: Columns,
     turn: Turn,
@@ -51,16 +52,16 @@ impl Counters {
         context: Context,
         gpu: &Gpu,
         run: &'static Run,
-        spool: &'static Recorder,
+        recorder: &'static Recorder,
     ) -> Option<Self> {
         let report = |error: &Error| {
-            spool.notice(notice("nothing was counted exactly", error));
+            recorder.notice(notice("nothing was counted exactly", error));
             let request = &run.settings.counters;
             let defaults = gputally_nvidia::default_counters().filter(|_| request.wants_defaults());
             let names = request.hardware_names().chain(defaults);
-            spool.send_all(unavailable(gpu.index, names, &error.cause));
+            recorder.send_all(unavailable(gpu.index, names, &error.cause));
         };
-        Self::new(cupti, context, gpu, run, spool).inspect_err(report).ok()
+        Self::new(cupti, context, gpu, run, recorder).inspect_err(report).ok()
     }
 
     fn new(
@@ -68,7 +69,7 @@ impl Counters {
         context: Context,
         gpu: &Gpu,
         run: &'static Run,
-        spool: &'static Recorder,
+        recorder: &'static Recorder,
     ) -> Result<Self> {
         let chip = Arc::new(Chip::for_ranges(cupti, context, gpu.index)?);
         let catalog = gputally_nvidia::catalog(&chip, None);
@@ -88,20 +89,20 @@ impl Counters {
             Rotation::new(config.passes(), metrics.iter().map(behaviour).collect())
         });
 
-        copy_names().for_each(|name| rotation.exclude(copy_row(name), ONLY_KERNELS));
+        Route::ALL.into_iter().for_each(|route| rotation.exclude(copy_row(route), ONLY_KERNELS));
 
         // Each GPU may be another chip, with other columns.
         let columns = Columns::new(plan, columns, FIRST_FREE_METRIC + (gpu.index << 16));
-        spool.send_all(columns.declarations());
-        spool.send_all(unavailable(gpu.index, columns.names(), NOT_MEASURED));
+        recorder.send_all(columns.declarations());
+        recorder.send_all(unavailable(gpu.index, columns.names(), NOT_MEASURED));
         for (name, why) in missing {
-            spool.send_all(unavailable(gpu.index, [name.as_str()], &why));
+            recorder.send_all(unavailable(gpu.index, [name.as_str()], &why));
         }
         Ok(Self {
             rotation,
             gpu: gpu.index,
             run,
-            spool,
+            recorder,
             config,
             columns,
             turn: Turn::new(gpu.uuid),
@@ -189,7 +190,7 @@ impl Counters {
         self.report(true, tracer);
         let state_file = self.state_file.as_ref().filter(|_| self.failure.is_none());
         if let Some(Err(error)) = state_file.map(|file| file.store(&self.rotation)) {
-            self.spool.notice(Notice::new(
+            self.recorder.notice(Notice::new(
                 format!("the passes so far could not be stored for --rerun: {error}"),
                 "put the output (-o) on a disk with room",
             ));
@@ -210,7 +211,7 @@ impl Counters {
 
     /// What has been joined is kept, and the trace goes on.
     fn fail(&mut self, error: &Error) {
-        self.spool.notice(notice("exact counting stopped", error));
+        self.recorder.notice(notice("exact counting stopped", error));
         self.failure = Some(error.cause.as_str().into());
         self.release();
     }
@@ -219,7 +220,7 @@ impl Counters {
         let meter = self.profiler.as_ref().map(|(_, profiler)| profiler);
         for outcome in self.rotation.outcomes(every_row, meter, self.failure.as_ref()) {
             if let Some(work) = tracer.work(self.gpu, outcome.row) {
-                self.spool.send_all(self.columns.records(work, &outcome));
+                self.recorder.send_all(self.columns.records(work, &outcome));
             }
         }
         self.reported = Instant::now();

@@ -3,7 +3,7 @@
 use gputally_spool::Reason;
 use gputally_spool::Settings;
 
-use super::Seen;
+use super::TracedLaunch;
 
 /// Kernels that wait for other processes, which no trace of this one can show.
 const COMMUNICATION: [&str; 9] = [
@@ -19,7 +19,7 @@ const COMMUNICATION: [&str; 9] = [
 ];
 
 /// Why a launch's row is not to be measured. A kernel's is judged when it is first seen.
-pub fn exclusion(seen: &Seen, settings: &Settings) -> Option<Reason> {
+pub fn exclusion(seen: &TracedLaunch, settings: &Settings) -> Option<Reason> {
     by_name(seen.new_symbol.as_ref()?, &settings.kernels)
 }
 

@@ -6,6 +6,7 @@
 
 mod counters;
 mod filter;
+mod peers;
 mod state_file;
 
 use std::time::{Duration, Instant};
@@ -13,16 +14,17 @@ use std::time::{Duration, Instant};
 use gputally_attribution::exact::Traced;
 use gputally_attribution::{RowKey, Site};
 use gputally_nvidia::cupti::Cupti;
-use gputally_nvidia::cupti::callbacks::Launch;
+use gputally_nvidia::cupti::callbacks::KernelCall;
 use gputally_nvidia::{Context, Driver};
 use gputally_spool::Reason;
 use gputally_spool::now_ns;
 use rustc_hash::FxHashMap;
 
 use super::scopes;
-use super::tracer::{Seen, Tracer, kernel_row};
+use super::tracer::{TracedLaunch, Tracer, kernel_row};
 use crate::guest::{Recorder, Run};
 use counters::Counters;
+use peers::{Beside, Peers};
 
 /// How long earlier work may take to finish, beyond the time that it is known to take.
 const DRAIN_PATIENCE: Duration = Duration::from_millis(100);
@@ -34,7 +36,7 @@ pub struct Exact {
     pub captures: u32,
     cupti: &'static Cupti,
     run: &'static Run,
-    spool: &'static Recorder,
+    recorder: &'static Recorder,
     /// By ordinal; `None` for a GPU whose counters cannot be had.
     gpus: FxHashMap<u32, Option<Counters>>,
     contexts: FxHashMap<Context, u32>,
@@ -50,16 +52,17 @@ pub struct Exact {
     sightings: FxHashMap<(RowKey, Option<RowKey>), u8>,
     /// For each row, its launches that had a copy beside them, less those that had none.
     beside_copies: FxHashMap<RowKey, i64>,
+    peers: Peers,
     measuring: Option<(u32, Site, u32)>,
 }
 
 impl Exact {
-    pub fn new(cupti: &'static Cupti, run: &'static Run, spool: &'static Recorder) -> Self {
+    pub fn new(cupti: &'static Cupti, run: &'static Run, recorder: &'static Recorder) -> Self {
         Self {
             captures: 0,
             cupti,
             run,
-            spool,
+            recorder,
             gpus: FxHashMap::default(),
             contexts: FxHashMap::default(),
             launches: 0,
@@ -69,13 +72,14 @@ impl Exact {
             stuck: None,
             sightings: FxHashMap::default(),
             beside_copies: FxHashMap::default(),
+            peers: Peers::default(),
             measuring: None,
         }
     }
 
     /// Says whether this launch is measured; if so, [`Self::launched`] must follow. `alone` is
     /// whether no other thread is in a launch.
-    pub fn launching(&mut self, launch: &Launch<'_>, alone: bool, tracer: &mut Tracer) -> bool {
+    pub fn launching(&mut self, launch: &KernelCall<'_>, alone: bool, tracer: &mut Tracer) -> bool {
         if self.captures > 0 || !tracer.is_on() {
             return false;
         }
@@ -84,7 +88,8 @@ impl Exact {
         let site = Site { row, after: self.last_launched.insert(gpu, row).unwrap_or_default() };
         self.launches += 1;
         let settings = &self.run.settings;
-        let in_range = || scopes::is_within(scopes::of_call(launch.correlation), &settings.ranges);
+        let in_range =
+            || self.recorder.is_within(scopes::of_call(launch.correlation), &settings.ranges);
         let eligible = self.launches > settings.skip && (settings.ranges.is_empty() || in_range());
         let measured = eligible && alone && self.choose(gpu, launch.context, site, tracer);
         if self.outstanding.len() < MAX_TRACKED {
@@ -119,21 +124,28 @@ impl Exact {
         self.outstanding.remove(&correlation);
     }
 
-    pub fn observe(&mut self, seen: &[Seen]) {
-        for seen in seen {
+    pub fn observe(&mut self, seen: &[TracedLaunch]) {
+        let (beside, late) = self.peers.find(seen);
+        for (gpu, row) in late {
+            self.counters(gpu)
+                .into_iter()
+                .for_each(|it| it.rotation.exclude(row, Reason::HasPeers));
+        }
+        for (seen, beside) in seen.iter().zip(beside) {
             let launched = self.outstanding.remove(&seen.correlation);
             let after = match launched {
                 Some((_, site)) => site.after,
-                None if seen.copy_bytes.is_some() => RowKey::default(),
+                None if seen.is_copy => RowKey::default(),
                 None => self.last_in_graph.insert(seen.gpu, seen.row).unwrap_or_default(),
             };
-            let settings = &self.run.settings;
+            let (settings, recorder) = (&self.run.settings, self.recorder);
             let excluded = filter::exclusion(seen, settings);
-            let excluded = excluded.or_else(|| self.has_peers(seen).then_some(Reason::HasPeers));
+            let excluded =
+                excluded.or_else(|| self.has_peers(seen.row, beside).then_some(Reason::HasPeers));
             let Some(counters) = self.counters(seen.gpu) else { continue };
             let in_range =
-                settings.ranges.is_empty() || scopes::is_within(seen.scope, &settings.ranges);
-            if let Some(span) = seen.span.filter(|_| in_range && seen.copy_bytes.is_none()) {
+                settings.ranges.is_empty() || recorder.is_within(seen.scope, &settings.ranges);
+            if let Some(span) = seen.span.filter(|_| in_range && !seen.is_copy) {
                 counters.rotation.observe(Traced {
                     site: Site { row: seen.row, after },
                     correlation: seen.correlation,
@@ -146,7 +158,6 @@ impl Exact {
     }
 
     pub fn tick(&mut self, tracer: &mut Tracer) {
-        self.observe_late(tracer);
         if self.captures == 0 {
             self.gpus.values_mut().flatten().for_each(|counters| counters.tick(tracer));
         }
@@ -175,10 +186,10 @@ impl Exact {
             return Some(*gpu);
         }
         let (_, index) = Driver::load().and_then(Driver::current).ok()?;
-        let gpu = tracer.devices.declare(index)?;
-        let ready = || Counters::ready(self.cupti, context, gpu, self.run, self.spool);
+        let gpu = tracer.devices().declare(index)?;
+        let ready = || Counters::ready(self.cupti, context, gpu, self.run, self.recorder);
         self.gpus.entry(index).or_insert_with(ready);
-        self.spool.exit_before_drivers();
+        self.recorder.exit_before_drivers();
         self.contexts.insert(context, index);
         Some(index)
     }
@@ -219,7 +230,6 @@ impl Exact {
         while let Some(oldest) = self.outstanding.keys().min().copied() {
             let Ok(seen) = tracer.collect(false) else { return false };
             self.observe(&seen);
-            self.observe_late(tracer);
             if Instant::now() > deadline && self.outstanding.contains_key(&oldest) {
                 self.stuck = Some(oldest);
                 return false;
@@ -230,21 +240,13 @@ impl Exact {
         true
     }
 
-    fn observe_late(&mut self, tracer: &mut Tracer) {
-        for seen in tracer.late_overlaps.drain(..).filter(|seen| seen.beside.kernel) {
-            self.counters(seen.gpu)
-                .into_iter()
-                .for_each(|it| it.rotation.exclude(seen.row, Reason::HasPeers));
-        }
-    }
-
     /// A copy beside a kernel now and then is a data loader; one that is mostly there may be awaited.
-    fn has_peers(&mut self, seen: &Seen) -> bool {
+    fn has_peers(&mut self, row: RowKey, beside: Beside) -> bool {
         if self.beside_copies.len() >= MAX_TRACKED {
-            return seen.beside.kernel || seen.beside.copy;
+            return beside.kernel || beside.copy;
         }
-        let balance = self.beside_copies.entry(seen.row).or_default();
-        *balance += if seen.beside.copy { 1 } else { -1 };
-        seen.beside.kernel || *balance > 0
+        let balance = self.beside_copies.entry(row).or_default();
+        *balance += if beside.copy { 1 } else { -1 };
+        beside.kernel || *balance > 0
     }
 }

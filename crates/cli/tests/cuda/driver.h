@@ -1,0 +1,16 @@
+// What the working driver shares with its CUPTI and its program.
+
+// A kernel takes this long. The launch of one that waits is like one that must enlarge the stacks.
+struct CUfunc_st { const char* name; uint64_t ns; int waits_for_gpu; };
+
+// The one address of the program's that is the GPU's memory.
+#define ON_DEVICE 4096
+
+// Depends on each kernel that has run, on its argument, and on their order.
+uint64_t simulated_result(void);
+
+extern struct Tool {
+  int (*calling)(uint32_t correlation);
+  void (*cloned)(CUgraph graph, CUgraphNode original, CUgraphNode copy);
+  void (*ran)(const CUDA_KERNEL_NODE_PARAMS*, size_t words, uint64_t start, uint64_t end, int stream, uint32_t correlation, CUgraphNode);
+} tool;

@@ -1,0 +1,72 @@
+//! Builds a simulated driver with its programs, and profiles them.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Compiles each of these sources with its flags, in a folder of this name.
+pub fn compile(name: &str, builds: &[(&str, &str)]) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    std::fs::create_dir_all(folder.join("bare")).unwrap();
+    for (source, flags) in builds {
+        let includes =
+            ["13.0", "cuda"].map(|it| gputally_testkit::tool(&format!("cupti/{it}/include")));
+        let mut compiler = Command::new("cc");
+        compiler.current_dir(&folder).args(includes.map(|it| format!("-I{}", it.display())));
+        compiler.args(["-w", "-fPIC", "-D_GNU_SOURCE"]);
+        compiler.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cuda").join(source));
+        assert!(compiler.args(flags.split(' ')).status().unwrap().success());
+    }
+    folder
+}
+
+pub struct Profiled {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub report: Value,
+    folder: TempDir,
+}
+
+fn gputally() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_gputally"))
+}
+
+impl Profiled {
+    /// Profiles a shell command in the folder of a driver.
+    pub fn of(driver: &Path, flags: &[&str], variables: &[(&str, &str)], script: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = gputally();
+        command.current_dir(driver).env("LD_LIBRARY_PATH", driver).env("GPUTALLY_CUPTI", driver);
+        command.env("COUNTERS_ERROR", "35").envs(variables.iter().copied());
+        command.arg("run").args(flags).arg("-o").arg(folder.path().join("cuda.gputally"));
+        let output = command.args(["--", "sh", "-c", script]).output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        let run =
+            Self { status: output.status.code(), stdout, stderr, report: Value::Null, folder };
+        Self { report: run.report_with(&[]), ..run }
+    }
+
+    pub fn report_with(&self, flags: &[&str]) -> Value {
+        let mut report = gputally();
+        report
+            .args(["report", "--format", "json"])
+            .args(flags)
+            .arg(self.folder.path().join("cuda.gputally"));
+        serde_json::from_slice(&report.output().unwrap().stdout).unwrap_or_default()
+    }
+
+    pub fn rows(&self, kind: &str) -> Vec<&Value> {
+        self.report["rows"].as_array().unwrap().iter().filter(|row| row["kind"] == kind).collect()
+    }
+
+    pub fn assert_ran_and_said(&self, words: &[&str]) {
+        assert!(self.status == Some(0) && self.stdout.ends_with("done\n"), "{}", self.stderr);
+        let said = self.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(words.iter().all(|words| said.contains(words)), "{}", self.stderr);
+        assert!(!said.contains("cut off"), "{}", self.stderr);
+    }
+}

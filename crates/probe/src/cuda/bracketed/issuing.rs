@@ -1,0 +1,291 @@
+//! One call that gives the GPU work: it is counted, and bracketed if the budget allows.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use gputally_nvidia::Result;
+use gputally_nvidia::cuda::{GraphExec, Stream};
+use gputally_spool::{Call, CallId, CallKind, Issued, Mode, Span, StackId, now_ns};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::Bracketed;
+use super::graphs::Replayable;
+use super::pending::{Pending, StampedReplay, Timed};
+use super::station::{QueueKey, Station, Turn};
+use super::stopwatch::Bracket;
+use crate::cuda::hook::Issue;
+use crate::cuda::{scopes, works};
+use crate::guest;
+
+/// Sets our ids apart from CUPTI's, which may take over.
+const OWN_CALL: u32 = 1 << 31;
+/// A replay that takes so long is timed as a whole even when its launches are not.
+const WORTH_TWO_EVENTS_NS: u64 = 500_000;
+const MOST_SITES: usize = 200_000;
+
+/// How often each site has been called.
+#[derive(Default)]
+pub struct Sightings(Mutex<FxHashMap<(u32, u32, Option<StackId>), u64>>);
+
+impl Sightings {
+    /// Counts a call, and gives its number; 0 if there are too many sites to tell.
+    fn count(&self, issued: Issued, stack: Option<StackId>) -> u64 {
+        // Copies of unlike sizes are unlike work.
+        let (id, class) = match issued {
+            Issued::Work(work) => (work.0, 0),
+            Issued::Copy(work, bytes) => (work.0, bytes.checked_ilog2().unwrap_or(0)),
+            Issued::Bundle(bundle) => (bundle.0, u32::MAX),
+        };
+        let mut sites = self.0.lock();
+        if sites.len() >= MOST_SITES && !sites.contains_key(&(id, class, stack)) {
+            return 0;
+        }
+        let count = sites.entry((id, class, stack)).or_default();
+        *count += 1;
+        *count
+    }
+}
+
+/// A call that is under way.
+pub struct Issuing {
+    station: Arc<Station>,
+    stream: Stream,
+    turn: Turn,
+    issued: Issued,
+    graph: Option<Arc<Mutex<Replayable>>>,
+    /// What the call is as well, if it holds the host until the copy is done.
+    holds_host: Option<CallKind>,
+    stack: Option<StackId>,
+    timing: Option<(Bracket, Timed)>,
+    start_ns: u64,
+    /// When the work of timing began, and when the call went on to the driver.
+    timing_from_ns: u64,
+    forwarded_ns: u64,
+}
+
+impl Issuing {
+    /// The graph to launch in place of the program's.
+    pub fn substitute(&self) -> Option<GraphExec> {
+        match &self.timing {
+            Some((_, Timed::Replay(replay))) => Some(replay.copy),
+            _ => None,
+        }
+    }
+}
+
+impl Bracketed {
+    /// `Ok(Err(_))` if the call could not be understood, as happens when it is about to fail.
+    /// `Err(_)` if this process can no longer be followed so, or, with a fallback, had better not be.
+    pub fn begin(
+        &self,
+        issue: Issue,
+        stream: Stream,
+        has_fallback: bool,
+    ) -> Result<Result<Option<Issuing>>> {
+        let is_open = self.recorder.gate().is_open();
+        let mut start_ns = if is_open { now_ns() } else { 0 };
+        let station = match self.cuda.context_of(stream) {
+            Ok(context) => self.station(context)?,
+            Err(error) => return Ok(Err(error)),
+        };
+        if has_fallback
+            && station.calibration.is_coarse
+            && self.recorder.settings().mode != Mode::Light
+        {
+            return Err("this GPU's clock is too coarse for short kernels".into());
+        }
+        let (mut graph, mut holds_host, mut may_copy) = (None, None, false);
+        let issued = match issue {
+            Issue::Graph(exec) => {
+                let known = graph.insert(self.graph(exec)?);
+                may_copy = self.keep_order(exec, &mut known.lock(), &station, stream)?;
+                if !is_open {
+                    return Ok(Ok(None));
+                }
+                Issued::Bundle(known.lock().bundle(self.recorder))
+            }
+            _ if !is_open => return Ok(Ok(None)),
+            Issue::Kernel(launch) => {
+                match self.works.launched(self.cuda, station.context, station.gpu, launch) {
+                    Err(error) => return Ok(Err(error)),
+                    Ok((work, loaded_from_ns)) => {
+                        if let Some(from_ns) = loaded_from_ns {
+                            self.recorder.host_call(CallKind::Load, from_ns);
+                            start_ns = now_ns();
+                        }
+                        Issued::Work(work)
+                    }
+                }
+            }
+            Issue::Transfer { transfer, is_blocking } => {
+                let route;
+                (route, holds_host) = works::route_of(self.cuda, transfer, is_blocking);
+                Issued::Copy(self.works.transfer(station.gpu, route), transfer.bytes)
+            }
+        };
+        let (stack, turn) =
+            (self.recorder.stack_here(), station.begin_turn(QueueKey::of(stream), start_ns));
+        let (timing, timing_from_ns) = (None, now_ns());
+        #[rustfmt::skip]
+        let mut issuing = Issuing {
+            station, stream, turn, issued, graph, holds_host, stack, timing, start_ns, timing_from_ns,
+            forwarded_ns: timing_from_ns,
+        };
+        let gate = self.recorder.gate();
+        let is_wanted = gate.wants_timing(start_ns)
+            | gate.budget().is_rare(self.sightings.count(issued, stack));
+        if !self.is_paused.load(Relaxed) && (is_wanted || issuing.graph.is_some()) {
+            issuing.timing = self.open_bracket(
+                &issuing,
+                issue,
+                is_wanted && (may_copy || issuing.graph.is_none()),
+            );
+            issuing.forwarded_ns = now_ns();
+        }
+        Ok(Ok(Some(issuing)))
+    }
+
+    /// The driver orders a graph's launches whatever their streams, and does not know that our copy
+    /// is the same graph. Says whether the copy may run now, which it may in the stream of the last.
+    fn keep_order(
+        &self,
+        exec: GraphExec,
+        graph: &mut Replayable,
+        station: &Arc<Station>,
+        stream: Stream,
+    ) -> Result<bool> {
+        if !Arc::ptr_eq(&graph.station, station) {
+            return Err("it launches a graph in another context than it was made in".into());
+        }
+        let queue = QueueKey::of(stream);
+        let is_same = graph.last_queue.replace(queue).is_none_or(|last| last == queue);
+        if let Some(end) = (!is_same).then(|| station.end_of_copy(exec)).flatten() {
+            self.cuda.wait_for_event(stream, end)?;
+        }
+        Ok(is_same)
+    }
+
+    fn open_bracket(
+        &self,
+        issuing: &Issuing,
+        issue: Issue,
+        in_full: bool,
+    ) -> Option<(Bracket, Timed)> {
+        let Issuing { station, stream, .. } = issuing;
+        let _current = station.enter()?;
+        let timed = match (issuing.issued, issue, &issuing.graph) {
+            (Issued::Work(work), ..) => Timed::Kernel(work),
+            (Issued::Copy(work, bytes), ..) => Timed::Transfer(work, bytes),
+            (_, Issue::Graph(exec), Some(graph)) => timed_replay(exec, &mut graph.lock(), in_full)?,
+            _ => return None,
+        };
+        let holds = issuing.holds_host.is_none() && !matches!(timed, Timed::WholeReplay(_));
+        let bracket = station.bracket(holds, self.recorder.gate().timing_until_ns())?;
+        let opened = bracket.hold(self.cuda, *stream).and_then(|()| match timed {
+            Timed::Replay(_) => Ok(()),
+            _ => self.cuda.record(bracket.start, *stream),
+        });
+        if opened.is_err() {
+            station.recycle(bracket);
+            return None;
+        }
+        Some((bracket, timed))
+    }
+
+    /// Gives the bracket back if it holds just this call's work.
+    fn close_bracket(
+        &self,
+        issuing: &mut Issuing,
+        has_succeeded: bool,
+    ) -> Option<(Bracket, Timed)> {
+        let (mut bracket, timed) = issuing.timing.take()?;
+        let Issuing { station, stream, .. } = &*issuing;
+        let _current = station.enter();
+        let fetched = match &timed {
+            Timed::Replay(replay) => self.cuda.record(bracket.start, *stream).and_then(|()| {
+                self.cuda.fetch(
+                    *stream,
+                    replay.stamps.words.first,
+                    station.words,
+                    replay.reading.words.clone(),
+                )
+            }),
+            _ => Ok(()),
+        };
+        let closed = fetched.and_then(|()| self.cuda.record(bracket.end, *stream));
+        bracket.release();
+        issuing.graph.iter().for_each(|graph| graph.lock().spare_memory());
+        let is_own = matches!(timed, Timed::Replay(_)) || station.is_alone(&issuing.turn);
+        if has_succeeded && closed.is_ok() && is_own {
+            return Some((bracket, timed));
+        }
+        station.recycle(bracket);
+        None
+    }
+
+    pub fn end(&self, mut issuing: Issuing, has_succeeded: bool) {
+        let (returned_ns, budget) = (now_ns(), self.recorder.gate().budget());
+        let was_bracketed = issuing.timing.is_some();
+        let timing = self.close_bracket(&mut issuing, has_succeeded);
+        let Issuing { station, turn, issued, stack, start_ns, forwarded_ns, .. } = issuing;
+        let end_ns = if was_bracketed { now_ns() } else { returned_ns };
+        let gpu_ns =
+            timing.as_ref().map_or(0, |(_, timed)| timed.gpu_cost_ns(&station.calibration));
+        let after_ns = end_ns.saturating_sub(returned_ns) + gpu_ns;
+        budget.waited(forwarded_ns, returned_ns);
+        if was_bracketed {
+            budget.spend(end_ns, forwarded_ns.saturating_sub(issuing.timing_from_ns) + after_ns);
+        }
+
+        let (id, queue) = (CallId(self.recorder.next_call().0 | OWN_CALL), turn.queue);
+        let kind = match timing.as_ref().and_then(|(_, timed)| timed.launches()) {
+            Some(launches) => CallKind::Timed(Some(launches)),
+            None => CallKind::Untimed { issued, queue },
+        };
+        let added_ns =
+            (forwarded_ns.saturating_sub(start_ns) + after_ns).try_into().unwrap_or(u32::MAX);
+        let (thread, span, scope) =
+            (guest::thread_id(), Span::between(start_ns, end_ns), scopes::current());
+        let call = Call { id, thread, span, kind, stack, scope, added_ns };
+        has_succeeded.then(|| self.recorder.call(call));
+        let pending = timing.map(|(bracket, timed)| Pending {
+            call: id,
+            called_ns: start_ns,
+            queue,
+            bracket,
+            timed,
+        });
+        station.end_turn(turn, pending);
+        if let Some(kind) = issuing.holds_host.filter(|_| has_succeeded) {
+            let span = Span::between(forwarded_ns, returned_ns);
+            self.recorder.call(Call {
+                id: self.recorder.next_call(),
+                span,
+                kind,
+                added_ns: 0,
+                ..call
+            });
+            station.harvest(self.recorder);
+        }
+    }
+}
+
+fn timed_replay(original: GraphExec, graph: &mut Replayable, in_full: bool) -> Option<Timed> {
+    let replay_ns = Arc::clone(&graph.replay_ns);
+    let stamped = (in_full && !graph.parts.is_empty()).then(|| graph.stamped()).flatten();
+    let replay = stamped.and_then(|(copy, stamps)| {
+        let (reading, parts) =
+            (graph.station.words_for_reading(stamps.count)?, Arc::clone(&graph.parts));
+        Some(StampedReplay {
+            original,
+            copy,
+            parts,
+            stamps,
+            reading,
+            replay_ns: Arc::clone(&replay_ns),
+        })
+    });
+    let is_long = replay_ns.load(Relaxed) >= WORTH_TWO_EVENTS_NS;
+    replay.map(Timed::Replay).or(is_long.then_some(Timed::WholeReplay(replay_ns)))
+}

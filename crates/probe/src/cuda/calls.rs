@@ -1,0 +1,186 @@
+//! What the probe does before and after each call that a hook tells it of.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use gputally_nvidia::Error;
+use gputally_nvidia::cuda::{Cuda, GraphExec, Stream};
+use gputally_spool::{Call, CallKind, Span, now_ns};
+use parking_lot::RwLockReadGuard;
+
+use super::bracketed::{Bracketed, Ending, Issuing};
+use super::hook::{self, Issue, Outcome, Request};
+use super::traced::TracedCall;
+use super::{Probe, scopes};
+use crate::guest;
+
+/// A call that has gone on to the driver.
+pub enum Begun {
+    /// With what keeps CUPTI from taking over within it.
+    Bracketed(Issuing, RwLockReadGuard<'static, ()>),
+    Traced(TracedCall),
+    /// Its work goes into a graph.
+    Captured(&'static Cuda, Stream),
+    /// It gives work that will go uncounted if it succeeds.
+    Unfollowed(Error),
+    Ending(Ending),
+    /// It gives no work, and began at this time.
+    Host(u64),
+    Query,
+    Ignored,
+}
+
+impl Begun {
+    /// The graph to launch in place of the program's.
+    pub fn substitute(&self) -> Option<GraphExec> {
+        match self {
+            Self::Bracketed(issuing, _) => issuing.substitute(),
+            _ => None,
+        }
+    }
+}
+
+impl Probe {
+    pub fn begin(&'static self, request: Request) -> Begun {
+        match request {
+            Request::Issue(issue, stream) => return self.begin_issue(issue, stream),
+            Request::Query => return Begun::Query,
+            Request::EndContext(context) => {
+                let ending = self.bracketed.as_ref().map(|it| it.before_ending(context));
+                return ending.map_or(Begun::Ignored, Begun::Ending);
+            }
+            Request::Unfamiliar(what) => {
+                let why = Error::new(format!("it uses {what}"));
+                if self.hand_over(&why).is_none() {
+                    return Begun::Unfollowed(why);
+                }
+            }
+            Request::Unload => self.works.forget_functions(),
+            Request::Free(address) => self.memory.freeing(address),
+            Request::DestroyGraph(graph) => self.origins.forget(graph),
+            Request::DestroyExec(exec) => {
+                self.bracketed.iter().for_each(|it| it.forget_graph(exec))
+            }
+            Request::Mark(is_marked) => self.mark(is_marked),
+            Request::OwnProfiler => self.make_way(),
+            Request::Other => {}
+        }
+        Begun::Host(now_ns())
+    }
+
+    fn begin_issue(&'static self, issue: Issue, stream: Stream) -> Begun {
+        let cuda = Cuda::load().ok();
+        if let Some(cuda) = cuda.filter(|cuda| cuda.is_capturing(stream) == Ok(true)) {
+            return Begun::Captured(cuda, stream);
+        }
+        let (steady, has_fallback) = (self.handing_over.read(), self.traced.get().is_none());
+        let Some(bracketed) = self.bracketing() else {
+            let call = self.traced().and_then(|traced| traced.begin(issue, stream));
+            return call.map_or(Begun::Ignored, Begun::Traced);
+        };
+        let unknown = hook::unknown_variant().filter(|_| has_fallback);
+        let why = match unknown.ok_or_else(|| bracketed.begin(issue, stream, has_fallback)) {
+            Ok(name) => Error::new(format!("it has a newer {name} than gputally knows")),
+            Err(Ok(Ok(issuing))) => {
+                return issuing.map_or(Begun::Ignored, |it| Begun::Bracketed(it, steady));
+            }
+            Err(Err(why)) if has_fallback => why,
+            Err(Ok(Err(error)) | Err(error)) => return Begun::Unfollowed(error),
+        };
+        drop(steady);
+        if self.hand_over(&why).is_none() && unknown.is_some() {
+            self.missed_work(&why);
+        }
+        self.begin_issue(issue, stream)
+    }
+
+    /// `outcome` is `None` if the call failed.
+    pub fn end(&'static self, begun: Begun, outcome: Option<Outcome>) {
+        match (begun, outcome, &self.bracketed) {
+            (Begun::Bracketed(issuing, _steady), outcome, Some(bracketed)) => {
+                bracketed.end(issuing, outcome.is_some());
+            }
+            (Begun::Ending(ending), outcome, Some(bracketed)) => {
+                if bracketed.after_ending(ending, outcome.is_some()) {
+                    self.memory.keep_only(|gpu| bracketed.is_in_use(gpu));
+                }
+            }
+            (Begun::Traced(call), Some(_), _) => {
+                self.traced().into_iter().for_each(|it| it.end(call))
+            }
+            (Begun::Captured(cuda, stream), Some(_), _) => {
+                if let Some((graph, node)) = cuda.last_captured(stream) {
+                    self.origins.add(graph, node, self.recorder.stack_here());
+                }
+            }
+            (Begun::Unfollowed(why), Some(_), _) => {
+                self.missed_work(&why);
+                self.hand_over(&why);
+            }
+            (Begun::Query, Some(_), _) => self.harvest(),
+            (Begun::Host(start_ns), Some(outcome), _) => self.end_host_call(start_ns, outcome),
+            _ => {}
+        }
+    }
+
+    fn end_host_call(&self, start_ns: u64, outcome: Outcome) {
+        let returned_ns = now_ns();
+        let with_graphs = |follow: &mut dyn FnMut(&Bracketed)| {
+            self.bracketing().into_iter().for_each(follow);
+            Some(CallKind::Load)
+        };
+        let kind = match outcome {
+            Outcome::Instantiated(exec, graph, flags) => with_graphs(&mut |it| {
+                it.instantiated(exec, graph, flags, |node| self.origins.of(graph, node))
+            }),
+            Outcome::Updated(exec, graph) => {
+                with_graphs(&mut |it| it.updated(exec, graph, |node| self.origins.of(graph, node)))
+            }
+            Outcome::ChangedNode(exec, node, mut change) => {
+                with_graphs(&mut |it| it.changed_node(exec, node, change.take()));
+                None
+            }
+            Outcome::EnabledNode(exec, node, is_enabled) => {
+                with_graphs(&mut |it| it.enabled_node(exec, node, is_enabled));
+                None
+            }
+            Outcome::AddedNode(graph, node) => {
+                self.origins.add(graph, node, self.recorder.stack_here());
+                None
+            }
+            Outcome::Waited => {
+                // So that it survives an `_exit` that comes next.
+                self.harvest();
+                let budget = self.recorder.gate().budget();
+                budget.waited(start_ns, returned_ns);
+                Some(CallKind::Wait)
+            }
+            Outcome::Loaded => Some(CallKind::Load),
+            Outcome::Allocated(address, bytes) => {
+                let gpu = Cuda::load().and_then(Cuda::current_gpu).ok();
+                if let Some(gpu) = gpu.filter(|gpu| self.works.devices.declare(*gpu).is_some()) {
+                    self.memory.allocated(address, gpu, bytes);
+                    self.memory.record(self.recorder);
+                }
+                Some(CallKind::Allocate)
+            }
+            Outcome::Freed => {
+                self.harvest();
+                self.memory.record(self.recorder);
+                Some(CallKind::Allocate)
+            }
+            Outcome::OwnTracing(is_on) => {
+                self.has_own_profiler.store(true, Relaxed);
+                self.bracketed.iter().for_each(|bracketed| bracketed.set_paused(is_on));
+                None
+            }
+            Outcome::Other => None,
+        };
+        if let Some(kind) = kind.filter(|_| self.recorder.gate().is_open()) {
+            let (stack, scope, end_ns) = (self.recorder.stack_here(), scopes::current(), now_ns());
+            let added_ns = end_ns.saturating_sub(returned_ns).try_into().unwrap_or(u32::MAX);
+            let (id, thread, span) =
+                (self.recorder.next_call(), guest::thread_id(), Span::between(start_ns, end_ns));
+            self.recorder.call(Call { id, thread, span, kind, stack, scope, added_ns });
+        }
+    }
+}

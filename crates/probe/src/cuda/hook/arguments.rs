@@ -1,0 +1,175 @@
+//! Reads what a call asks for, and what it did, from its arguments.
+
+use gputally_nvidia::Context;
+use gputally_nvidia::cuda::{
+    Address, Copy2d, Copy3d, Function, Graph, GraphExec, KernelLaunch, LaunchConfig, Node,
+    NodeChange, Stream, Transfer,
+};
+
+use super::Words;
+use super::table::{Flags, Order, Role};
+
+/// What must be known before a call is made.
+pub enum Request {
+    Issue(Issue, Stream),
+    Unfamiliar(&'static str),
+    Unload,
+    Free(Address),
+    DestroyGraph(Graph),
+    DestroyExec(GraphExec),
+    /// This context ends, or perhaps a primary one.
+    EndContext(Option<Context>),
+    Mark(bool),
+    OwnProfiler,
+    /// It asks whether work is done, which programs do in tight loops.
+    Query,
+    Other,
+}
+
+/// Work for the GPU.
+#[derive(Clone, Copy)]
+pub enum Issue {
+    Kernel(KernelLaunch),
+    Transfer { transfer: Transfer, is_blocking: bool },
+    Graph(GraphExec),
+}
+
+/// What a call that succeeded has done.
+pub enum Outcome {
+    Instantiated(GraphExec, Graph, u64),
+    Updated(GraphExec, Graph),
+    /// `None` if the change cannot be repeated on a copy.
+    ChangedNode(GraphExec, Node, Option<NodeChange>),
+    EnabledNode(GraphExec, Node, bool),
+    AddedNode(Graph, Node),
+    Waited,
+    Loaded,
+    Allocated(Address, u64),
+    Freed,
+    /// The program's own profiler has begun or ceased to trace kernels.
+    OwnTracing(bool),
+    Other,
+}
+
+impl Role {
+    /// # Safety
+    /// `words` begin with valid arguments of a function with this role.
+    pub(super) unsafe fn request(self, words: &Words, is_per_thread: bool) -> Request {
+        let stream = |stream: usize| match stream {
+            0 if is_per_thread => Stream::PER_THREAD,
+            _ => Stream(stream),
+        };
+        let transfer = |transfer: Transfer, order: Order, stream_at: usize| {
+            let is_blocking = order == Order::Blocking;
+            let stream = stream(if is_blocking { 0 } else { words[stream_at] });
+            let issue = Issue::Transfer { transfer, is_blocking };
+            if transfer.bytes > 0 { Request::Issue(issue, stream) } else { Request::Other }
+        };
+        let (size, address) = (|at: usize| words[at] as u64, |at: usize| Address(words[at]));
+        let request = match self {
+            Self::Launch => {
+                let sizes = |first: usize| std::array::from_fn(|axis| words[first + axis] as u32);
+                let (function, dynamic_shared_bytes) = (Function(words[0]), words[7] as u32);
+                let launch = KernelLaunch {
+                    function,
+                    grid: sizes(1),
+                    block: sizes(4),
+                    dynamic_shared_bytes,
+                };
+                Some(Request::Issue(Issue::Kernel(launch), stream(words[8])))
+            }
+            // SAFETY: by the contract.
+            Self::LaunchEx => unsafe { read(words[0]) }.map(|config: LaunchConfig| {
+                let LaunchConfig { grid, block, dynamic_shared_bytes, .. } = config;
+                let launch = KernelLaunch {
+                    function: Function(words[1]),
+                    grid,
+                    block,
+                    dynamic_shared_bytes,
+                };
+                Request::Issue(Issue::Kernel(launch), stream(config.stream.0))
+            }),
+            Self::Copy { to, from, bytes, order } => {
+                let copy = Transfer::copy(from.map(address), to.map(address), &[size(bytes)]);
+                Some(transfer(copy, order, bytes + 1))
+            }
+            // SAFETY: by the contract.
+            Self::Copy2d(order) => {
+                unsafe { read::<Copy2d>(words[0]) }.map(|it| transfer(it.into(), order, 1))
+            }
+            // SAFETY: by the contract.
+            Self::Copy3d(order) => {
+                unsafe { read::<Copy3d>(words[0]) }.map(|it| transfer(it.into(), order, 1))
+            }
+            Self::Fill(element, order) => {
+                Some(transfer(Transfer::fill(address(0), &[element, size(2)]), order, 3))
+            }
+            Self::Fill2d(element, order) => {
+                Some(transfer(Transfer::fill(address(0), &[element, size(3), size(4)]), order, 5))
+            }
+            Self::GraphLaunch => {
+                Some(Request::Issue(Issue::Graph(GraphExec(words[0])), stream(words[1])))
+            }
+            Self::Unfamiliar(what) => Some(Request::Unfamiliar(what)),
+            Self::Unload => Some(Request::Unload),
+            Self::Free => Some(Request::Free(address(0))),
+            Self::DestroyGraph => Some(Request::DestroyGraph(Graph(words[0]))),
+            Self::DestroyExec => Some(Request::DestroyExec(GraphExec(words[0]))),
+            Self::DestroyContext => Some(Request::EndContext(Some(Context(words[0])))),
+            Self::ReleasePrimary => Some(Request::EndContext(None)),
+            Self::Mark(is_marked) => Some(Request::Mark(is_marked)),
+            Self::ProfilerStart => Some(Request::OwnProfiler),
+            Self::Query => Some(Request::Query),
+            _ => None,
+        };
+        request.unwrap_or(Request::Other)
+    }
+
+    /// # Safety
+    /// `words` begin with the arguments of a function with this role, whose call has just succeeded.
+    pub(super) unsafe fn outcome(self, words: &Words) -> Outcome {
+        const KERNEL_KINDS: [u32; 2] = [3, 10];
+        // SAFETY: by the contract; it is used only on the addresses of words.
+        let behind = |at: usize| unsafe { read::<usize>(words[at]) }.unwrap_or(0);
+        let (exec, node) = (GraphExec(words[0]), Node(words[1]));
+        match self {
+            Self::Instantiate(flags) => {
+                let flags = match flags {
+                    Flags::None => 0,
+                    Flags::Given => words[2],
+                    Flags::InParams => behind(2),
+                };
+                Outcome::Instantiated(GraphExec(behind(0)), Graph(words[1]), flags as u64)
+            }
+            Self::Update => Outcome::Updated(exec, Graph(words[1])),
+            Self::ChangeNode(twin) => {
+                // SAFETY: a twin takes the node and the same argument, and is called within the hook.
+                Outcome::ChangedNode(
+                    exec,
+                    node,
+                    twin.map(|it| unsafe { NodeChange::new(it, words[2]) }),
+                )
+            }
+            Self::EnableNode => Outcome::EnabledNode(exec, node, words[2] as u32 != 0),
+            Self::AddNode => Outcome::AddedNode(Graph(words[1]), Node(behind(0))),
+            Self::Wait => Outcome::Waited,
+            Self::Load => Outcome::Loaded,
+            Self::Allocate => Outcome::Allocated(Address(behind(0)), words[1] as u64),
+            Self::AllocatePitched => {
+                Outcome::Allocated(Address(behind(0)), behind(1).saturating_mul(words[3]) as u64)
+            }
+            Self::Free => Outcome::Freed,
+            Self::ProfilerKind(is_on) if KERNEL_KINDS.contains(&(words[0] as u32)) => {
+                Outcome::OwnTracing(is_on)
+            }
+            _ => Outcome::Other,
+        }
+    }
+}
+
+/// # Safety
+/// `address` is 0, or that of a `T`.
+unsafe fn read<T: Copy>(address: usize) -> Option<T> {
+    // SAFETY: by the contract.
+    unsafe { (address as *const T).as_ref() }.copied()
+}
