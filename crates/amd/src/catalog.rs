@@ -58,12 +58,21 @@ impl Gpu {
         for tag in ["amd", self.target].iter().chain(self.generation.names()) {
             catalog.add_tag(tag);
         }
-        catalog.add_constant("NUM_SHADER_ENGINES", self.shader_engines.into());
-        catalog.add_constant("NUM_SHADER_ARRAYS", self.shader_arrays.into());
-        catalog.add_constant("NUM_CUS", self.compute_units.into());
-        catalog.add_constant("NUM_SIMDS", self.simds.into());
-        catalog.add_constant("MAX_WAVES", self.max_waves().into());
-        catalog.add_constant("TS_FREQ", self.timestamp_hz);
+        for (name, value) in self.constants() {
+            catalog.add_constant(name, value);
+        }
+    }
+
+    /// The sizes that formulas name.
+    pub fn constants(&self) -> [(&'static str, f64); 6] {
+        [
+            ("NUM_SHADER_ENGINES", self.shader_engines.into()),
+            ("NUM_SHADER_ARRAYS", self.shader_arrays.into()),
+            ("NUM_CUS", self.compute_units.into()),
+            ("NUM_SIMDS", self.simds.into()),
+            ("MAX_WAVES", self.max_waves().into()),
+            ("TS_FREQ", self.timestamp_hz),
+        ]
     }
 
     fn give_gpa_identities(&self, catalog: &mut Catalog) {

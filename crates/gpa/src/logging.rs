@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_char};
 use std::fmt::Display;
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
@@ -45,6 +46,13 @@ pub fn log(level: Level, line: impl Display) {
     let Some(callback) = *CALLBACK.lock() else { return };
     // RenderDoc uses the line as a printf format.
     callback(level as u32, c_string(&line.to_string().replace('%', " percent ")).as_ptr());
+}
+
+/// For a refusal that comes before a client can register its callback.
+pub fn print_unless_heard(line: impl Display) {
+    if LEVELS.load(Ordering::Relaxed) & Level::Error as u32 == 0 {
+        let _ = writeln!(io::stderr(), "gputally: {line}");
+    }
 }
 
 /// Text for a C client, which would take a NUL for its end.

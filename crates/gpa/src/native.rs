@@ -75,8 +75,13 @@ fn vulkan(native: In<u8>, flags: u32) -> Outcome<Native> {
     let mut handles = gputally_vulkan::Handles::new(instance, physical_device, device);
     handles.get_instance_proc_addr = get_instance_proc_addr;
     handles.get_device_proc_addr = get_device_proc_addr;
+    // GPUPerfAPI lets samples be copied inside a render pass.
+    let options = match std::env::var_os("GPUTALLY_COPIES_OUTSIDE_RENDER_PASS") {
+        Some(value) if value == "1" => gputally_vulkan::Options::default(),
+        _ => gputally_vulkan::Options::default().secondaries_run_once(),
+    };
     // SAFETY: GPUPerfAPI asks its clients for live handles, and the manual asks for the rest.
-    let context = unsafe { gputally_vulkan::Context::from_handles(&handles, &Default::default()) }?;
+    let context = unsafe { gputally_vulkan::Context::from_handles(&handles, &options) }?;
     let properties = context.properties();
     let name = properties.device_name_as_c_str().unwrap_or_default().to_string_lossy();
     let facts = Facts::new(&name, properties.vendor_id, properties.device_id);

@@ -273,10 +273,16 @@ fn fill(table: Out<[u32; 2]>) -> Outcome {
     table.set([served, own_size])?;
     if major != served {
         let reason = format_args!("the client's table is of release {major}, not 3 or 4");
+        logging::print_unless_heard(reason);
         return Err(Status::LibLoadMajorVersionMismatch.because(reason));
     }
     if size > own_size {
-        let reason = format_args!("the client's table has {size} bytes, and ours {own_size}");
+        let reason = format!(
+            "the client's function table has {size} bytes, and that of GPUPerfAPI {}, the newest \
+             that is served, has {own_size}: upgrade gputally, or build the client against that release",
+            if served == 3 { Release::LAST_OF_3 } else { Release::NEWEST }
+        );
+        logging::print_unless_heard(&reason);
         return Err(Status::LibLoadMinorVersionMismatch.because(reason));
     }
     table.at(HEADER).set_all(&addresses[..wanted])

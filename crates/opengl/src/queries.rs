@@ -9,6 +9,9 @@ use crate::gl::Current;
 use crate::gl::query::{Queries, Target};
 use crate::support::{self, ELAPSED, Method};
 
+const MIXED_DRAWS: &str = "OpenGL cannot tell the primitives that overflowed from those of draws without \
+    transform feedback: begin and end the sample while transform feedback is active";
+
 /// The queries that each span of a pass takes.
 pub struct Layout {
     /// One query for each, around the span.
@@ -20,6 +23,9 @@ pub struct Layout {
     occlusion_targets: Vec<Target>,
     /// Whether an overflow counts only if there are other signs of transform feedback.
     doubts_overflow: bool,
+    /// Whether to note the state of transform feedback at each end of a span.
+    watches_capture: bool,
+    clipper_targets: Option<[Target; 2]>,
 }
 
 impl Layout {
@@ -31,13 +37,18 @@ impl Layout {
             flushes: support::defers_timestamps(gl),
             occlusion_targets: support::occlusion_targets(gl),
             doubts_overflow: false,
+            watches_capture: false,
+            clipper_targets: None,
         };
         for method in methods {
             match method {
                 Method::Count(target) => layout.add(&[target]),
                 Method::Elapsed => layout.add(&[ELAPSED]),
-                Method::Needed(stream) => {
+                Method::Needed(stream) | Method::DoubtedOverflow(stream) => {
+                    layout.clipper_targets = support::clipper_targets(gl);
                     layout.add(&needed_targets(stream));
+                    layout.clipper_targets.inspect(|targets| layout.add(targets));
+                    layout.watches_capture = support::tells_capture(gl);
                     layout.doubts_overflow = support::overflows_idly(gl);
                 }
                 Method::Duration(_) | Method::Start(_) | Method::End(_) => layout.timed = true,
@@ -85,8 +96,8 @@ pub struct QuerySpans {
     names: Vec<u32>,
     /// The results so far, in the same order.
     results: Vec<Option<u64>>,
-    /// Where overflows are doubted: whether each span began with transform feedback off.
-    began_idle: Vec<bool>,
+    /// Where that is watched: whether transform feedback was on as each span began, and as it ended.
+    capturing: Vec<bool>,
     open: bool,
     displaced: Arc<str>,
 }
@@ -100,7 +111,7 @@ impl QuerySpans {
             layout,
             names: vec![],
             results: vec![],
-            began_idle: vec![],
+            capturing: vec![],
             open: false,
             displaced: displaced.into(),
         }
@@ -121,7 +132,7 @@ impl QuerySpans {
         if let [start, _] = timestamps {
             self.layout.timestamp(gl, *start);
         }
-        self.began_idle.extend(self.layout.doubts_overflow.then(|| !gl.is_capturing()));
+        self.capturing.extend(self.layout.watches_capture.then(|| gl.is_capturing()));
         self.open = true;
     }
 
@@ -130,6 +141,7 @@ impl QuerySpans {
         if !std::mem::take(&mut self.open) {
             return;
         }
+        self.capturing.extend(self.layout.watches_capture.then(|| gl.is_capturing()));
         let first = self.names.len() - self.layout.queries_per_span();
         let (counting, timestamps) = self.names[first..].split_at_mut(self.layout.targets.len());
         if let [_, end] = timestamps {
@@ -158,10 +170,11 @@ impl QuerySpans {
         let (start, end) = (|| results[per_span - 2], || results[per_span - 1]);
         let value = match method {
             Method::Count(target) => count(target).map(Raw::Count),
-            Method::Needed(stream) => match needed_targets(stream).map(count) {
-                [.., Some(0)] if self.began_idle.get(span) == Some(&true) => Some(Raw::Count(0)),
-                [Some(0), _, written] => written.map(Raw::Count),
-                [overflowed, generated, _] => overflowed.and(generated).map(Raw::Count),
+            Method::Needed(stream) => self.needed(span, stream, count),
+            Method::DoubtedOverflow(stream) => match self.needed(span, stream, count) {
+                Some(Raw::Count(needed)) => count(support::written(stream))
+                    .map(|written| Raw::Count((needed > written).into())),
+                unknown => unknown,
             },
             Method::Elapsed => count(ELAPSED).map(|time| clock.duration(0, time, 64)),
             Method::Duration(bits) => start().zip(end()).map(|(a, b)| clock.duration(a, b, bits)),
@@ -169,6 +182,31 @@ impl QuerySpans {
             Method::End(bits) => end().map(|time| clock.since_epoch(time, bits)),
         };
         value.unwrap_or_else(|| Raw::Missing(Arc::clone(&self.displaced)))
+    }
+
+    /// With no overflow, they are the primitives written. Otherwise they are those generated, but
+    /// OpenGL counts the draws without transform feedback among those. There are taken to be none
+    /// if the span lay within a capture, or if nothing in it was to be rasterized.
+    fn needed(
+        &self,
+        span: usize,
+        stream: u32,
+        count: impl Fn(Target) -> Option<u64>,
+    ) -> Option<Raw> {
+        let [overflowed, generated, written] = needed_targets(stream).map(&count);
+        let capturing = self.capturing.get(2 * span..2 * span + 2);
+        let began_idle = capturing.is_some_and(|ends| !ends[0]);
+        let rasterizes_nothing =
+            || self.layout.clipper_targets.map(|it| it.map(&count)) == Some([Some(0); 2]);
+        Some(if self.layout.doubts_overflow && began_idle && written == Some(0) {
+            Raw::Count(0)
+        } else if overflowed? == 0 {
+            Raw::Count(written?)
+        } else if capturing == Some(&[true; 2]) || rasterizes_nothing() {
+            Raw::Count(generated?)
+        } else {
+            Raw::Missing(MIXED_DRAWS.into())
+        })
     }
 
     /// Ends and deletes the query objects.

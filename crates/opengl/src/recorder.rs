@@ -127,7 +127,9 @@ impl ListRecorder {
 
     /// Asking clears the driver's flag, which the program may want, so only timed lists ask.
     fn timer_jumps(&self, gl: Current) -> u64 {
-        let timed = |method| !matches!(method, Method::Count(_) | Method::Needed(_));
+        let timed = |method| {
+            !matches!(method, Method::Count(_) | Method::Needed(_) | Method::DoubtedOverflow(_))
+        };
         if methods(&self.setup.origins).any(timed) { self.shared.timer_jumps(gl) } else { 0 }
     }
 

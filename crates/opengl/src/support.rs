@@ -19,9 +19,10 @@ pub enum Method {
     Start(u32),
     /// The second timestamp, on the system's clock.
     End(u32),
-    /// The primitives that a stream needed room for. OpenGL counts generated primitives even
-    /// with no transform feedback, so they stand for this only when the stream overflowed.
+    /// The primitives that a stream needed room for. OpenGL has no query for them.
     Needed(u32),
+    /// Whether a stream overflowed, on a driver whose own query cannot be trusted alone.
+    DoubtedOverflow(u32),
 }
 
 /// The method for `event`, or why the context has none.
@@ -74,6 +75,9 @@ pub fn method(gl: Current, event: Query) -> Result<Method, String> {
         }
         Query::StreamWritten(index) => Ok(Method::Count(written(stream(gl, queries, index)?))),
         Query::StreamNeeded(index) => overflow_stream(gl, queries, index).map(Method::Needed),
+        Query::StreamOverflow(index) if overflows_idly(gl) => {
+            overflow_stream(gl, queries, index).map(Method::DoubtedOverflow)
+        }
         Query::StreamOverflow(index) => counting(overflow(overflow_stream(gl, queries, index)?)),
     }
 }
@@ -97,6 +101,19 @@ pub fn overflow(stream: u32) -> Target {
     Target(query::TRANSFORM_FEEDBACK_STREAM_OVERFLOW, stream)
 }
 
+/// The queries that show whether any primitive went on towards the rasterizer, if there are any.
+pub fn clipper_targets(gl: Current) -> Option<[Target; 2]> {
+    match [Query::ClipperInputPrimitives, Query::ClipperOutputPrimitives].map(|it| method(gl, it)) {
+        [Ok(Method::Count(input)), Ok(Method::Count(output))] => Some([input, output]),
+        _ => None,
+    }
+}
+
+/// Whether the context can say if transform feedback is on.
+pub fn tells_capture(gl: Current) -> bool {
+    gl.features().since(4, 0, "ARB_transform_feedback2")
+}
+
 /// The context's occlusion queries, of which only one may be active at a time.
 pub fn occlusion_targets(gl: Current) -> Vec<Target> {
     let has = gl.features();
@@ -116,8 +133,7 @@ pub fn occlusion_targets(gl: Current) -> Vec<Target> {
 /// drivers do.
 pub fn overflows_idly(gl: Current) -> bool {
     let [_, renderer, _] = gl.names();
-    gl.features().since(4, 0, "ARB_transform_feedback2")
-        && ["llvmpipe", "softpipe"].iter().any(|name| renderer.starts_with(name))
+    tells_capture(gl) && ["llvmpipe", "softpipe"].iter().any(|name| renderer.starts_with(name))
 }
 
 /// Whether the driver takes a timestamp only when it next rasterizes, as llvmpipe does. A dispatch

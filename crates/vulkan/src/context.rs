@@ -75,7 +75,7 @@ impl Context {
     ///   subpass where it began, holds no query of the program's, and holds no
     ///   `vkCmdExecuteCommands`.
     /// - Samples are copied outside a render pass, after each execution of their secondary list,
-    ///   which never runs on two queues at once.
+    ///   which never runs on two queues at once; but see [`Options::secondaries_run_once`].
     /// - Without `VK_EXT_host_query_reset`, beginning a session or a sample may submit to the
     ///   family's first queue, so no other thread uses that queue at the time.
     pub unsafe fn open(

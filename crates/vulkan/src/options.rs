@@ -10,6 +10,7 @@ pub struct Options {
     pub(crate) features: Option<vk::PhysicalDeviceFeatures>,
     pub(crate) reset_queue: Option<u32>,
     pub(crate) resubmitted: bool,
+    pub(crate) secondaries_run_once: bool,
 }
 
 impl Default for Options {
@@ -20,6 +21,7 @@ impl Default for Options {
             features: None,
             reset_queue: Some(0),
             resubmitted: false,
+            secondaries_run_once: false,
         }
     }
 }
@@ -51,6 +53,13 @@ impl Options {
     #[must_use]
     pub fn reset_queue(self, index: u32) -> Self {
         Self { reset_queue: Some(index), ..self }
+    }
+
+    /// Says that each sampled secondary list is executed once. Copying its samples then records no
+    /// query commands, so it may be done inside a render pass. A second copy is refused.
+    #[must_use]
+    pub fn secondaries_run_once(self) -> Self {
+        Self { secondaries_run_once: true, ..self }
     }
 
     /// Lets a primary list's recorder be read once after each execution, which readies it for the

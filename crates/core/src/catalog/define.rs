@@ -64,7 +64,7 @@ impl Catalog {
             return Some(Expr::events(Run { first: Event::Hardware(first), count }));
         }
         let counter = || self.lookup(name).map(|counter| counter.expr.clone());
-        self.constants.get(&key(name)).map(|value| Expr::number(*value)).or_else(counter)
+        self.constants.get(&key(name)).cloned().map(Expr::constant).or_else(counter)
     }
 }
 

@@ -22,6 +22,7 @@ pub use groups::DEFAULT_GROUP;
 pub use hardware::{Block, EventName, Hardware, Stage};
 pub use request::{AskedName, CatalogFile, CounterRequest, NameKind, UserCounters};
 
+use crate::formula::Constant;
 use crate::{Error, Plan, PlanOptions, Result, SampleType};
 
 /// The portable metrics that only hardware counters give.
@@ -76,7 +77,7 @@ pub struct Catalog {
     driver: Option<Arc<dyn Driver>>,
     hardware: Arc<Hardware>,
     /// By name in lower case.
-    constants: FxHashMap<Box<str>, f64>,
+    constants: FxHashMap<Box<str>, Constant>,
     tags: Vec<String>,
     /// Each with the names of its members.
     sets: Vec<(String, Vec<String>)>,
@@ -191,7 +192,12 @@ impl Catalog {
 
     /// Gives formulas a constant of the device.
     pub fn add_constant(&mut self, name: &str, value: f64) {
-        self.constants.insert(key(name), value);
+        self.constants.insert(key(name), Constant::new(value));
+    }
+
+    /// Changes a constant, if there is one of this name, in every formula and plan that has it.
+    pub fn correct_constant(&self, name: &str, value: f64) {
+        self.constants.get(&key(name)).inspect(|constant| constant.set(value));
     }
 
     /// Makes the sections of catalog files that say `when TAG` apply.

@@ -149,14 +149,14 @@ fn stream_entries(
     which: &str,
     gpa_names: [String; 3],
 ) -> [Entry; 3] {
-    let overflow =
-        |stream| match (raw(Query::StreamNeeded(stream)), raw(Query::StreamWritten(stream))) {
-            (Ok(needed), Ok(written)) => Ok(format!("{needed} > {written}")),
-            (Err(reason), _) | (_, Err(reason)) => match raw(Query::StreamOverflow(stream)) {
-                Ok(overflow) => Ok(format!("{overflow} > 0")),
-                Err(_) => Err(reason),
-            },
-        };
+    let overflow = |stream| match raw(Query::StreamOverflow(stream)) {
+        Ok(overflow) => Ok(format!("{overflow} > 0")),
+        Err(_) => Ok(format!(
+            "{} > {}",
+            raw(Query::StreamNeeded(stream))?,
+            raw(Query::StreamWritten(stream))?
+        )),
+    };
     // A stream that has no query at all does not exist. One that exists must be in every total.
     let exists = |stream: &u8| raw(Query::StreamWritten(*stream)).is_ok() || *stream == streams[0];
     let terms = |term: &dyn Fn(u8) -> Formula| -> Result<Vec<String>, String> {

@@ -4,6 +4,7 @@ mod parse;
 mod program;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(crate) use parse::{Fault, is_name_character, parse};
 pub use program::ZeroDivision;
@@ -13,6 +14,25 @@ use crate::catalog::{Event, HardwareEvent, Run};
 
 /// The most operations in a formula, with the counters that it names written out.
 const MAX_SIZE: u32 = 100_000;
+
+/// A number that describes the device. Formulas read it when they are computed, since a client of
+/// GPUPerfAPI may correct it at any time.
+#[derive(Clone, Debug)]
+pub(crate) struct Constant(Arc<AtomicU64>);
+
+impl Constant {
+    pub fn new(value: f64) -> Self {
+        Self(Arc::new(value.to_bits().into()))
+    }
+
+    pub fn set(&self, value: f64) {
+        self.0.store(value.to_bits(), Relaxed);
+    }
+
+    fn get(&self) -> f64 {
+        f64::from_bits(self.0.load(Relaxed))
+    }
+}
 
 /// A checked formula. It gives one value, or one for each instance of a block.
 #[derive(Clone, Debug)]
@@ -29,6 +49,7 @@ struct Measured {
 #[derive(Debug)]
 enum Node {
     Number(f64),
+    Constant(Constant),
     Events(Run),
     /// Applied from left to right, instance by instance. A single value goes with every instance.
     Chain(Expr, Vec<(Operator, Expr)>),
@@ -51,7 +72,7 @@ enum Operator {
 impl Node {
     fn operands(&self) -> impl Iterator<Item = &Expr> {
         let (direct, chained): (&[Expr], &[(Operator, Expr)]) = match self {
-            Self::Number(_) | Self::Events(_) => (&[], &[]),
+            Self::Number(_) | Self::Constant(_) | Self::Events(_) => (&[], &[]),
             Self::Chain(first, rest) => (std::slice::from_ref(first), rest),
             Self::Reduce(_, operand) => (std::slice::from_ref(operand), &[]),
             Self::If(operands) => (operands, &[]),
@@ -63,6 +84,10 @@ impl Node {
 impl Expr {
     pub fn number(number: f64) -> Self {
         Self(Arc::new(Measured { node: Node::Number(number), width: 1, depth: 1, size: 1 }))
+    }
+
+    pub fn constant(constant: Constant) -> Self {
+        Self(Arc::new(Measured { node: Node::Constant(constant), width: 1, depth: 1, size: 1 }))
     }
 
     pub fn events(run: Run) -> Self {

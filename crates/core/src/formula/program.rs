@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Expr, Measured, Node, Operator};
+use super::{Constant, Expr, Measured, Node, Operator};
 use crate::Raw;
 use crate::catalog::Run;
 
@@ -21,6 +21,7 @@ pub enum ZeroDivision {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Step {
     Number { bits: u64 },
+    Constant { index: u32 },
     Input { slot: u32 },
     Reduce { operator: Operator, slot: u32, count: u16 },
     Apply(Operator, u32, u32),
@@ -30,6 +31,7 @@ enum Step {
 #[derive(Debug, Default)]
 pub(crate) struct Program {
     steps: Vec<Step>,
+    constants: Vec<Constant>,
     outputs: Vec<u32>,
 }
 
@@ -61,6 +63,7 @@ impl ProgramBuilder {
         }
         let step = match &expr.0.node {
             Node::Number(number) => self.step(Step::Number { bits: number.to_bits() }),
+            Node::Constant(constant) => self.constant(constant),
             Node::Events(run) => {
                 self.step(Step::Input { slot: slot_of(run) + u32::from(instance) })
             }
@@ -80,6 +83,16 @@ impl ProgramBuilder {
         };
         self.parts.insert(key, step);
         step
+    }
+
+    fn constant(&mut self, constant: &Constant) -> u32 {
+        let known = &mut self.program.constants;
+        let index =
+            known.iter().position(|it| Arc::ptr_eq(&it.0, &constant.0)).unwrap_or_else(|| {
+                known.push(constant.clone());
+                known.len() - 1
+            });
+        self.step(Step::Constant { index: index as u32 })
     }
 
     fn reduce(&mut self, operator: Operator, operand: &Expr, slot_of: &dyn Fn(&Run) -> u32) -> u32 {
@@ -114,6 +127,7 @@ impl Program {
             let value = |index: u32| values[index as usize];
             values.push(match *step {
                 Step::Number { bits } => f64::from_bits(bits),
+                Step::Constant { index } => self.constants[index as usize].get(),
                 Step::Input { slot } => inputs[slot as usize],
                 Step::Reduce { operator, slot, count } => {
                     reduce(operator, &inputs[slot as usize..][..count.into()])
@@ -130,14 +144,13 @@ impl Program {
     /// Each formula's value where whole numbers suffice for it, which stays exact past 2^53.
     pub fn run_exactly(&self, inputs: &[Raw]) -> Vec<Option<u64>> {
         let count_of = |raw: &Raw| if let Raw::Count(count) = raw { Some(*count) } else { None };
+        let whole = |number: f64| Some(number as u64).filter(|whole| *whole as f64 == number);
         let mut values: Vec<Option<u64>> = Vec::with_capacity(self.steps.len());
         for step in &self.steps {
             let value = |index: u32| values[index as usize];
             values.push(match *step {
-                Step::Number { bits } => {
-                    let number = f64::from_bits(bits);
-                    Some(number as u64).filter(|whole| *whole as f64 == number)
-                }
+                Step::Number { bits } => whole(f64::from_bits(bits)),
+                Step::Constant { index } => whole(self.constants[index as usize].get()),
                 Step::Input { slot } => count_of(&inputs[slot as usize]),
                 Step::Reduce { operator, slot, count } => inputs[slot as usize..][..count.into()]
                     .iter()

@@ -52,8 +52,8 @@ fn ids_are_distinct_and_do_not_change() {
 
 #[test]
 fn stream_totals_add_up_and_any_stream_overflows_the_whole() {
-    let catalog = catalog(|_| true);
     let raw = |query| match query {
+        Query::StreamOverflow(stream) => (stream == 2).into(),
         Query::StreamWritten(stream) => 10 + u64::from(stream),
         Query::StreamNeeded(2) => 50,
         Query::StreamNeeded(stream) => 10 + u64::from(stream),
@@ -66,7 +66,10 @@ fn stream_totals_add_up_and_any_stream_overflows_the_whole() {
         "OVERFLOWPRED_S1",
         "OVERFLOWPRED_S2",
     ];
-    assert_eq!(names.map(|name| count(&catalog, name, raw)), [46, 84, 1, 0, 1].map(Raw::Count));
+    for tells_overflow in [true, false] {
+        let catalog = catalog(|query| tells_overflow || !matches!(query, Query::StreamOverflow(_)));
+        assert_eq!(names.map(|name| count(&catalog, name, raw)), [46, 84, 1, 0, 1].map(Raw::Count));
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::context;
 use crate::boundary::Out;
 use crate::client::Client;
 use crate::handles::Handle;
-use crate::logging::{Level, c_string, log};
+use crate::logging::c_string;
 use crate::stamp::Release;
 use crate::status::{Outcome, Status};
 
@@ -23,8 +23,7 @@ pub struct Facts {
     generation: (u32, Release),
     /// Known on AMD's devices, and for any that the client has described.
     wave_slots: Mutex<Option<u32>>,
-    vgprs: Option<u32>,
-    lds_bytes: Option<u32>,
+    chip: Mutex<Option<Gpu>>,
 }
 
 impl Facts {
@@ -41,8 +40,7 @@ impl Facts {
             revision: 0,
             generation: (generation, Release(3, 0)),
             wave_slots: Mutex::new(None),
-            vgprs: None,
-            lds_bytes: None,
+            chip: Mutex::new(None),
         }
     }
 
@@ -59,8 +57,7 @@ impl Facts {
             revision: gpu.revision.unwrap_or(0),
             generation,
             wave_slots: Mutex::new(Some(gpu.max_waves())),
-            vgprs: gpu.vgprs_per_simd.checked_mul(gpu.simds),
-            lds_bytes: gpu.lds_bytes_per_cu.checked_mul(gpu.compute_units),
+            chip: Mutex::new(Some(gpu.clone())),
             ..self
         }
     }
@@ -100,15 +97,21 @@ pub fn generation(client: Client, id: Handle, out: Out<u32>) -> Outcome {
 
 /// `GpaUpdateDeviceInformation`.
 pub fn update(id: Handle, counts: [u32; 4]) -> Outcome {
-    let [_engines, _units, simds, waves_per_simd] = counts;
+    let [shader_engines, compute_units, simds, waves_per_simd] = counts;
     let wave_slots = simds.checked_mul(waves_per_simd).filter(|_| !counts.contains(&0));
     if wave_slots.is_none() {
         return Err(Status::InvalidParameter.because("a count is 0, or too large"));
     }
-    let before =
-        std::mem::replace(&mut *context::get(id)?.native.facts.wave_slots.lock(), wave_slots);
-    if before.is_some() && before != wave_slots {
-        log(Level::Message, "formulas keep the counts that the driver reports, not those given");
+    let native = &context::get(id)?.native;
+    *native.facts.wave_slots.lock() = wave_slots;
+    let Some(chip) = &mut *native.facts.chip.lock() else { return Ok(()) };
+    *chip = Gpu { shader_engines, compute_units, simds, waves_per_simd, ..chip.clone() };
+    let with_formulas =
+        [SampleType::Discrete, SampleType::Streaming, SampleType::StreamingAndInstructions];
+    for catalog in with_formulas.into_iter().flat_map(|it| native.device.catalog(it)) {
+        chip.constants()
+            .into_iter()
+            .for_each(|(name, value)| catalog.correct_constant(name, value));
     }
     Ok(())
 }
@@ -120,12 +123,16 @@ pub fn wave_slots(id: Handle, out: Out<u32>) -> Outcome {
 
 /// `GpaGetDeviceMaxVgprs`.
 pub fn vgprs(id: Handle, out: Out<u32>) -> Outcome {
-    tell_size(id, out, |facts| facts.vgprs)
+    tell_size(id, out, |facts| {
+        facts.chip.lock().as_ref().and_then(|it| it.vgprs_per_simd.checked_mul(it.simds))
+    })
 }
 
 /// `GpaGetDeviceMaxLdsBytes`.
 pub fn lds_bytes(id: Handle, out: Out<u32>) -> Outcome {
-    tell_size(id, out, |facts| facts.lds_bytes)
+    tell_size(id, out, |facts| {
+        facts.chip.lock().as_ref().and_then(|it| it.lds_bytes_per_cu.checked_mul(it.compute_units))
+    })
 }
 
 fn tell_size(id: Handle, out: Out<u32>, size: impl Fn(&Facts) -> Option<u32>) -> Outcome {

@@ -154,3 +154,13 @@ fn the_example_counts_its_triangle() {
     let printed = run(Command::new(program).env("LD_LIBRARY_PATH", folder.path()));
     assert_eq!(printed, "input_vertices 3\ninput_primitives 1\nsamples_passed 4096\n");
 }
+
+#[test]
+fn a_client_with_a_longer_table_and_no_callback_yet_is_told_why_it_is_refused() {
+    let folder = folder_with(Library::OpenGl, None);
+    let mut client = Command::new(client(Release::NEWEST));
+    client.arg(folder.path().join(Library::OpenGl.file_name())).args(["table", "egl"]);
+    client.env("ASAN_OPTIONS", "detect_leaks=0").env("LIBGL_ALWAYS_SOFTWARE", "1");
+    let said = String::from_utf8(client.output().unwrap().stderr).unwrap();
+    assert!(said.contains("has 4096 bytes, and that of GPUPerfAPI 4.3"), "{said}");
+}

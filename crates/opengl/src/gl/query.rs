@@ -29,6 +29,7 @@ const RESULT_AVAILABLE: u32 = 0x8867;
 const QUERY_BUFFER: u32 = 0x9192;
 const QUERY_BUFFER_BINDING: u32 = 0x9193;
 const GPU_DISJOINT: u32 = 0x8FBB;
+const TRANSFORM_FEEDBACK_PAUSED: u32 = 0x8E23;
 const TRANSFORM_FEEDBACK_ACTIVE: u32 = 0x8E24;
 const MAX_VERTEX_STREAMS: u32 = 0x8E71;
 
@@ -223,9 +224,10 @@ impl Queries<'_> {
         self.gl.features().has("EXT_disjoint_timer_query") && self.gl.integer(GPU_DISJOINT) != 0
     }
 
-    /// Whether transform feedback is on. The context must have transform feedback objects.
+    /// Whether transform feedback is on and not paused. The context must have its objects.
     pub fn is_capturing(self) -> bool {
         self.gl.integer(TRANSFORM_FEEDBACK_ACTIVE) != 0
+            && self.gl.integer(TRANSFORM_FEEDBACK_PAUSED) == 0
     }
 
     /// How many vertex streams can be counted.

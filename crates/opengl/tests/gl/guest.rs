@@ -166,3 +166,30 @@ fn a_time_across_a_jump_of_the_timer_is_unavailable() {
     JUMPED.store(true, Relaxed);
     assert!(measure(&context, &["time_ns"], || draw(&rig))[0].number().is_some());
 }
+
+#[test]
+fn draws_without_transform_feedback_are_never_counted_as_needing_room() {
+    const POINTS: u32 = 0;
+    let rig = llvmpipe(Flavour::Desktop);
+    let counters = ["PRIMSWRITTEN_S0", "PRIMSSTORAGENEED_S0"];
+    let capture = |room| rig.record((), &Workload::Captured { count: 9, room });
+    for (room, draws_first) in [(4, true), (4, false), (20, true), (20, false)] {
+        let values = measure(&rig.context, &counters, || {
+            draws_first.then(|| draw(&rig));
+            capture(room);
+            (!draws_first).then(|| draw(&rig));
+        });
+        assert_eq!(values[0].number(), Some(room.min(9).into()));
+        let is_refused = values[1].reason().is_some_and(|it| it.contains("transform feedback"));
+        assert!(is_refused || values[1].number() == Some(9.0), "{values:?}");
+    }
+
+    // Within a capture, rasterized primitives are known to be captured ones.
+    capture(4);
+    gl!(rig, c"glBeginTransformFeedback"(POINTS => u32));
+    let points = || gl!(rig, c"glDrawArrays"(POINTS => u32, 0 => i32, 7 => i32));
+    let values = measure(&rig.context, &counters, points);
+    gl!(rig, c"glEndTransformFeedback"());
+    assert_eq!(values, exact([4, 7]));
+    rig.check_errors().unwrap();
+}

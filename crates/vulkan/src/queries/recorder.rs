@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ash::vk;
 use gputally_core::backend::{Readings, Recorder};
@@ -19,6 +20,10 @@ use crate::performance::Performance;
 const LONGEST_RUN: u32 = 256;
 /// Both ends of a span wait for the work before them, so the times of successive spans add up.
 const TIMESTAMP_STAGE: vk::PipelineStageFlags = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+
+const RAN_AGAIN: &str = "the secondary command list was executed twice, and its queries can be reset only \
+    outside a render pass: record it anew for each execution, or else make every copy outside a render \
+    pass and set GPUTALLY_COPIES_OUTSIDE_RENDER_PASS=1 (in Rust, drop `secondaries_run_once`)";
 
 /// The queries of one pass.
 pub(crate) struct QueryPass {
@@ -66,6 +71,7 @@ impl Source for QueryPass {
             parts_read: 0,
             spans: 0,
             copied: false,
+            ran_again: Arc::default(),
             tables: Vec::new(),
             values: Vec::new(),
         }))
@@ -81,16 +87,32 @@ pub(crate) struct QueryRecorder {
     spans: u32,
     /// Whether another list has taken over watching this one's queries.
     copied: bool,
+    /// Whether it was executed again after it had lent its queries, which overwrote them.
+    ran_again: Arc<AtomicBool>,
     /// What is known so far of the first part that has not been read.
     tables: Vec<Table>,
     /// The values of the parts that have been read.
     values: Vec<Raw>,
 }
 
-/// Successive spans of the list: its own, or a secondary list's that are copied to an inbox.
+/// Successive spans of the list.
 struct Part {
     run: Run,
-    inbox: Option<Inbox>,
+    origin: Origin,
+}
+
+enum Origin {
+    Own,
+    /// A secondary list's, which the device copies to here and resets.
+    Copied(Inbox),
+    /// A secondary list's, which are read where they are. The flag is that list's `ran_again`.
+    Lent(Arc<AtomicBool>),
+}
+
+impl Origin {
+    fn is_overwritten(&self) -> bool {
+        matches!(self, Self::Lent(ran_again) if ran_again.load(Relaxed))
+    }
 }
 
 impl QueryRecorder {
@@ -159,20 +181,39 @@ impl QueryRecorder {
         }
     }
 
+    /// Takes over a secondary list's queries. Vulkan cannot be asked whether a list is inside a
+    /// render pass, where no command may copy or reset them.
+    fn borrow_spans(&mut self, secondary: &mut Self) -> Result<()> {
+        if std::mem::replace(&mut secondary.copied, true) {
+            secondary.ran_again.store(true, Relaxed);
+            return Err(Error::WrongList(RAN_AGAIN));
+        }
+        self.parts.extend(secondary.parts.iter().map(|part| Part {
+            run: part.run.share(),
+            origin: Origin::Lent(Arc::clone(&secondary.ran_again)),
+        }));
+        Ok(())
+    }
+
     /// Takes the values of the parts that have finished, in order, and says whether all have.
     fn collect(&mut self) -> Result<bool> {
         let pass = &self.pass;
-        while let Some(Part { run, inbox }) = self.parts.get(self.parts_read) {
-            let finished = match inbox {
-                Some(inbox) => pass.read_copy(run, inbox, &mut self.tables)?,
-                None => pass.read_run(run, &mut self.tables)?,
+        while let Some(Part { run, origin }) = self.parts.get(self.parts_read) {
+            let finished = match origin {
+                Origin::Own => pass.read_run(run, ListKind::Primary, &mut self.tables)?,
+                Origin::Copied(inbox) => pass.read_copy(run, inbox, &mut self.tables)?,
+                Origin::Lent(_) => pass.read_run(run, ListKind::Secondary, &mut self.tables)?,
             };
             if !finished {
                 return Ok(false);
             }
             let now = pass.began.map(|_| Calibration::now(&pass.stock.driver)).transpose()?;
+            let first = self.values.len();
             for span in 0..run.used as usize {
                 pass.decode(&self.tables, span, now, &mut self.values);
+            }
+            if origin.is_overwritten() {
+                self.values[first..].fill(Raw::Missing(RAN_AGAIN.into()));
             }
             self.tables.clear();
             self.parts_read += 1;
@@ -184,9 +225,9 @@ impl QueryRecorder {
     fn rearm(&mut self) -> Result<()> {
         self.parts_read = 0;
         let stock = &self.pass.stock;
-        self.parts.iter().try_for_each(|Part { run, inbox }| match inbox {
-            Some(inbox) => stock.reset_inbox(inbox),
-            None => {
+        self.parts.iter().try_for_each(|Part { run, origin }| match origin {
+            Origin::Copied(inbox) => stock.reset_inbox(inbox),
+            Origin::Own | Origin::Lent(_) => {
                 run.block.pools.iter().try_for_each(|pool| stock.reset_on_host(pool, run.queries()))
             }
         })
@@ -197,7 +238,9 @@ impl QueryRecorder {
     pub unsafe fn record_reset(&self, commands: vk::CommandBuffer) {
         let device = &self.pass.stock.driver.device;
         // A copy resets its own queries.
-        for Part { run, .. } in self.parts.iter().filter(|part| part.inbox.is_none()) {
+        for Part { run, .. } in
+            self.parts.iter().filter(|part| !matches!(part.origin, Origin::Copied(_)))
+        {
             let queries = run.queries();
             for pool in &run.block.pools {
                 // SAFETY: the caller's contract.
@@ -217,10 +260,10 @@ impl QueryRecorder {
 impl Recorder for QueryRecorder {
     fn begin_span(&mut self) -> Result<()> {
         match self.parts.last_mut() {
-            Some(Part { run, inbox: None }) if run.used < run.room => run.used += 1,
+            Some(Part { run, origin: Origin::Own }) if run.used < run.room => run.used += 1,
             _ => {
                 let run = self.pass.slots.lease(self.spans.min(LONGEST_RUN))?;
-                self.parts.push(Part { run: Run { used: 1, ..run }, inbox: None });
+                self.parts.push(Part { run: Run { used: 1, ..run }, origin: Origin::Own });
             }
         }
         self.spans += 1;
@@ -281,12 +324,15 @@ impl Recorder for QueryRecorder {
     fn copy_spans(&mut self, secondary: &mut dyn Any) -> Result<()> {
         let foreign = Error::WrongList("the secondary list is of another pass");
         let secondary = secondary.downcast_mut::<Self>().ok_or(foreign)?;
+        if self.pass.stock.driver.options.secondaries_run_once {
+            return self.borrow_spans(secondary);
+        }
         let inboxes =
             secondary.parts.iter().map(|part| self.pass.stock.take_inbox(copied_words(&part.run)));
         let inboxes = inboxes.collect::<Result<Vec<_>>>()?;
         for (part, inbox) in secondary.parts.iter().zip(inboxes) {
             self.record_copy(&part.run, inbox);
-            self.parts.push(Part { run: part.run.share(), inbox: Some(inbox) });
+            self.parts.push(Part { run: part.run.share(), origin: Origin::Copied(inbox) });
         }
         secondary.copied = true;
         Ok(())
@@ -309,9 +355,12 @@ impl Drop for QueryRecorder {
         let finished = self.copied
             || self.pass.stock.driver.options.resubmitted
             || (self.kind == ListKind::Primary && self.collect() == Ok(true));
-        for Part { run, inbox } in self.parts.drain(..).filter(|_| finished) {
+        let is_free = |part: &Part| finished && !part.origin.is_overwritten();
+        for Part { run, origin } in self.parts.drain(..).filter(is_free) {
             run.finish();
-            inbox.into_iter().for_each(|inbox| self.pass.stock.return_inbox(inbox));
+            if let Origin::Copied(inbox) = origin {
+                self.pass.stock.return_inbox(inbox);
+            }
         }
     }
 }

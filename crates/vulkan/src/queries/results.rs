@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ash::vk;
-use gputally_core::{Raw, Result};
+use gputally_core::{ListKind, Raw, Result};
 
 use super::QueryPass;
 use super::clock::{Calibration, ticks_between};
@@ -56,10 +56,22 @@ pub(super) fn copied_words(run: &Run) -> usize {
 
 impl QueryPass {
     /// Brings the run's tables, one for each pool, up to date, and says whether they are complete.
-    pub(super) fn read_run(&self, run: &Run, tables: &mut Vec<Table>) -> Result<bool> {
+    pub(super) fn read_run(
+        &self,
+        run: &Run,
+        recorded_on: ListKind,
+        tables: &mut Vec<Table>,
+    ) -> Result<bool> {
         let spans = run.first..run.first + run.used;
         for (index, pool) in run.block.pools.iter().enumerate() {
             if tables.get(index).is_some_and(Table::is_complete) {
+                continue;
+            }
+            if recorded_on == ListKind::Secondary && matches!(pool.kind, Kind::Performance(_)) {
+                let row = pool.kind.words();
+                if tables.len() == index {
+                    tables.push(Table { words: vec![0; row * spans.len()], row, views: 1 });
+                }
                 continue;
             }
             let fresh = match pool.kind {

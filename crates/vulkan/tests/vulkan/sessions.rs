@@ -116,6 +116,36 @@ fn a_secondary_list_in_two_primaries_gives_each_its_own_copies() {
 }
 
 #[test]
+fn a_secondary_list_that_runs_once_is_copied_inside_a_render_pass() {
+    validated(lavapipe, || {
+        let gpu = gputally_vulkan::Adapter::best().unwrap().open().unwrap();
+        let options = Options::default().secondaries_run_once();
+        let rig = VulkanRig::new(gpu, &options).unwrap();
+        let session = rig.context().session(&rig.context().plan(COUNTERS).unwrap()).unwrap();
+        let pass = session.passes().next().unwrap();
+        let inner = rig.begin(ListKind::Secondary).unwrap();
+        let mut secondary = pass.secondary_list(inner).unwrap();
+        for id in 0..3 {
+            secondary.sample(SampleId(100 + id), || rig.record(inner, &triangles(1 + id))).unwrap();
+        }
+        secondary.end().and(rig.end(inner)).unwrap();
+
+        let commands = rig.begin(ListKind::Primary).unwrap();
+        let mut list = pass.command_list(commands).unwrap();
+        rig.execute(commands, inner);
+        let copy = || list.copy_samples(&secondary, &[0, 1, 2].map(SampleId));
+        rig.in_render_pass(commands, 1, copy).unwrap();
+        list.sample(SampleId(3), || rig.record(commands, &triangles(1))).unwrap();
+        list.end().and(rig.end(commands)).unwrap();
+
+        let pending = session.end().unwrap();
+        assert!(pending.poll().unwrap().is_none());
+        rig.submit(commands).unwrap();
+        assert_triangles(&pending.wait(TIMEOUT).unwrap(), 4);
+    });
+}
+
+#[test]
 fn results_are_pending_until_the_work_is_submitted() {
     on_lavapipe(|rig| {
         let plan = rig.context().plan(COUNTERS).unwrap();

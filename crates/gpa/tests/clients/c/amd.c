@@ -37,6 +37,8 @@ static void the_chip_is_described(void) {
     OK(GpaUpdateDeviceInformation(context, 4, 72, 144, 16));
     OK(GpaGetDeviceMaxWaveSlots(context, &number));
     CHECK(number == 144 * 16);
+    OK(GpaGetDeviceMaxLdsBytes(context, &number));
+    CHECK(number == 72 * 65536);
 }
 
 static void record_pass(GpaSessionId session, GpaUInt32 pass, GpaUInt32 sample) {
@@ -80,6 +82,24 @@ static void derived_and_raw_counters_come_through_their_passes(void) {
     /* A unit of work lasts 10 ticks of 10 ns. */
     CHECK(result.time > 299.999 && result.time < 300.001);
     CHECK(result.primitives == 3 * primitives && result.busy == 3 * planted(TA, 24, TA_BUSY));
+    OK(GpaDeleteSession(session));
+}
+
+/* The counter is a sum of events over the number of SIMDs. */
+static void a_corrected_size_reaches_the_formulas(void) {
+    GpaSessionId session;
+    GpaUInt32 passes;
+    double over_144, over_36;
+    OK(GpaCreateSession(context, kGpaSessionSampleTypeDiscreteCounter, &session));
+    OK(GpaEnableCounterByName(session, "CSLDSBankConflictCycles"));
+    OK(GpaGetPassCount(session, &passes));
+    OK(GpaBeginSession(session));
+    for (GpaUInt32 pass = 0; pass < passes; pass++) record_pass(session, pass, 1);
+    OK(GpaEndSession(session));
+    OK(GpaGetSampleResult(session, 1, sizeof(double), &over_144));
+    OK(GpaUpdateDeviceInformation(context, 4, 18, 36, 16));
+    OK(GpaGetSampleResult(session, 1, sizeof(double), &over_36));
+    CHECK(over_144 > 0 && over_36 == 4 * over_144);
     OK(GpaDeleteSession(session));
 }
 
@@ -190,6 +210,7 @@ void check_amd(void* native) {
     OK(GpaOpenContext(native, flags, &context));
     the_chip_is_described();
     derived_and_raw_counters_come_through_their_passes();
+    a_corrected_size_reaches_the_formulas();
     a_stream_is_handed_over();
     a_thread_trace_is_handed_over_alone_and_with_a_stream();
     OK(GpaDestroy());

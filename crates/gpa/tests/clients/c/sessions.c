@@ -238,6 +238,28 @@ static void results_come_in_the_order_enabled(void) {
     OK(GpaDeleteSession(session));
 }
 
+/* A second execution would overwrite the queries that the first copy reads. */
+static void a_second_copy_of_vulkans_queries_is_refused(void) {
+    GpaSessionId session = begin_counting();
+    void* primary = api->begin(kGpaCommandListPrimary);
+    void* secondary = api->begin(kGpaCommandListSecondary);
+    GpaCommandListId primary_list = begin_list(session, primary, kGpaCommandListPrimary);
+    GpaCommandListId secondary_list = begin_list(session, secondary, kGpaCommandListSecondary);
+    GpaUInt32 copies[] = {20, 21};
+    GpaUInt64 value;
+
+    sample(secondary_list, 10, secondary, 4);
+    OK(GpaEndCommandList(secondary_list));
+    api->execute(primary, secondary);
+    OK(GpaCopySecondarySamples(secondary_list, primary_list, 1, &copies[0]));
+    REFUSED(Failed, GpaCopySecondarySamples(secondary_list, primary_list, 1, &copies[1]));
+    OK(GpaEndCommandList(primary_list));
+    api->submit(primary);
+    OK(GpaEndSession(session));
+    REFUSED(ReadingSampleResult, GpaGetSampleResult(session, 20, sizeof value, &value));
+    OK(GpaDeleteSession(session));
+}
+
 static void samples_cross_command_lists(void) {
     GpaSessionId session = begin_counting();
     void* first = api->begin(kGpaCommandListPrimary);
@@ -355,6 +377,7 @@ void check_sessions(const Workload* workload, void* native) {
     } else {
         samples_cross_command_lists();
     }
+    if (api == &vulkan_workload) a_second_copy_of_vulkans_queries_is_refused();
     results_come_in_the_order_enabled();
 #if GPA_RELEASE >= 403
     a_session_is_aborted_reset_and_used_again();
