@@ -2,7 +2,7 @@
 
 from ._command import Error, executable
 from ._occupancy import Occupancy, occupancy, occupancy_of
-from ._profile import Finding, Profile, Row
+from ._profile import Finding, Frame, Profile, Row, Site
 from ._profile import open as open
 from ._region import region
 
@@ -10,9 +10,11 @@ from ._region import region
 __all__ = [
     "Error",
     "Finding",
+    "Frame",
     "Occupancy",
     "Profile",
     "Row",
+    "Site",
     "executable",
     "occupancy",
     "occupancy_of",

@@ -16,7 +16,35 @@ if TYPE_CHECKING:
     import pandas
     import pyarrow
 
-Grouping = Literal["shape", "name", "device", "range"]
+Grouping = Literal["shape", "name", "device", "range", "line", "function"]
+
+
+class Frame(TypedDict, total=False):
+    """A place in the code. Only native code has a module."""
+
+    file: str | None
+    line: int | None
+    function: str | None
+    origin: Literal["user", "library", "generated", "backward"]
+    module: str
+
+
+class Site(TypedDict, total=False):
+    """The launches of one row from one stack, with the innermost line of your own code."""
+
+    name: str
+    """Its row's, in `Profile.sites`."""
+    file: str | None
+    line: int | None
+    function: str | None
+    backward: bool
+    calls: int
+    time_ns: float | None
+    """Of all its calls."""
+    metrics: dict[str, float | None]
+    quality: dict[str, str]
+    stack: list[Frame]
+    """Outermost first."""
 
 
 class Row(TypedDict, total=False):
@@ -34,6 +62,7 @@ class Row(TypedDict, total=False):
     symbol: str
     grid: list[int]
     block: list[int]
+    sites: list[Site]
 
 
 class Finding(TypedDict):
@@ -61,6 +90,14 @@ class Profile:
     def rows(self) -> list[Row]:
         """The rows, by falling total time."""
         return self._report["rows"]
+
+    @property
+    def sites(self) -> list[Site]:
+        """The sites of all the rows, by falling time."""
+        sites: list[Site] = [
+            {**site, "name": row["name"]} for row in self.rows for site in row["sites"]
+        ]
+        return sorted(sites, key=lambda site: -(site["time_ns"] or 0))
 
     @property
     def findings(self) -> list[Finding]:
