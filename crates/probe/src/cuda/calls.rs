@@ -4,16 +4,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use gputally_nvidia::Error;
 use gputally_nvidia::cuda::{Cuda, GraphExec, Stream};
-use gputally_spool::{Call, CallKind, Span, now_ns};
+use gputally_spool::{Call, CallKind, now_ns};
 use parking_lot::RwLockReadGuard;
 
 use super::bracketed::{Bracketed, Ending, Issuing};
 use super::hook::{self, Issue, Outcome, Request};
 use super::traced::TracedCall;
 use super::{Probe, scopes};
-use crate::guest;
 
 /// A call that has gone on to the driver.
+#[expect(clippy::large_enum_variant, reason = "it lives on the stack, for one call")]
 pub enum Begun {
     /// With what keeps CUPTI from taking over within it.
     Bracketed(Issuing, RwLockReadGuard<'static, ()>),
@@ -55,7 +55,12 @@ impl Probe {
                 }
             }
             Request::Unload => self.works.forget_functions(),
-            Request::Free(address) => self.memory.freeing(address),
+            Request::Free(address) => {
+                self.works
+                    .devices
+                    .memories()
+                    .for_each(|it| it.remove(self.recorder, address.0 as u64));
+            }
             Request::DestroyGraph(graph) => self.origins.forget(graph),
             Request::DestroyExec(exec) => {
                 self.bracketed.iter().for_each(|it| it.forget_graph(exec))
@@ -100,16 +105,14 @@ impl Probe {
                 bracketed.end(issuing, outcome.is_some());
             }
             (Begun::Ending(ending), outcome, Some(bracketed)) => {
-                if bracketed.after_ending(ending, outcome.is_some()) {
-                    self.memory.keep_only(|gpu| bracketed.is_in_use(gpu));
-                }
+                bracketed.after_ending(ending, outcome.is_some());
             }
             (Begun::Traced(call), Some(_), _) => {
                 self.traced().into_iter().for_each(|it| it.end(call))
             }
             (Begun::Captured(cuda, stream), Some(_), _) => {
                 if let Some((graph, node)) = cuda.last_captured(stream) {
-                    self.origins.add(graph, node, self.recorder.stack_here());
+                    self.origins.add(graph, node, self.recorder.site());
                 }
             }
             (Begun::Unfollowed(why), Some(_), _) => {
@@ -144,7 +147,7 @@ impl Probe {
                 None
             }
             Outcome::AddedNode(graph, node) => {
-                self.origins.add(graph, node, self.recorder.stack_here());
+                self.origins.add(graph, node, self.recorder.site());
                 None
             }
             Outcome::Waited => {
@@ -157,15 +160,12 @@ impl Probe {
             Outcome::Loaded => Some(CallKind::Load),
             Outcome::Allocated(address, bytes) => {
                 let gpu = Cuda::load().and_then(Cuda::current_gpu).ok();
-                if let Some(gpu) = gpu.filter(|gpu| self.works.devices.declare(*gpu).is_some()) {
-                    self.memory.allocated(address, gpu, bytes);
-                    self.memory.record(self.recorder);
-                }
+                let memory = gpu.and_then(|gpu| self.works.devices.memory_of(gpu));
+                memory.inspect(|memory| memory.add(self.recorder, address.0 as u64, bytes));
                 Some(CallKind::Allocate)
             }
             Outcome::Freed => {
                 self.harvest();
-                self.memory.record(self.recorder);
                 Some(CallKind::Allocate)
             }
             Outcome::OwnTracing(is_on) => {
@@ -176,11 +176,9 @@ impl Probe {
             Outcome::Other => None,
         };
         if let Some(kind) = kind.filter(|_| self.recorder.gate().is_open()) {
-            let (stack, scope, end_ns) = (self.recorder.stack_here(), scopes::current(), now_ns());
-            let added_ns = end_ns.saturating_sub(returned_ns).try_into().unwrap_or(u32::MAX);
-            let (id, thread, span) =
-                (self.recorder.next_call(), guest::thread_id(), Span::between(start_ns, end_ns));
-            self.recorder.call(Call { id, thread, span, kind, stack, scope, added_ns });
+            let call =
+                self.recorder.enter(start_ns).finish(kind, returned_ns.saturating_sub(start_ns));
+            self.recorder.call(Call { scope: scopes::current(), ..call });
         }
     }
 }

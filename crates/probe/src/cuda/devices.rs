@@ -1,17 +1,17 @@
 //! Declares each GPU once the program uses it, which is the launcher's sign to sample it.
 
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
 
 use gputally_nvidia::{Driver, Gpu, Result};
 use gputally_spool::{Api, Device, DeviceId, Mode, Record, Unavailable};
 
-use crate::guest::Recorder;
+use crate::guest::{Allocations, Recorder};
 
 pub struct Devices {
     driver: &'static Driver,
     recorder: &'static Recorder,
-    /// Each with its declaration. Read early, as the driver may be gone at exit.
-    gpus: OnceLock<Vec<(Gpu, Once)>>,
+    /// Each with its memory, from its declaration on. Read early, as the driver may be gone at exit.
+    gpus: OnceLock<Vec<(Gpu, OnceLock<Allocations>)>>,
 }
 
 impl Devices {
@@ -22,7 +22,7 @@ impl Devices {
     /// Declares the GPUs that have a context by now.
     pub fn poll(&self) {
         for (gpu, declared) in self.all() {
-            if !declared.is_completed() && self.driver.is_in_use(gpu.index) {
+            if declared.get().is_none() && self.driver.is_in_use(gpu.index) {
                 self.declare(gpu.index);
             }
         }
@@ -33,13 +33,26 @@ impl Devices {
     }
 
     pub fn any_in_use(&self) -> bool {
-        self.gpus.get().into_iter().flatten().any(|(_, declared)| declared.is_completed())
+        self.memories().next().is_some()
+    }
+
+    /// The memory of each GPU that is declared.
+    pub fn memories(&self) -> impl Iterator<Item = &Allocations> {
+        self.gpus.get().into_iter().flatten().filter_map(|(_, memory)| memory.get())
+    }
+
+    pub fn memory_of(&self, index: u32) -> Option<&Allocations> {
+        self.declare(index)?;
+        self.all()[index as usize].1.get()
     }
 
     /// The GPU with this ordinal, which is its id in the spool.
     pub fn declare(&self, index: u32) -> Option<&Gpu> {
         let (gpu, declared) = self.all().get(index as usize)?;
-        declared.call_once(|| self.send(gpu));
+        declared.get_or_init(|| {
+            self.send(gpu);
+            Allocations::new(DeviceId(index))
+        });
         Some(gpu)
     }
 
@@ -70,9 +83,9 @@ impl Devices {
     }
 
     /// None until the driver has started.
-    fn all(&self) -> &[(Gpu, Once)] {
+    fn all(&self) -> &[(Gpu, OnceLock<Allocations>)] {
         if let Some(Ok(gpus)) = self.gpus.get().is_none().then(|| self.driver.gpus()) {
-            _ = self.gpus.set(gpus.into_iter().map(|gpu| (gpu, Once::new())).collect());
+            _ = self.gpus.set(gpus.into_iter().map(|gpu| (gpu, OnceLock::new())).collect());
         }
         self.gpus.get().map_or(&[], Vec::as_slice)
     }

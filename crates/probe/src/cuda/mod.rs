@@ -10,7 +10,6 @@ mod exact;
 mod hook;
 mod instructions;
 mod listener;
-mod memory;
 mod nvtx;
 mod origins;
 mod scopes;
@@ -30,7 +29,6 @@ use parking_lot::RwLock;
 use crate::guest::{self, Recorder, Run};
 use bracketed::Bracketed;
 pub use hook::lookup_for;
-use memory::Memory;
 use origins::Origins;
 use traced::Traced;
 use works::Works;
@@ -47,7 +45,6 @@ struct Probe {
     recorder: &'static Recorder,
     works: &'static Works,
     origins: Origins,
-    memory: Memory,
     bracketed: Option<Bracketed>,
     /// Set when CUPTI is first needed.
     traced: OnceLock<Result<Traced>>,
@@ -78,11 +75,11 @@ fn start(run: &'static Run, recorder: &'static Recorder) -> Result<()> {
         Some(Err(why)) => (None, Some(why)),
         bracketed => (bracketed.and_then(Result::ok), None),
     };
-    let (origins, memory, traced, handing_over) = Default::default();
+    let (origins, traced, handing_over) = Default::default();
     let (has_own_profiler, has_marked, has_missed_work) = Default::default();
     #[rustfmt::skip]
     let probe = PROBE.get_or_init(|| Probe {
-        run, recorder, works, origins, memory, bracketed, traced, handing_over, has_own_profiler,
+        run, recorder, works, origins, bracketed, traced, handing_over, has_own_profiler,
         has_marked, has_missed_work,
     });
     if probe.bracketed.is_some() {
@@ -205,7 +202,7 @@ impl Probe {
         let was_unsettled = self.unsettled_since_ns().is_some();
         self.bracketed.iter().for_each(Bracketed::harvest);
         self.traced().into_iter().for_each(|traced| self.check(traced.tick()));
-        self.memory.record(self.recorder);
+        self.works.devices.memories().for_each(|memory| memory.catch_up(self.recorder));
         if was_unsettled || self.recorder.gate().is_open() {
             self.settle();
         }

@@ -8,10 +8,12 @@ use rustc_hash::FxHashMap;
 /// Past so many nodes in graphs that are not destroyed, all are forgotten.
 const MOST_NODES: usize = 1 << 20;
 
+type NodeStacks = FxHashMap<Node, StackId>;
+
 #[derive(Default)]
 pub struct Origins {
     /// With a count of the nodes in them.
-    graphs: Mutex<(FxHashMap<Graph, FxHashMap<Node, StackId>>, usize)>,
+    graphs: Mutex<(FxHashMap<Graph, NodeStacks>, usize)>,
     /// By CUPTI's id for the node of an instantiated graph.
     instances: Mutex<FxHashMap<u64, StackId>>,
 }

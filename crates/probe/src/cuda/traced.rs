@@ -9,7 +9,7 @@ use gputally_nvidia::cuda::{Cuda, Stream};
 use gputally_nvidia::cupti::Cupti;
 use gputally_nvidia::cupti::activity::Trace;
 use gputally_nvidia::cupti::callbacks::{self, Subscription};
-use gputally_spool::{Call, CallId, CallKind, Mode, Span, now_ns};
+use gputally_spool::{Call, CallId, CallKind, Mode, now_ns};
 use parking_lot::Mutex;
 
 use super::exact::Exact;
@@ -17,7 +17,7 @@ use super::hook::Issue;
 use super::instructions::Instructions;
 use super::tracer::{self, Tracer};
 use super::{Probe, listener, scopes};
-use crate::guest::{self, Recorder};
+use crate::guest::Recorder;
 
 /// The driver may hold locks of its own in a callback, which the holder of ours may be waiting for.
 pub const LOCK_PATIENCE: Duration = Duration::from_secs(1);
@@ -90,10 +90,7 @@ impl Traced {
 
     pub fn end(&self, TracedCall { issue, stream, start_ns }: TracedCall) {
         let Some(correlation) = listener::take_correlation() else { return };
-        let (returned_ns, stack, thread) =
-            (now_ns(), self.recorder.stack_here(), guest::thread_id());
-        let (span, in_driver_ns) =
-            (Span::between(start_ns, now_ns()), returned_ns.saturating_sub(start_ns));
+        let in_driver_ns = now_ns().saturating_sub(start_ns);
         let holds_host = match (issue, Cuda::load()) {
             (Issue::Transfer { transfer, is_blocking }, Ok(cuda)) => {
                 super::works::route_of(cuda, transfer, is_blocking).1
@@ -107,15 +104,15 @@ impl Traced {
             Issue::Kernel(_) => (Some(1), (in_driver_ns / 5).min(2000)),
             Issue::Transfer { .. } => (None, (in_driver_ns / 5).min(2000)),
         };
-        let added_ns = (span.duration_ns.saturating_sub(in_driver_ns) + cuptis_ns)
-            .try_into()
-            .unwrap_or(u32::MAX);
-        let (id, kind, scope) = (CallId(correlation), CallKind::Timed(launches), scopes::current());
-        let call = Call { id, thread, span, kind, stack, scope, added_ns };
+        let call = self
+            .recorder
+            .enter(start_ns)
+            .finish(CallKind::Timed(launches), in_driver_ns - cuptis_ns);
+        let call = Call { id: CallId(correlation), scope: scopes::current(), ..call };
         self.recorder.call(call);
 
         let mut awaited = self.awaited.lock();
-        awaited.insert(correlation, (start_ns, (stream, thread)));
+        awaited.insert(correlation, (start_ns, (stream, call.thread)));
         if awaited.len() > MOST_AWAITED {
             awaited.pop_first();
         }

@@ -1,7 +1,6 @@
 //! The rows of kernels and copies, declared alike whether a hook or CUPTI tells of them.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
 
 use gputally_nvidia::cuda::{Cuda, Function, KernelFacts, KernelLaunch, Route, Transfer};
 use gputally_nvidia::cupti::activity::Kernel;
@@ -37,11 +36,13 @@ pub fn route_of(cuda: &Cuda, transfer: Transfer, is_blocking: bool) -> (Route, O
     (route, holds_host)
 }
 
+/// A kernel, with a hash of its facts.
+type KnownKernel = (u64, KernelFacts);
+
 pub struct Works {
     pub devices: Devices,
     recorder: &'static Recorder,
-    /// What each handle stands for, with a hash of that.
-    functions: RwLock<FxHashMap<(Context, Function), (u64, Arc<KernelFacts>)>>,
+    functions: RwLock<FxHashMap<(Context, Function), KnownKernel>>,
 }
 
 impl Works {
@@ -58,7 +59,7 @@ impl Works {
         launch: KernelLaunch,
     ) -> Result<(WorkId, Option<u64>)> {
         let KernelLaunch { function, grid, block, dynamic_shared_bytes } = launch;
-        let row = |(hash, facts): &(u64, Arc<KernelFacts>)| {
+        let row = |(hash, facts): &KnownKernel| {
             self.recorder.work((hash, gpu, grid, block, dynamic_shared_bytes), || {
                 self.kernel(gpu, facts, Shape { grid, block }, dynamic_shared_bytes, None)
             })
@@ -68,7 +69,7 @@ impl Works {
         }
         let (began_ns, _current) = (now_ns(), cuda.enter(context)?);
         let facts = cuda.load_kernel(function)?;
-        let known = (FxBuildHasher.hash_one(&facts), Arc::new(facts));
+        let known = (FxBuildHasher.hash_one(&facts), facts);
         let work = row(&known);
         self.functions.write().insert((context, function), known);
         Ok((work, Some(began_ns)))

@@ -1,6 +1,6 @@
 //! What every API's probe shares: the [`Recorder`], with its tables and its [`Gate`].
 
-#![allow(dead_code, reason = "each API uses a part")]
+#![cfg_attr(windows, allow(dead_code, reason = "only Vulkan is profiled there"))]
 
 mod budget;
 mod calls;

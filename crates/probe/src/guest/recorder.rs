@@ -6,8 +6,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use gputally_spool::{
-    Api, BundleId, Call, CallId, CallKind, Gap, GapCause, Member, Notice, Process, Ran, Record,
-    ScopeId, Settings, Span, StackId, Work, WorkId, now_ns,
+    Api, BundleId, Call, CallId, Gap, GapCause, Member, Notice, Process, Ran, Record, ScopeId,
+    Settings, StackId, Work, WorkId, now_ns,
 };
 use parking_lot::Mutex;
 
@@ -15,7 +15,7 @@ use super::lifetime::{self, EXIT_PATIENCE};
 use super::outlet::Outlet;
 use super::stacks::Stacks;
 use super::tables::{Bundles, Scopes, Works};
-use super::{Gate, Run, flags, thread_id};
+use super::{Gate, Run, flags};
 
 type Hooks = Mutex<Vec<Box<dyn FnMut() + Send>>>;
 
@@ -152,15 +152,6 @@ impl Recorder {
         self.event(Record::Call(call));
     }
 
-    /// A call that this thread began at `start_ns` and has just made, and that issued no work.
-    pub fn host_call(&self, kind: CallKind, start_ns: u64) {
-        let (returned_ns, stack) = (now_ns(), self.stack_here());
-        let span = Span::between(start_ns, now_ns());
-        let added_ns = span.end_ns().saturating_sub(returned_ns).try_into().unwrap_or(u32::MAX);
-        let (id, thread) = (self.next_call(), thread_id());
-        self.call(Call { id, thread, span, kind, stack, scope: None, added_ns });
-    }
-
     #[inline]
     pub fn ran(&self, ran: Ran) {
         self.event(Record::Ran(ran));
@@ -199,10 +190,6 @@ impl Recorder {
     /// `None` past the table's limits, of which a gap tells. The range then counts as its parent.
     pub fn scope(&self, parent: Option<ScopeId>, name: &str) -> Option<ScopeId> {
         self.scopes.lock().id(parent, name, |record| self.send(record))
-    }
-
-    pub fn parent_of(&self, scope: ScopeId) -> Option<ScopeId> {
-        self.scopes.lock().nest(Some(scope)).next()?.parent
     }
 
     /// The names of a scope and of those that hold it, outermost first.

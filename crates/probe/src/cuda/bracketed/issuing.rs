@@ -24,9 +24,12 @@ const OWN_CALL: u32 = 1 << 31;
 const WORTH_TWO_EVENTS_NS: u64 = 500_000;
 const MOST_SITES: usize = 200_000;
 
+/// A row or a bundle, a class of sizes, and where the call is made.
+type Site = (u32, u32, Option<StackId>);
+
 /// How often each site has been called.
 #[derive(Default)]
-pub struct Sightings(Mutex<FxHashMap<(u32, u32, Option<StackId>), u64>>);
+pub struct Sightings(Mutex<FxHashMap<Site, u64>>);
 
 impl Sightings {
     /// Counts a call, and gives its number; 0 if there are too many sites to tell.
@@ -111,7 +114,9 @@ impl Bracketed {
                     Err(error) => return Ok(Err(error)),
                     Ok((work, loaded_from_ns)) => {
                         if let Some(from_ns) = loaded_from_ns {
-                            self.recorder.host_call(CallKind::Load, from_ns);
+                            let load_ns = now_ns().saturating_sub(from_ns);
+                            self.recorder
+                                .call(self.recorder.enter(from_ns).finish(CallKind::Load, load_ns));
                             start_ns = now_ns();
                         }
                         Issued::Work(work)
@@ -125,7 +130,7 @@ impl Bracketed {
             }
         };
         let (stack, turn) =
-            (self.recorder.stack_here(), station.begin_turn(QueueKey::of(stream), start_ns));
+            (self.recorder.site(), station.begin_turn(QueueKey::of(stream), start_ns));
         let (timing, timing_from_ns) = (None, now_ns());
         #[rustfmt::skip]
         let mut issuing = Issuing {

@@ -110,19 +110,18 @@ impl Bracketed {
         Ending { stations, is_certain: context.is_some() }
     }
 
-    /// Says whether any has ended.
-    pub fn after_ending(&self, mut ending: Ending, has_succeeded: bool) -> bool {
+    pub fn after_ending(&self, mut ending: Ending, has_succeeded: bool) {
         let was_destroyed = ending.is_certain && has_succeeded;
         ending.stations.retain(|station| !station.after_ending(was_destroyed, self.recorder));
         if !ending.stations.is_empty() {
-            self.stations.write().retain(|station| station.is_alive());
+            let mut stations = self.stations.write();
+            stations.retain(|station| station.is_alive());
             self.works.forget_functions();
+            let has_ended = |gpu: &u32| stations.iter().all(|station| station.gpu != *gpu);
+            let gpus = ending.stations.iter().map(|station| station.gpu).filter(has_ended);
+            gpus.filter_map(|gpu| self.works.devices.memory_of(gpu))
+                .for_each(|it| it.clear(self.recorder));
         }
-        !ending.stations.is_empty()
-    }
-
-    pub fn is_in_use(&self, gpu: u32) -> bool {
-        self.stations.read().iter().any(|station| station.gpu == gpu)
     }
 }
 

@@ -72,7 +72,7 @@ pub struct Reading {
 /// Words of the GPU's memory for a graph's stamps.
 pub struct StampWords {
     pub first: Address,
-    pub lease: Lease,
+    _lease: Lease,
 }
 
 impl Stopwatch {
@@ -111,7 +111,7 @@ impl Stopwatch {
 
     pub fn words_for_stamps(&self, count: usize) -> Option<StampWords> {
         let lease = self.stamps.lease(count)?;
-        Some(StampWords { first: Address(self.on_device.0 + 8 * lease.words.start), lease })
+        Some(StampWords { first: Address(self.on_device.0 + 8 * lease.words.start), _lease: lease })
     }
 
     pub fn words_for_reading(&self, count: usize) -> Option<Lease> {

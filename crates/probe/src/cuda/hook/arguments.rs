@@ -93,12 +93,12 @@ impl Role {
                 let copy = Transfer::copy(from.map(address), to.map(address), &[size(bytes)]);
                 Some(transfer(copy, order, bytes + 1))
             }
-            // SAFETY: by the contract.
             Self::Copy2d(order) => {
+                // SAFETY: by the contract.
                 unsafe { read::<Copy2d>(words[0]) }.map(|it| transfer(it.into(), order, 1))
             }
-            // SAFETY: by the contract.
             Self::Copy3d(order) => {
+                // SAFETY: by the contract.
                 unsafe { read::<Copy3d>(words[0]) }.map(|it| transfer(it.into(), order, 1))
             }
             Self::Fill(element, order) => {
