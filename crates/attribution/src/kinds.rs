@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// Past this many, a row's predecessors are not told apart.
 const MAX_SITES: usize = 12;
 /// Past this many durations at one site, a launch joins the nearest.
-const MAX_KINDS_AT_A_SITE: usize = 6;
+pub(crate) const MAX_KINDS_AT_A_SITE: usize = 6;
 /// Past this many rows, new ones get no counters.
 pub(crate) const MAX_ROWS: usize = 50_000;
 
@@ -148,20 +148,22 @@ impl<T> Kinds<T> {
         let (calls, unlike) = (self.calls() as f64, unlike_ns / self.total_ns().max(1.0));
         (calls > 0.0).then_some(Blend { weights, calls, unlike })
     }
+}
 
-    /// The row's kinds in groups that differ greatly in time, if it has several that matter.
-    pub fn distinct_groups(&self) -> Vec<Vec<&Kind<T>>> {
-        let mut sorted: Vec<_> = self.0.iter().filter(|kind| kind.calls > 0).collect();
-        sorted.sort_by(|a, b| a.time_ns.total_cmp(&b.time_ns));
-        let alike = |a: &&Kind<T>, b: &&Kind<T>| Tolerance::LOOSE.allows(a.time_ns, b.time_ns);
-        let matters = |group: &&[&Kind<T>]| {
-            let calls: u64 = group.iter().map(|kind| kind.calls).sum();
-            let total_ns: f64 = group.iter().map(|kind| kind.total_ns()).sum();
-            20 * calls >= self.calls() || 10.0 * total_ns >= self.total_ns()
-        };
-        let groups: Vec<_> = sorted.chunk_by(alike).filter(matters).map(<[_]>::to_vec).collect();
-        if groups.len() > 1 { groups } else { Vec::new() }
-    }
+/// A row's kinds in groups that differ greatly in time, if it has several that matter. `extent`
+/// gives a kind's calls and their mean time.
+pub(crate) fn distinct_groups<K>(kinds: &[K], extent: impl Fn(&K) -> (f64, f64)) -> Vec<Vec<&K>> {
+    let mut sorted: Vec<_> = kinds.iter().filter(|kind| extent(kind).0 > 0.0).collect();
+    sorted.sort_by(|a, b| extent(a).1.total_cmp(&extent(b).1));
+    let alike = |a: &&K, b: &&K| Tolerance::LOOSE.allows(extent(a).1, extent(b).1);
+    let sums = |group: &[&K]| {
+        let extents = group.iter().map(|kind| extent(kind));
+        extents.fold((0.0, 0.0), |sums, (calls, ns)| (sums.0 + calls, sums.1 + calls * ns))
+    };
+    let all = sums(&sorted);
+    let matters = |group: &&[&K]| 20.0 * sums(group).0 >= all.0 || 10.0 * sums(group).1 >= all.1;
+    let groups: Vec<_> = sorted.chunk_by(alike).filter(matters).map(<[_]>::to_vec).collect();
+    if groups.len() > 1 { groups } else { Vec::new() }
 }
 
 /// How measured kinds stand in for all of a row's calls.
@@ -185,11 +187,14 @@ impl Blend {
     }
 
     pub fn remark(&self) -> Option<String> {
-        let percent = 100.0 * self.unlike;
-        (self.is_stretched()).then(|| {
-            format!(
-                "{percent:.0}% of its time was in launches unlike those measured, scaled by time"
-            )
-        })
+        stretch_remark(self.unlike)
     }
+}
+
+/// What to say if this share of a row's time was in launches unlike any that was measured.
+pub(crate) fn stretch_remark(unlike: f64) -> Option<String> {
+    let percent = 100.0 * unlike;
+    (unlike > 0.1).then(|| {
+        format!("{percent:.0}% of its time was in launches unlike those measured, scaled by time")
+    })
 }

@@ -1,6 +1,6 @@
 //! Gives launches their counters without replaying them, in two ways.
 //!
-//! - [`sampled`] lays a stream of device-wide samples over a trace, and aims the next burst.
+//! - [`sampled`] fits a stream of device-wide samples to a trace, and aims the next burst.
 //! - [`exact`] gives successive repetitions successive passes, and joins them.
 //!
 //! Both work while the program runs, in bounded memory, and touch no driver or file. This crate is

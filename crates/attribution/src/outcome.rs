@@ -4,7 +4,10 @@ use gputally_core::{Plan, Quality, ZeroDivision};
 use gputally_spool::{Estimate, Metric, MetricId, Reason, Record, Value, Variant, WorkId};
 
 use crate::RowKey;
-use crate::kinds::{Kind, Kinds};
+use crate::kinds::{Kind, Kinds, distinct_groups};
+
+/// Stands for an interval without a bound, which a profile could not store.
+const MAX_UNCERTAINTY: f64 = 1e6;
 
 /// One row's raw metrics.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +16,8 @@ pub struct Outcome {
     pub row: RowKey,
     /// Each metric's mean for one call, and how it is known. NaN if it is not.
     pub values: Vec<(f64, Quality)>,
+    /// Half the width of each one's 90% interval, in its own unit. Empty if they have none.
+    pub errors: Vec<f64>,
     /// Why those that are NaN are so.
     pub reason: Reason,
     /// What a reader should know about the others.
@@ -32,7 +37,7 @@ pub struct Part {
     pub share: f64,
     /// Their mean time.
     pub time_ns: f64,
-    /// The metrics of the commonest kind among them.
+    /// Their metrics.
     pub values: Vec<(f64, Quality)>,
 }
 
@@ -42,6 +47,7 @@ impl Outcome {
         Self {
             row,
             values,
+            errors: Vec::new(),
             reason: reason.into(),
             remark: None,
             doubt: None,
@@ -64,7 +70,11 @@ impl<T> Kinds<T> {
             let values = group.into_iter().find_map(&values)?;
             Some(Part { share: calls / self.calls() as f64, time_ns: total_ns / calls, values })
         };
-        self.distinct_groups().into_iter().map(part).collect::<Option<_>>().unwrap_or_default()
+        distinct_groups(&self.0, |kind| (kind.calls as f64, kind.time_ns))
+            .into_iter()
+            .map(part)
+            .collect::<Option<_>>()
+            .unwrap_or_default()
     }
 }
 
@@ -102,16 +112,20 @@ impl Columns {
 
     /// The records of a row's outcome.
     pub fn records(&self, work: WorkId, outcome: &Outcome) -> Vec<Record> {
-        let estimate = |(metric, value): (MetricId, Value)| {
+        let estimate = |((metric, value), error): ((MetricId, Value), Option<f64>)| {
             let doubt = outcome.doubt.as_ref().filter(|_| value.quality() != Some(Quality::Exact));
             let remark =
                 outcome.remark.as_ref().or(doubt).filter(|_| value.number().is_some()).cloned();
+            let relative = |(error, number): (f64, f64)| {
+                if error == 0.0 { 0.0 } else { (error / number.abs()).min(MAX_UNCERTAINTY) }
+            };
+            let uncertainty = error.zip(value.number()).map(relative);
             Record::Estimate(Estimate {
                 work,
                 metric,
                 value,
                 launches: outcome.launches,
-                uncertainty: None,
+                uncertainty,
                 remark,
             })
         };
@@ -120,8 +134,36 @@ impl Columns {
             let values = self.values(&part.values, outcome);
             Record::Variant(Box::new(Variant { work, index, share, time_ns, values }))
         };
-        let estimates = self.values(&outcome.values, outcome).into_iter().map(estimate);
+        let estimates = self
+            .values(&outcome.values, outcome)
+            .into_iter()
+            .zip(self.errors(outcome))
+            .map(estimate);
         estimates.chain((0..).zip(&outcome.parts).map(variant)).collect()
+    }
+
+    /// Half of each column's interval: how far it moves as each raw metric goes to an end of its own.
+    fn errors(&self, outcome: &Outcome) -> Vec<Option<f64>> {
+        let raw: Vec<_> = outcome.values.iter().map(|(number, _)| *number).collect();
+        let numbers = |raw: &[f64]| self.numbers(raw).map(|(_, number)| number).collect::<Vec<_>>();
+        let (usual, mut errors) = (numbers(&raw), vec![0.0_f64; self.columns.len()]);
+        for (slot, error) in outcome.errors.iter().enumerate().filter(|(_, error)| **error > 0.0) {
+            let [low, high] = [-error, *error].map(|change| {
+                let mut moved = raw.clone();
+                moved[slot] = (moved[slot] + change).max(0.0);
+                numbers(&moved)
+            });
+            // A divisor that may be 0 leaves the quotient without a bound.
+            let change = |moved: f64, usual: f64| {
+                if moved.is_nan() { f64::INFINITY } else { (moved - usual).abs() }
+            };
+            for (column, sum) in errors.iter_mut().enumerate() {
+                *sum = sum.hypot(
+                    change(low[column], usual[column]).max(change(high[column], usual[column])),
+                );
+            }
+        }
+        errors.into_iter().map(|error| (!outcome.errors.is_empty()).then_some(error)).collect()
     }
 
     fn ids(&self) -> impl Iterator<Item = MetricId> + use<> {

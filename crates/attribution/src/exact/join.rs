@@ -183,6 +183,7 @@ impl<C> Row<C> {
         Outcome {
             row,
             values,
+            errors: Vec::new(),
             reason: self.reason(passes, failure),
             remark: self.disagreement(),
             doubt: stretches.into_iter().flatten().next(),

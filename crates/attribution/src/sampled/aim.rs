@@ -1,20 +1,17 @@
-//! Which launches still lack fine samples, and when they will next run.
-
-use super::tally::{Grade, Tally};
-use crate::kinds::Kind;
+//! Which launches would gain from a burst, and when they will next run.
 
 /// Launches closer than this fall within one burst, and count as one visit.
 const VISIT_GAP_NS: u64 = 10_000_000;
-/// Longer launches do not fit a burst, and do not need one.
-const MAX_DURATION_NS: f64 = 8e6;
-/// A kind is read again once it has run this many times as often, as warm-up may be unlike it.
+/// A site is read again once it has run this many times as often, as warm-up may be unlike it.
 const STALE_FACTOR: u64 = 16;
 /// After this many bursts in vain, it waits until it has run much more.
 const MAX_TRIES: u32 = 5;
+/// The bursts that a site gets before it is stale. One more would narrow its interval by 6%.
+const MAX_BURSTS: u32 = 8;
 /// The trace comes this late, at most, while a program is busy.
 const TRACE_LAG_NS: u64 = 120_000_000;
 
-/// When a kind of launch runs.
+/// When a site runs.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Rhythm {
     last_ns: u64,
@@ -47,17 +44,44 @@ impl Rhythm {
     }
 }
 
-/// When a kind that wants a burst should next run. `row_ns` is its row's total time.
-pub(super) fn wanted_at(kind: &Kind<Tally>, row_ns: f64, now_ns: u64) -> Option<u64> {
-    let tally = &kind.known;
-    let read =
-        tally.sums[Grade::Good as usize].launches + tally.sums[Grade::Overlapped as usize].launches;
-    let lacking = read < 3 || tally.settled > STALE_FACTOR * tally.settled_when_read;
-    let worthwhile = tally.settled >= 2
-        && kind.time_ns <= MAX_DURATION_NS
-        && kind.total_ns() >= 0.02 * row_ns
-        && (tally.tries < MAX_TRIES || tally.settled >> tally.tries.min(63) > 8);
-    (lacking && worthwhile).then(|| tally.rhythm.next(now_ns)).flatten()
+/// What the bursts so far have left to be desired at a site.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Need {
+    /// Fine samples have hardly seen it, or more of them would narrow its interval.
+    #[default]
+    Unmet,
+    Met,
+}
+
+/// One site's claim to bursts.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Aim {
+    pub rhythm: Rhythm,
+    pub need: Need,
+    /// Its calls when a burst last caught it.
+    calls_when_caught: u64,
+    catches: u32,
+    /// The bursts aimed at it since.
+    tries: u32,
+}
+
+impl Aim {
+    /// When it should next run, if it wants a burst.
+    pub fn wanted_at(&self, calls: u64, now_ns: u64) -> Option<u64> {
+        let is_stale = calls > STALE_FACTOR * self.calls_when_caught && self.catches > 0;
+        let lacks = is_stale || self.need != Need::Met && self.catches < MAX_BURSTS;
+        let is_worth_it = calls >= 2 && (self.tries < MAX_TRIES || calls >> self.tries.min(63) > 8);
+        (lacks && is_worth_it).then(|| self.rhythm.next(now_ns)).flatten()
+    }
+
+    pub fn note_try(&mut self) {
+        self.tries += 1;
+    }
+
+    /// Notes that a burst held some of its launches.
+    pub fn note_catch(&mut self, calls: u64) {
+        (self.calls_when_caught, self.catches, self.tries) = (calls, self.catches + 1, 0);
+    }
 }
 
 #[cfg(test)]

@@ -1,27 +1,46 @@
-//! Lays one device's samples over the trace of its launches.
+//! Fits one device's samples to the trace of its launches, and says how far each value may be off.
+//!
+//! Launches are sorted into kinds (`sites`), each with an unknown amount in five parts (`shape`).
+//! Once a burst's clock is set (`clock`), its samples become equations (`evidence`), which are solved
+//! together (`fit`, `normal`). A row's means and intervals follow from its kinds' (`means`).
 
 mod aim;
-mod split;
+mod clock;
+mod direct;
+mod evidence;
+mod fit;
+mod idle;
+mod means;
+mod normal;
+mod refit;
+mod shape;
+mod sites;
 mod stream;
-mod tally;
 mod tracks;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
 
 pub use stream::Nature;
 pub use tracks::Tracks;
 
-use crate::kinds::{Kinds, MAX_ROWS, Tolerance};
 use crate::{Outcome, RowKey};
+use evidence::{Evidence, Placed};
+use fit::Fitted;
+use idle::Pauses;
+use means::Knowledge;
+use shape::Shape;
+use sites::{KindId, Sites};
 use stream::Stream;
-use tally::Tally;
 
-/// Launches are kept this long after they are settled, as neighbours of those that come late.
-const KEEP_NS: u64 = 1_000_000_000;
 /// Past this backlog, launches are counted and not read.
 const MAX_WAITING: usize = 1_000_000;
-/// A longer pause may hold work that was not traced on purpose.
-const MAX_AUDITED_GAP_NS: u64 = 50_000_000;
+/// Launches this near a run of samples may lie in it, given the clocks' offset.
+const NEAR_NS: u64 = 50_000;
+/// A launch that starts up to this long before its predecessor ends is waiting for it.
+const MAX_EARLY_NS: u64 = 20_000;
 
 /// One execution on the device.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,18 +77,6 @@ pub enum TracerCost {
     },
 }
 
-impl TracerCost {
-    /// On sm_90 it is 8, and the same check cannot take much fewer or twice as many elsewhere.
-    const FOR_A_WARP: f64 = 8.0;
-
-    fn instructions(self) -> f64 {
-        match self {
-            Self::Known(instructions) => instructions,
-            Self::Unknown { warps } => Self::FOR_A_WARP * warps,
-        }
-    }
-}
-
 /// How much of a sample a launch may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Claim {
@@ -87,156 +94,211 @@ impl Launch {
 
 struct Waiting {
     launch: Launch,
-    kind: usize,
-    settled: bool,
+    kind: KindId,
+    is_settled: bool,
 }
 
 /// One device's samples and launches, and what they have shown.
 pub struct Attribution {
     stream: Stream,
-    rows: FxHashMap<RowKey, Kinds<Tally>>,
-    previous: RowKey,
+    sites: Sites,
     waiting: Vec<Waiting>,
+    /// The samples before this time have become evidence.
+    read_until_ns: u64,
+    /// What was last added to a burst's times.
+    clock_offset_ns: f64,
+    pauses: Pauses,
+    evidence: Evidence,
+    /// For each metric, each kind's.
+    fitted: Vec<Vec<Fitted>>,
     changed: FxHashSet<RowKey>,
-    /// Warp instructions within launches, and in the pauses between them.
-    instructions: (f64, f64),
 }
 
 impl Attribution {
     /// For samples of metrics with these natures.
     pub fn new(natures: Vec<Nature>) -> Self {
         Self {
+            fitted: vec![Vec::new(); natures.len()],
+            pauses: Pauses::new(natures.len()),
             stream: Stream::new(natures),
-            rows: FxHashMap::default(),
-            previous: RowKey::default(),
+            sites: Sites::default(),
             waiting: Vec::new(),
+            read_until_ns: 0,
+            clock_offset_ns: 0.0,
+            evidence: Evidence::default(),
             changed: FxHashSet::default(),
-            instructions: (0.0, 0.0),
         }
     }
 
     /// Adds samples that follow the earlier ones: their spans, and for each a value of each metric.
+    /// They must be of a time in which every launch was timed.
     pub fn add_samples(&mut self, spans: &[(u64, u64)], values: &[f64]) {
         self.stream.extend(spans, values);
     }
 
-    /// Adds a launch. They should come roughly in order.
+    /// Adds a timed launch. They should come roughly in order.
     pub fn add_launch(&mut self, launch: Launch) {
-        let after = std::mem::replace(&mut self.previous, launch.row);
-        if self.rows.len() >= MAX_ROWS && !self.rows.contains_key(&launch.row) {
-            return;
-        }
-        let kinds = self.rows.entry(launch.row).or_default();
-        let kind = kinds.classify(after, launch.duration_ns(), Tolerance::TIGHT);
-        kinds.0[kind].count(launch.duration_ns());
-        kinds.0[kind].known.rhythm.note(launch.start_ns);
-        if self.waiting.len() < MAX_WAITING {
-            self.waiting.push(Waiting { launch, kind, settled: false });
+        if let Some(kind) =
+            self.sites.classify(&launch).filter(|_| self.waiting.len() < MAX_WAITING)
+        {
+            self.waiting.push(Waiting { launch, kind, is_settled: false });
         }
     }
 
     /// Adds a launch that was counted and not timed, in its order among the others.
-    pub fn add_untimed(&mut self, row: RowKey, _stack: StackKey, estimated_start_ns: u64) {
-        let after = std::mem::replace(&mut self.previous, row);
-        let Some(kinds) = self.rows.get_mut(&row) else { return };
-        let after = kinds.site(after);
-        if let Some(kind) = kinds.0.iter_mut().find(|kind| kind.after == after) {
-            kind.calls += 1;
-            kind.known.rhythm.note(estimated_start_ns);
-        }
+    pub fn add_untimed(&mut self, row: RowKey, stack: StackKey, estimated_start_ns: u64) {
+        self.sites.count(row, stack, estimated_start_ns);
     }
 
-    /// Reads the launches that ended before a time, up to which all samples and launches are in.
+    /// Reads all before a time, up to which all samples and launches are in. The end of the run is
+    /// `u64::MAX`.
     pub fn settle(&mut self, until_ns: u64) {
-        let due = |waiting: &Waiting| !waiting.settled && waiting.launch.end_ns <= until_ns;
-        let Some(from_ns) = self.waiting.iter().filter(|w| due(w)).map(|w| w.launch.start_ns).min()
-        else {
-            return;
-        };
+        let is_due = |waiting: &Waiting| !waiting.is_settled && waiting.launch.end_ns <= until_ns;
         self.waiting.sort_by_key(|waiting| waiting.launch.start_ns);
-        // Neighbours matter as far as a sample reaches, or a pause that is audited.
-        let near = |waiting: &&mut Waiting| {
-            let Launch { start_ns, end_ns, .. } = waiting.launch;
-            end_ns + MAX_AUDITED_GAP_NS >= from_ns && start_ns <= until_ns.saturating_add(2_000_000)
-        };
-        let mut near: Vec<_> = self.waiting.iter_mut().filter(near).collect();
-        let mut launches: Vec<_> = near.iter().map(|waiting| waiting.launch).collect();
-        let likeness: Vec<_> = near.iter().map(|w| w.launch.row.0 ^ w.kind as u64).collect();
-        let pauses = mark_overlaps(&mut launches);
-        let readings = split::split(&self.stream, &launches, &likeness);
+        let mut launches: Vec<_> = self.waiting.iter().map(|waiting| waiting.launch).collect();
+        let pauses = idle::mark_overlaps(&mut launches);
+        // A launch that is still running is not known yet, and may have begun after the last one.
+        let ends = launches.iter().map(|launch| launch.end_ns).filter(|end_ns| *end_ns <= until_ns);
+        let known_ns = if until_ns == u64::MAX { until_ns } else { ends.max().unwrap_or(0) };
+        let mut caught = self.read_samples(known_ns, until_ns);
 
-        for (index, waiting) in near.iter_mut().enumerate().filter(|(_, waiting)| due(waiting)) {
-            let launch = &launches[index];
-            waiting.settled = true;
-            let Some(kinds) = self.rows.get_mut(&launch.row) else { continue };
-            if kinds.0[waiting.kind].known.add(
-                &readings[index],
-                launch.duration_ns(),
-                launch.overlapped,
-            ) {
+        let has_ratios = self.stream.metric(Nature::Ratio).is_some();
+        let waiting = self.waiting.iter_mut().zip(launches.iter().zip(pauses));
+        for (waiting, (launch, pause)) in waiting.filter(|(waiting, _)| is_due(waiting)) {
+            waiting.is_settled = true;
+            let kind = &mut self.sites.kinds[waiting.kind];
+            kind.overlapped += u64::from(launch.overlapped);
+            self.pauses.add(&self.stream, launch, pause);
+            let fine_before = kind.readings.fine_launches;
+            let is_direct = has_ratios || launch.claim == Claim::InProportion;
+            if is_direct && kind.readings.add(&self.stream, launch, self.clock_offset_ns) {
                 self.changed.insert(launch.row);
-            }
-            self.instructions.0 += self.stream.instructions_within(launch.start_ns, launch.end_ns);
-            if let Some((start, end)) = pauses[index] {
-                self.instructions.1 += self.stream.instructions_within(start, end);
+                caught.extend((kind.readings.fine_launches > fine_before).then_some(kind.site));
             }
         }
-        let keep_from = until_ns.saturating_sub(KEEP_NS);
-        self.waiting.retain(|waiting| !waiting.settled || waiting.launch.end_ns >= keep_from);
+        if !caught.is_empty() {
+            for site in caught {
+                let site = &mut self.sites.sites[site];
+                site.aim.note_catch(site.calls);
+            }
+            self.refit(false);
+        }
+        let unread = self.stream.within(self.read_until_ns, u64::MAX).next();
+        let needed_ns = unread.map_or(until_ns, |sample| self.stream.spans[sample].0.min(until_ns));
+        let keep_from_ns = needed_ns.saturating_sub(idle::MAX_PAUSE_NS);
+        self.waiting.retain(|waiting| !waiting.is_settled || waiting.launch.end_ns >= keep_from_ns);
     }
 
-    /// When a launch that lacks fine samples should next run, among the rows that `matter`.
+    /// When a launch that would gain from a burst should next run, among the rows that `matter`.
     pub fn next_wanted(&self, now_ns: u64, matter: impl Fn(RowKey) -> bool) -> Option<u64> {
-        let rows = self.rows.iter().filter(|(row, _)| matter(**row));
-        rows.flat_map(|(_, kinds)| {
-            let row_ns = kinds.total_ns();
-            kinds.0.iter().filter_map(move |kind| aim::wanted_at(kind, row_ns, now_ns))
-        })
-        .min()
+        let wanted =
+            self.sites.sites.iter().filter_map(|site| {
+                site.aim.wanted_at(site.calls, now_ns).filter(|_| matter(site.row))
+            });
+        wanted.min()
     }
 
     /// Notes a burst, so that launches that it should have caught and did not are given up in time.
     pub fn note_burst(&mut self, start_ns: u64, end_ns: u64) {
-        for kinds in self.rows.values_mut() {
-            let row_ns = kinds.total_ns();
-            for kind in &mut kinds.0 {
-                let aimed_at =
-                    aim::wanted_at(kind, row_ns, start_ns).is_some_and(|at| at <= end_ns);
-                kind.known.tries += u32::from(aimed_at);
+        for site in &mut self.sites.sites {
+            if site.aim.wanted_at(site.calls, start_ns).is_some_and(|at| at <= end_ns) {
+                site.aim.note_try();
             }
         }
     }
 
     /// The rows that have new readings since this was last asked, or else every row.
     pub fn outcomes(&mut self, every_row: bool) -> Vec<Outcome> {
+        self.refit(every_row);
         let changed = std::mem::take(&mut self.changed);
-        let (own, foreign) = self.instructions;
-        let crowded = foreign > 0.05 * own + 1e6;
-        let rows = self.rows.iter().filter(|(row, _)| every_row || changed.contains(row));
-        rows.map(|(row, kinds)| tally::outcome(*row, kinds, &self.stream.natures, crowded))
-            .collect()
+        let rows = self.sites.rows.iter().filter(|(row, _)| every_row || changed.contains(row));
+        rows.map(|(row, sites)| self.knowledge().outcome(*row, sites)).collect()
     }
-}
 
-/// Marks launches that ran side by side, and gives the pause before each, without its edges.
-/// The launches are in order of their start.
-fn mark_overlaps(launches: &mut [Launch]) -> Vec<Option<(u64, u64)>> {
-    const EDGE_NS: u64 = 20_000;
-    let mut pauses = vec![None; launches.len()];
-    let mut beside_ns = vec![0; launches.len()];
-    let mut last_to_end: Option<usize> = None;
-    for (index, launch) in launches.iter().enumerate().filter(|(_, it)| it.claim == Claim::Whole) {
-        let (other, busy_until) = last_to_end.map_or((index, 0), |it| (it, launches[it].end_ns));
-        let overlap_ns = busy_until.min(launch.end_ns).saturating_sub(launch.start_ns);
-        beside_ns[index] += overlap_ns;
-        beside_ns[other] += overlap_ns;
-        if (2 * EDGE_NS..MAX_AUDITED_GAP_NS).contains(&launch.start_ns.saturating_sub(busy_until)) {
-            pauses[index] = Some((busy_until + EDGE_NS, launch.start_ns - EDGE_NS));
+    /// For the rows that are launched from several stacks, an outcome for each.
+    pub fn stack_outcomes(&mut self) -> Vec<(StackKey, Outcome)> {
+        self.refit(true);
+        let mut outcomes = Vec::new();
+        for (row, sites) in &self.sites.rows {
+            let mut stacks = BTreeMap::<_, Vec<_>>::new();
+            sites
+                .iter()
+                .for_each(|it| stacks.entry(self.sites.sites[*it].stack).or_default().push(*it));
+            let several = stacks.iter().filter(|_| stacks.len() > 1);
+            outcomes.extend(
+                several.map(|(stack, sites)| (*stack, self.knowledge().outcome(*row, sites))),
+            );
         }
-        last_to_end = Some(if launch.end_ns > busy_until { index } else { other });
+        outcomes
     }
-    for (launch, beside_ns) in launches.iter_mut().zip(beside_ns) {
-        launch.overlapped |= beside_ns as f64 > 0.2 * launch.duration_ns() + 1000.0;
+
+    fn knowledge(&self) -> Knowledge<'_> {
+        let (natures, is_crowded) = (&self.stream.natures, self.pauses.show_other_processes());
+        Knowledge {
+            sites: &self.sites,
+            natures,
+            peak_rates: &self.stream.peak_rates,
+            fitted: &self.fitted,
+            is_crowded,
+        }
     }
-    pauses
+
+    /// Turns the samples that end by `known_ns` into evidence. Gives the sites that bursts caught.
+    fn read_samples(&mut self, known_ns: u64, until_ns: u64) -> FxHashSet<usize> {
+        let mut caught = FxHashSet::default();
+        while let Some(run) = self.stream.run_from(self.read_until_ns) {
+            let is_fine = self.stream.is_fine(run.start);
+            let samples = run.start..run.end.min(self.stream.within(0, known_ns).end);
+            // A burst is read whole, so that all of it has a say in its clock.
+            if samples.is_empty() || is_fine && self.stream.spans[run.end - 1].1 > until_ns {
+                break;
+            }
+            self.read_until_ns = self.stream.spans[samples.end - 1].1;
+            for passage in self.passages(samples) {
+                caught.extend(
+                    passage.kinds.iter().filter(|_| is_fine).map(|it| self.sites.kinds[*it].site),
+                );
+                let Some(kept) = self.evidence.offer(passage) else { continue };
+                for term in &kept.terms {
+                    // A fine sample outweighs any number of coarse ones.
+                    let worth = if is_fine { 1e6 } else { f64::from(term.launches) };
+                    self.sites.kinds[kept.kinds[usize::from(term.slot)]].fresh_launches += worth;
+                }
+            }
+        }
+        caught
+    }
+
+    fn passages(&mut self, samples: Range<usize>) -> Vec<evidence::Passage> {
+        let (origin_ns, end_ns) =
+            (self.stream.spans[samples.start].0, self.stream.spans[samples.end - 1].1);
+        let time = |ns: u64| ns.wrapping_sub(origin_ns).cast_signed() as f64;
+        let (mut launches, mut previous_end_ns) = (Vec::new(), 0);
+        for Waiting { launch, kind, .. } in
+            self.waiting.iter().take_while(|it| it.launch.start_ns <= end_ns + NEAR_NS)
+        {
+            if launch.claim == Claim::Whole && launch.end_ns + NEAR_NS >= origin_ns {
+                let previous_ns = std::mem::replace(&mut previous_end_ns, launch.end_ns);
+                let waits = !launch.overlapped
+                    && previous_ns <= launch.end_ns.min(launch.start_ns + MAX_EARLY_NS);
+                let [start_ns, end_ns] = [launch.start_ns, launch.end_ns].map(time);
+                let shape =
+                    Shape::new(start_ns, if waits { time(previous_ns) } else { start_ns }, end_ns);
+                launches.push(Placed { kind: *kind, start_ns, end_ns, shape });
+            }
+        }
+        evidence::widen(&mut launches);
+        if self.stream.is_fine(samples.start) && !launches.is_empty() {
+            let found = clock::offset_ns(
+                &self.stream,
+                samples.clone(),
+                origin_ns,
+                &launches,
+                self.clock_offset_ns,
+            );
+            self.clock_offset_ns = found.unwrap_or(self.clock_offset_ns);
+        }
+        let origin_ns = origin_ns.wrapping_add_signed(-self.clock_offset_ns as i64);
+        evidence::passages(&self.stream, samples, origin_ns, &launches)
+    }
 }

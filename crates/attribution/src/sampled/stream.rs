@@ -5,11 +5,18 @@ use std::ops::Range;
 /// Older samples are forgotten: about 25 MB with the default metrics.
 const MAX_SAMPLES: usize = 400_000;
 
+/// Samples up to this long are a burst's. Turing's and A100's are at least 20,000 clocks.
+pub(super) const FINE_NS: f64 = 50_000.0;
+
 /// How a metric's samples make up a launch's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Nature {
     /// They add up, as bytes do.
     Count,
+    /// Bytes read from device memory: a count that depends on what the caches hold.
+    DramRead,
+    /// Bytes written to it, which count only when they leave the caches.
+    DramWritten,
     /// Warp instructions, which add up, and to which the tracer adds some of its own.
     Instructions,
     /// A count over elapsed time, such as a percentage of the peak. It is 0 while the GPU idles.
@@ -27,6 +34,8 @@ impl Nature {
         match suffix {
             _ if base == "gpu__time_duration" => Self::Duration,
             "sum" if base.ends_with("sm__inst_executed_realtime") => Self::Instructions,
+            "sum" if base.ends_with("dram__bytes_read") => Self::DramRead,
+            "sum" if base.ends_with("dram__bytes_write") => Self::DramWritten,
             "sum" | "avg" | "min" | "max" => Self::Count,
             _ if suffix.ends_with("_elapsed") || suffix == "per_second" => Self::Rate,
             _ => Self::Ratio,
@@ -53,11 +62,14 @@ pub(super) struct Stream {
     pub natures: Vec<Nature>,
     pub spans: Vec<(u64, u64)>,
     amounts: Vec<f64>,
+    /// For each metric, the most that a sample had in a nanosecond.
+    pub peak_rates: Vec<f64>,
 }
 
 impl Stream {
     pub fn new(natures: Vec<Nature>) -> Self {
-        Self { natures, spans: Vec::new(), amounts: Vec::new() }
+        let peak_rates = vec![0.0; natures.len()];
+        Self { natures, spans: Vec::new(), amounts: Vec::new(), peak_rates }
     }
 
     pub fn width(&self) -> usize {
@@ -68,8 +80,14 @@ impl Stream {
         for (&(start, end), values) in spans.iter().zip(values.chunks_exact(self.width())) {
             if start < end && self.spans.last().is_none_or(|(_, last)| *last <= start) {
                 self.spans.push((start, end));
-                let amount = |(nature, value): (&Nature, &f64)| nature.amount(*value, end - start);
-                self.amounts.extend(self.natures.iter().zip(values).map(amount));
+                for (metric, value) in values.iter().enumerate() {
+                    let amount = self.natures[metric].amount(*value, end - start);
+                    self.amounts.push(amount);
+                    if amount.is_finite() {
+                        self.peak_rates[metric] =
+                            self.peak_rates[metric].max(amount / (end - start) as f64);
+                    }
+                }
             }
         }
         if self.spans.len() > MAX_SAMPLES {
@@ -89,14 +107,38 @@ impl Stream {
         first..self.spans.partition_point(|(sample_start, _)| *sample_start < end).max(first)
     }
 
-    /// The warp instructions in the samples that lie wholly within a stretch of time.
-    pub fn instructions_within(&self, start: u64, end: u64) -> f64 {
-        let Some(metric) = self.natures.iter().position(|nature| *nature == Nature::Instructions)
-        else {
-            return 0.0;
+    /// The samples that lie wholly within a stretch of time.
+    pub fn within(&self, start: u64, end: u64) -> Range<usize> {
+        let first = self.spans.partition_point(|(sample_start, _)| *sample_start < start);
+        first..self.spans.partition_point(|(_, sample_end)| *sample_end <= end).max(first)
+    }
+
+    /// Each metric's amount in some samples.
+    pub fn sums(&self, samples: Range<usize>) -> impl Iterator<Item = f64> {
+        let sum = move |metric| samples.clone().map(|sample| self.amounts(sample)[metric]).sum();
+        (0..self.width()).map(sum)
+    }
+
+    pub fn length_ns(&self, sample: usize) -> f64 {
+        (self.spans[sample].1 - self.spans[sample].0) as f64
+    }
+
+    pub fn is_fine(&self, sample: usize) -> bool {
+        self.length_ns(sample) <= FINE_NS
+    }
+
+    /// The first run of samples from a time on that are all fine, or all coarse, with no long gap.
+    pub fn run_from(&self, start_ns: u64) -> Option<Range<usize>> {
+        const LONG_GAP_NS: u64 = 20_000_000;
+        let first = self.within(start_ns, u64::MAX).next()?;
+        let goes_on = |next: &usize| {
+            self.is_fine(*next) == self.is_fine(first)
+                && self.spans[*next].0 - self.spans[next - 1].1 < LONG_GAP_NS
         };
-        let within =
-            |sample: &usize| start <= self.spans[*sample].0 && self.spans[*sample].1 <= end;
-        self.touching(start, end).filter(within).map(|sample| self.amounts(sample)[metric]).sum()
+        Some(first..first + 1 + (first + 1..self.spans.len()).take_while(goes_on).count())
+    }
+
+    pub fn metric(&self, nature: Nature) -> Option<usize> {
+        self.natures.iter().position(|it| *it == nature)
     }
 }
