@@ -146,3 +146,16 @@ fn the_launcher_and_a_probe_see_each_others_words() {
     let unrecorded = launcher.unrecorded().unwrap();
     assert_eq!((unrecorded.processes, unrecorded.first_pid), (2, std::process::id()));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn neither_a_writer_nor_its_reader_holds_a_descriptor() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut writer = Writer::create(folder.path(), "probe").unwrap();
+    writer.write([notice(100_000)]).unwrap();
+    let mut reader = Reader::follow(&head_in(folder.path())).unwrap();
+    assert_eq!((drain(&mut reader).len(), reader.state()), (1, WriterState::Live));
+    let mut open =
+        fs::read_dir("/proc/self/fd").unwrap().flat_map(|it| it.unwrap().path().read_link());
+    assert!(!open.any(|path| path.starts_with(folder.path())));
+}

@@ -198,6 +198,15 @@ fn work_that_was_waited_for_in_any_way_outlasts_a_kill() {
 }
 
 #[test]
+fn a_short_kernel_within_a_long_one_of_another_queue_is_shared() {
+    let run = Run::of(&PROGRAM, &["nested"], &[("POCL_MAX_PTHREAD_COUNT", "2".as_ref())]);
+    for block in [[64, 1, 1], [1, 1, 1]] {
+        let quality = run.row(block)["quality"]["time_ns"].as_str().unwrap();
+        assert!(quality.starts_with("shared"), "{quality}");
+    }
+}
+
+#[test]
 fn a_program_may_close_the_loader_and_open_it_again() {
     let run = Run::of(&compile("unloading", &["-ldl"]), &[], &[]);
     assert!(run.report["rows"][0]["calls"].as_u64() >= Some(4));

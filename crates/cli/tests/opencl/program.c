@@ -252,6 +252,27 @@ static void namesakes(void) {
     }
 }
 
+// A short kernel begins, ends and is reported while a long one runs on another queue.
+static void nested(void) {
+    const char *text = "kernel void hold(volatile global int *flags) { flags[0] = 1; while (!flags[1]) {} }";
+    cl_program holding = clCreateProgramWithSource(context, 1, &text, NULL, NULL);
+    OK(clBuildProgram(holding, 1, &device, "", NULL, NULL));
+    cl_kernel hold = clCreateKernel(holding, "hold", NULL);
+    volatile int *flags = clSVMAlloc(context, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, 8, 0);
+    flags[0] = flags[1] = 0;
+    OK(clSetKernelArgSVMPointer(hold, 0, (void *)flags));
+    cl_command_queue slow = clCreateCommandQueue(context, device, 0, NULL);
+    cl_command_queue quick = clCreateCommandQueue(context, device, 0, NULL);
+    alarm(60);
+    OK(clEnqueueTask(slow, hold, 0, NULL, NULL) | clFlush(slow));
+    while (!flags[0]) usleep(1000);
+    launch(quick, NULL);
+    OK(clFinish(quick));
+    usleep(200000);
+    flags[1] = 1;
+    OK(clFinish(slow));
+}
+
 // Holds 4,096 bytes, then a mebibyte more, then those no longer.
 static void allocations(void) {
     OK(clReleaseMemObject(clCreateBuffer(context, CL_MEM_READ_WRITE, 1 << 20, NULL, NULL)));
@@ -279,6 +300,7 @@ int main(int argc, char **argv) {
     else if (!strcmp(scene, "unfinished")) unfinished();
     else if (!strcmp(scene, "killed")) killed(argv[2]);
     else if (!strcmp(scene, "recorded")) recorded(platform);
+    else if (!strcmp(scene, "nested")) nested();
     else if (!strcmp(scene, "namesakes")) namesakes();
     else if (!strcmp(scene, "allocations")) allocations();
     else if (!strcmp(scene, "lookup")) printf("%d\n", !!clGetExtensionFunctionAddress("clGetICDLoaderInfoOCLICD"));

@@ -35,7 +35,7 @@ pub struct Meter {
     pub vk: ash::Device,
     pub set_loader_data: SetLoaderData,
     pub abilities: Abilities,
-    pub spool: &'static Recorder,
+    pub recorder: &'static Recorder,
     pub output: &'static Output,
     pub objects: Objects,
     pub memory: Allocations,
@@ -65,7 +65,7 @@ impl Device {
     /// Makes a call of the program's that issues no work, and records it.
     pub fn host_call<T>(&self, kind: CallKind, call: impl FnOnce() -> T) -> T {
         match &self.meter {
-            Some(meter) => meter.spool.around(kind, call, |_| {}),
+            Some(meter) => meter.recorder.around(kind, call, |_| {}),
             None => call(),
         }
     }
@@ -82,13 +82,13 @@ impl Meter {
     /// runs `work` when measuring has stopped: queries that were recorded still need their resets.
     pub fn guard<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
         panic::catch_unwind(AssertUnwindSafe(work))
-            .map_err(|panic| self.spool.guard(|| panic::resume_unwind(panic)))
+            .map_err(|panic| self.recorder.guard(|| panic::resume_unwind(panic)))
             .ok()
     }
 
     /// Stops measuring, because the driver refused the layer something that it cannot do without.
     pub fn fail(&self, error: vk::Result) {
-        self.spool.turn_off(Notice::without_fix(format!(
+        self.recorder.turn_off(Notice::without_fix(format!(
             "the Vulkan driver answered the layer with {error:?}, so later work was not measured"
         )));
     }

@@ -88,6 +88,9 @@ int main(int argc, char **argv) {
         down();
         if (!fork()) up(), wait_often(2), _exit(0);
         wait(NULL);
+    } else if (!strcmp(scene, "unread")) {
+        limit_files(512);
+        wait_often(40000);
     } else {
         if (!strcmp(scene, "room runs out")) limit_files(0);
         wait_often(5000);

@@ -69,3 +69,10 @@ fn a_process_that_can_make_no_file_is_counted() {
     let (_, profile, control) = play("no files");
     assert_eq!((profile.calls.len(), control.unrecorded().unwrap().processes), (0, 1));
 }
+
+#[test]
+fn a_probe_that_nothing_reads_stops_at_its_limit_and_says_so() {
+    let (_, profile, _) = play("unread");
+    assert!(matches!(profile.gaps[..], [gap] if gap.cause == GapCause::Overflow));
+    assert!((10_000..40_000).contains(&profile.count_of(CallKind::Wait)));
+}

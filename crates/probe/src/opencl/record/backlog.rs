@@ -92,8 +92,8 @@ impl Backlog {
     pub fn oldest_ns(&self) -> Option<u64> {
         let Some(collector) = self.collector.try_lock_for(PATIENCE) else { return Some(0) };
         // Threads that share a queue may come here in another order than they began in.
-        let incoming = self.incoming.lock();
-        collector.lanes.values().flatten().chain(&*incoming).map(|it| it.start_ns).min()
+        let incoming_ns = self.incoming.lock().iter().map(|it| it.start_ns).min();
+        collector.lanes.values().flatten().map(|it| it.start_ns).chain(incoming_ns).min()
     }
 
     /// At exit. What is still pending stays held, since the driver may be going.

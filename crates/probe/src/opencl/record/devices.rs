@@ -21,8 +21,8 @@ pub struct Device {
 }
 
 /// What holds for every device of this process.
-pub fn declare_run(spool: &Recorder) {
-    spool.send(Record::Metric(Box::new(Metric {
+pub fn declare_run(recorder: &Recorder) {
+    recorder.send(Record::Metric(Box::new(Metric {
         id: INVOCATIONS,
         name: MEASURED[1].into(),
         unit: "count".into(),
@@ -32,7 +32,7 @@ pub fn declare_run(spool: &Recorder) {
 }
 
 impl Device {
-    pub fn declare(spool: &Recorder, id: u32, object: Object<cl::Device>) -> Self {
+    pub fn declare(recorder: &Recorder, id: u32, object: Object<cl::Device>) -> Self {
         let (id, info) = (DeviceId(id), DeviceInfo::read(object).unwrap_or_default());
         let device = Self { id, vendor_id: info.vendor_id, object, memory: Allocations::new(id) };
         let reason = match (info.vendor_id, info.uuid) {
@@ -40,7 +40,7 @@ impl Device {
             (NVIDIA, None) => Some("the driver gives no UUID, by which to find the GPU's sampler"),
             _ => Some("this OpenCL driver has no hardware counters"),
         };
-        spool.send(Record::Device(Box::new(gputally_spool::Device {
+        recorder.send(Record::Device(Box::new(gputally_spool::Device {
             id,
             api: Api::OpenCl,
             name: info.name,
@@ -59,7 +59,7 @@ impl Device {
                 .map(|asked| asked.name.as_str())
                 .filter(|name| !MEASURED.contains(name) && !PORTABLE_HARDWARE.contains(name));
             let hardware = PORTABLE_HARDWARE.into_iter().map(|name| (name, reason));
-            spool.send_all(hardware.chain(others.map(|name| (name, ONLY_MEASURED))).map(
+            recorder.send_all(hardware.chain(others.map(|name| (name, ONLY_MEASURED))).map(
                 |(name, reason)| {
                     Record::Unavailable(Unavailable {
                         device: id,

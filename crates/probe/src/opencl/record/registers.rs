@@ -32,7 +32,7 @@ pub struct Registers {
 impl Registers {
     pub fn of(
         &self,
-        spool: &Recorder,
+        recorder: &Recorder,
         device: &Device,
         on: Object<cl::Device>,
         kernel: Object<Kernel>,
@@ -60,7 +60,7 @@ impl Registers {
                         let cause = format!(
                             "an OpenCL program has no register counts or occupancy: {cause}"
                         );
-                        spool.notice(Notice::without_fix(cause));
+                        recorder.notice(Notice::without_fix(cause));
                         Counts::default()
                     })
                 });

@@ -74,7 +74,7 @@ impl Declarer<'_> {
         let users = self.output.settings.counters.define_in(&mut self.catalog);
         for fault in users.faults {
             let cause = format!("Vulkan work has none of a catalog's counters: {fault}");
-            self.output.spool.notice(Notice::without_fix(cause));
+            self.output.recorder.notice(Notice::without_fix(cause));
         }
         users.names
     }
@@ -161,7 +161,8 @@ impl Declarer<'_> {
         let notice = |error: &Error| {
             Notice::without_fix(format!("Vulkan work has no hardware counters: {error}"))
         };
-        let rotation = started.inspect_err(|error| self.output.spool.notice(notice(error))).ok()?;
+        let rotation =
+            started.inspect_err(|error| self.output.recorder.notice(notice(error))).ok()?;
         let joiner = Joiner::new(rotation.plan.clone(), metrics.into_iter(), settings);
         Some((rotation, joiner))
     }
@@ -186,14 +187,14 @@ impl Declarer<'_> {
 
     fn send(&self, metric: Metric) -> MetricId {
         let id = metric.id;
-        self.output.spool.send(Record::Metric(Box::new(metric)));
+        self.output.recorder.send(Record::Metric(Box::new(metric)));
         id
     }
 
     fn lacks(&self, name: &str, reason: impl Into<Reason>) {
         let lack =
             Unavailable { device: self.device.id, metric: name.into(), reason: reason.into() };
-        self.output.spool.send(Record::Unavailable(lack));
+        self.output.recorder.send(Record::Unavailable(lack));
     }
 }
 

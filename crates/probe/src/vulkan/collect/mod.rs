@@ -57,7 +57,7 @@ impl Collector {
         abilities: &Abilities,
         hardware: Result<Hardware, String>,
     ) -> Self {
-        output.spool.send(Record::Device(Box::new(device.clone())));
+        output.recorder.send(Record::Device(Box::new(device.clone())));
         let Declared { counters, exact } = declare(output, &device, abilities, hardware);
         let (rotation, joiner) = exact.unzip();
         let wanted = Kind::ALL.map(|kind| match kind {
@@ -71,7 +71,7 @@ impl Collector {
             refused: AtomicBool::new(false),
             state: Mutex::new(Some(State {
                 clock: Clock::new(abilities.tick_ns),
-                rows: Rows::new(output.spool, device.id, counters, joiner),
+                rows: Rows::new(output.recorder, device.id, counters, joiner),
                 timelines: Vec::new(),
             })),
         }
@@ -132,7 +132,7 @@ impl Collector {
         state.rows.summarise(true);
         let queues = meter.queues.all();
         if queues.iter().any(|queue| queue.oldest_unreported_ns().is_some()) {
-            meter.spool.notice(Notice::new(
+            meter.recorder.notice(Notice::new(
                 "the program ended with Vulkan work still pending, which the profile leaves out",
                 "call vkDeviceWaitIdle before the program ends",
             ));
@@ -166,7 +166,7 @@ impl State {
         let number = queue.number as usize;
         match pending {
             Pending::Work(submission) => {
-                meter.spool.guard(|| {
+                meter.recorder.guard(|| {
                     let scale = self.scale(meter, &submission);
                     let scene = timeline::Scene { scale, serial: meter.abilities.serial };
                     self.timelines[number].submission(&submission, &scene, &mut self.rows);
@@ -174,7 +174,7 @@ impl State {
                 queue.keep(submission);
             }
             Pending::Label(text) => {
-                meter.spool.guard(|| self.timelines[number].queue_label(text, &mut self.rows));
+                meter.recorder.guard(|| self.timelines[number].queue_label(text, &mut self.rows));
             }
             Pending::Skipped => self.timelines[number].skip(),
         }

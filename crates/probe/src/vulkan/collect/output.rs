@@ -10,7 +10,7 @@ use crate::guest::{Issuing, PerProcess, Recorder};
 use crate::vulkan::device::Meter;
 
 pub struct Output {
-    pub spool: &'static Recorder,
+    pub recorder: &'static Recorder,
     pub settings: &'static Settings,
     pub submitting: Issuing,
     meters: Mutex<Vec<Arc<Meter>>>,
@@ -26,23 +26,23 @@ impl Output {
     }
 
     fn open() -> Option<&'static Self> {
-        let spool = Recorder::open(Api::Vulkan)?;
+        let recorder = Recorder::open(Api::Vulkan)?;
         let (settings, (submitting, meters, devices, metrics)) =
-            (spool.settings(), Default::default());
+            (recorder.settings(), Default::default());
         let output: &Self =
-            Box::leak(Box::new(Self { spool, settings, submitting, meters, devices, metrics }));
-        spool.on_tick(|| output.settle(false, |meter| meter.collector.collect(meter)));
-        spool.on_flush(|| output.settle(true, |meter| meter.collector.flush(meter)));
-        spool.on_exit(|| output.settle(true, |meter| _ = meter.collector.close(meter)));
+            Box::leak(Box::new(Self { recorder, settings, submitting, meters, devices, metrics }));
+        recorder.on_tick(|| output.settle(false, |meter| meter.collector.collect(meter)));
+        recorder.on_flush(|| output.settle(true, |meter| meter.collector.flush(meter)));
+        recorder.on_exit(|| output.settle(true, |meter| _ = meter.collector.close(meter)));
         Some(output)
     }
 
     fn settle(&self, must: bool, collect: impl Fn(&Meter)) {
-        self.submitting.settle(self.spool, must, || {
+        self.submitting.settle(self.recorder, must, || {
             let meters = self.meters.lock().clone();
             let oldest_ns = |meter: &Arc<Meter>| {
                 collect(meter);
-                meter.memory.catch_up(self.spool);
+                meter.memory.catch_up(self.recorder);
                 meter.collector.oldest_unreported_ns(meter)
             };
             meters.iter().filter_map(oldest_ns).min()
@@ -55,7 +55,7 @@ impl Output {
 
     pub fn remove(&self, meter: &Arc<Meter>) {
         // In a forked child, the parent's list may be locked for ever.
-        if self.spool.is_on() {
+        if self.recorder.is_on() {
             self.meters.lock().retain(|other| !Arc::ptr_eq(meter, other));
         }
     }

@@ -33,7 +33,7 @@ pub struct Measured {
 }
 
 pub struct Rows {
-    spool: &'static Recorder,
+    recorder: &'static Recorder,
     device: DeviceId,
     counters: Counters,
     pub joiner: Option<Joiner>,
@@ -58,7 +58,7 @@ struct RowState {
 
 impl Rows {
     pub fn new(
-        spool: &'static Recorder,
+        recorder: &'static Recorder,
         device: DeviceId,
         counters: Counters,
         joiner: Option<Joiner>,
@@ -66,7 +66,7 @@ impl Rows {
         let (states, changed, time_explained, members) = Default::default();
         let summarised = Instant::now();
         Self {
-            spool,
+            recorder,
             device,
             counters,
             joiner,
@@ -80,7 +80,7 @@ impl Rows {
 
     /// `None` if there is no room for another.
     pub fn scope(&self, parent: Option<ScopeId>, text: &str) -> Option<ScopeId> {
-        self.spool.scope(parent, text)
+        self.recorder.scope(parent, text)
     }
 
     /// A row is named by its labels and then its leaf.
@@ -91,10 +91,10 @@ impl Rows {
         kind: WorkKind,
         resources: Resources,
     ) -> WorkId {
-        let (spool, device) = (self.spool, self.device);
-        let parts = || [spool.names_of(scope), Vec::from_iter(leaf.clone())].concat();
+        let (recorder, device) = (self.recorder, self.device);
+        let parts = || [recorder.names_of(scope), Vec::from_iter(leaf.clone())].concat();
         let declare = |is_second: bool| {
-            spool.work((device, scope, &leaf, kind, is_second), || {
+            recorder.work((device, scope, &leaf, kind, is_second), || {
                 let (id, name) = (WorkId(0), parts().join("/"));
                 Work { id, device, kind, name, symbol: None, shape: None, resources }
             })
@@ -130,9 +130,9 @@ impl Rows {
         self.members = Some(Vec::new());
         follow(self);
         let Some(members) = self.members.take().filter(|it| !it.is_empty()) else { return };
-        let issued = Issued::Bundle(self.spool.bundle(&members));
-        self.spool.call(Call { kind: CallKind::Untimed { issued, queue }, ..call });
-        if self.spool.settings().mode != Mode::Light {
+        let issued = Issued::Bundle(self.recorder.bundle(&members));
+        self.recorder.call(Call { kind: CallKind::Untimed { issued, queue }, ..call });
+        if self.recorder.settings().mode != Mode::Light {
             self.explain_time(RECORDED_UNTIMED);
         }
     }
@@ -151,7 +151,7 @@ impl Rows {
         }
         self.explain(work, &counts);
         let (span, counts) = (span.ok(), self.counters.of_launch(&counts, pixels));
-        self.spool.ran(Ran { work, queue, call, stack, scope, span, overlapped, counts });
+        self.recorder.ran(Ran { work, queue, call, stack, scope, span, overlapped, counts });
     }
 
     /// Sends what is computed over a row's calls: now and then, unless it must.
@@ -165,7 +165,7 @@ impl Rows {
             state.changed = false;
             let computed = state.means.iter().flat_map(|it| self.counters.estimates(work, it));
             let joined = self.joiner.iter().flat_map(|joiner| joiner.estimates(work));
-            self.spool.send_all(computed.chain(joined).map(Record::Estimate));
+            self.recorder.send_all(computed.chain(joined).map(Record::Estimate));
         }
     }
 
@@ -181,7 +181,7 @@ impl Rows {
             if let (false, Some(metric)) =
                 (std::mem::replace(explained, true), self.counters.metric(column))
             {
-                self.spool.send(Record::Estimate(Estimate {
+                self.recorder.send(Record::Estimate(Estimate {
                     work,
                     metric,
                     value: Value::unavailable(reason),
@@ -196,7 +196,7 @@ impl Rows {
     fn explain_time(&mut self, reason: &str) {
         if !std::mem::replace(&mut self.time_explained, true) {
             let (device, metric, reason) = (self.device, "time_ns".into(), reason.into());
-            self.spool.send(Record::Unavailable(Unavailable { device, metric, reason }));
+            self.recorder.send(Record::Unavailable(Unavailable { device, metric, reason }));
         }
     }
 }

@@ -108,7 +108,7 @@ impl Gauging {
 fn refused(meter: &Meter, error: &gputally_core::Error) -> Missing {
     if meter.collector.first_refusal() {
         let cause = format!("some Vulkan work has no hardware counters: {error}");
-        meter.spool.notice(Notice::new(cause, "ask for fewer counters, or pass --skip"));
+        meter.recorder.notice(Notice::new(cause, "ask for fewer counters, or pass --skip"));
     }
     Missing::Refused
 }

@@ -6,7 +6,7 @@ use super::{Commands, Pointer};
 use crate::vulkan::chain;
 use crate::vulkan::device::Meter;
 use crate::vulkan::objects::CommandBuffer;
-use crate::vulkan::record::{Recorder, Stages, Usage};
+use crate::vulkan::record::{BufferRecorder, Stages, Usage};
 
 hooks! {
     commands;
@@ -115,7 +115,7 @@ unsafe fn begin(on: &Commands, commands: vk::CommandBuffer, info: &vk::CommandBu
             // SAFETY: Vulkan's contract for `vkBeginCommandBuffer`.
             unsafe { inherit(meter, info, &mut usage) };
         }
-        buffer.begin(Recorder::new(meter.clone(), commands, usage));
+        buffer.begin(BufferRecorder::new(meter.clone(), commands, usage));
     });
 }
 
@@ -147,11 +147,11 @@ fn end_query(on: &Commands, pool: vk::QueryPool, next: impl FnOnce()) {
     on.record(|recorder| recorder.program_ends_query(pool));
 }
 
-fn barrier(recorder: &mut Recorder, (source, destination): (Stage, Stage)) {
+fn barrier(recorder: &mut BufferRecorder, (source, destination): (Stage, Stage)) {
     recorder.barrier(Stages::source(source), Stages::destination(destination));
 }
 
-unsafe fn barriers(recorder: &mut Recorder, info: &vk::DependencyInfo) {
+unsafe fn barriers(recorder: &mut BufferRecorder, info: &vk::DependencyInfo) {
     // SAFETY: Vulkan's contract for `vkCmdPipelineBarrier2`.
     let (memory, buffers, images) = unsafe {
         (

@@ -3,7 +3,7 @@
 use ash::vk::{self, DebugReportObjectTypeEXT as MarkerType};
 
 use crate::vulkan::chain::text;
-use crate::vulkan::record::{Recorder, label_text};
+use crate::vulkan::record::{BufferRecorder, label_text};
 use crate::vulkan::submit;
 
 hooks! {
@@ -23,7 +23,7 @@ hooks! {
     });
     fn [vkCmdEndDebugUtilsLabelEXT, vkCmdDebugMarkerEndEXT](commands: vk::CommandBuffer)
     = (|on, next| {
-        on.record(Recorder::end_label);
+        on.record(BufferRecorder::end_label);
         next.pass_on();
     });
 

@@ -14,16 +14,16 @@ hooks! {
         memory: *mut vk::DeviceMemory,
     ) -> vk::Result = (|on, next| {
         let Some(meter) = &on.meter else { return next.pass_on() };
-        meter.spool.around(CallKind::Allocate, || next.pass_on(), |&result| {
+        meter.recorder.around(CallKind::Allocate, || next.pass_on(), |&result| {
             if result == vk::Result::SUCCESS && is_on_device(meter, (*info).memory_type_index) {
-                meter.memory.add(meter.spool, (*memory).as_raw(), (*info).allocation_size);
+                meter.memory.add(meter.recorder, (*memory).as_raw(), (*info).allocation_size);
             }
         })
     });
     fn [vkFreeMemory](device: vk::Device, memory: vk::DeviceMemory, allocator: Pointer)
     = (|on, next| {
         if let Some(meter) = &on.meter {
-            meter.spool.guard(|| meter.memory.remove(meter.spool, memory.as_raw()));
+            meter.recorder.guard(|| meter.memory.remove(meter.recorder, memory.as_raw()));
         }
         on.host_call(CallKind::Allocate, || next.pass_on());
     });

@@ -7,7 +7,7 @@ use ash::vk;
 
 use super::device::Device;
 use super::objects::CommandBuffer;
-use super::record::Recorder;
+use super::record::BufferRecorder;
 
 /// Declares hooks, as `fn [names](parameters) = (|on, next| body);`.
 ///
@@ -205,7 +205,7 @@ impl Commands {
         if let Self::Followed(buffer) = self { Some(buffer) } else { None }
     }
 
-    fn record<T>(&self, work: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
+    fn record<T>(&self, work: impl FnOnce(&mut BufferRecorder) -> T) -> Option<T> {
         self.buffer()?.record(work)
     }
 }

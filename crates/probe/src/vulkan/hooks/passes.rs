@@ -7,7 +7,7 @@ use ash::vk;
 use super::{Commands, Pointer};
 use crate::vulkan::chain;
 use crate::vulkan::objects::RenderPass;
-use crate::vulkan::record::{Contents, Pass, Recorder};
+use crate::vulkan::record::{BufferRecorder, Contents, Pass};
 
 hooks! {
     passes;
@@ -68,14 +68,14 @@ hooks! {
     ) = (|on, next| end(&on, || next.pass_on()));
 }
 
-fn begin_classic(recorder: &mut Recorder, info: &vk::RenderPassBeginInfo) {
+fn begin_classic(recorder: &mut BufferRecorder, info: &vk::RenderPassBeginInfo) {
     let known = recorder.meter().objects.render_passes.get(info.render_pass);
     let RenderPass { name, view_masks } = known.unwrap_or_default();
     let extent = info.render_area.extent;
     recorder.begin_pass(Pass { name, extent, view_masks, resuming: false, suspending: false });
 }
 
-fn begin_dynamic(recorder: &mut Recorder, info: &vk::RenderingInfo) {
+fn begin_dynamic(recorder: &mut BufferRecorder, info: &vk::RenderingInfo) {
     recorder.begin_pass(Pass {
         name: None,
         extent: info.render_area.extent,
@@ -103,5 +103,5 @@ fn enter_subpass(on: &Commands, contents: vk::SubpassContents, next: impl FnOnce
 
 fn end(on: &Commands, next: impl FnOnce()) {
     next();
-    on.record(Recorder::end_pass);
+    on.record(BufferRecorder::end_pass);
 }

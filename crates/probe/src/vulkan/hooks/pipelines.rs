@@ -8,7 +8,7 @@ use gputally_spool::CallKind;
 use super::Pointer;
 use crate::vulkan::chain;
 use crate::vulkan::objects::{Module, create_pipelines, shader_object};
-use crate::vulkan::record::{BindPoint, Recorder};
+use crate::vulkan::record::{BindPoint, BufferRecorder};
 
 hooks! {
     pipelines;
@@ -89,7 +89,11 @@ hooks! {
     });
 }
 
-fn bind_pipeline(recorder: &mut Recorder, point: vk::PipelineBindPoint, pipeline: vk::Pipeline) {
+fn bind_pipeline(
+    recorder: &mut BufferRecorder,
+    point: vk::PipelineBindPoint,
+    pipeline: vk::Pipeline,
+) {
     if let Some(point) = BindPoint::of(point) {
         let shaders = recorder.meter().objects.pipelines.get(pipeline);
         recorder.bind_pipeline(point, shaders);
@@ -98,7 +102,7 @@ fn bind_pipeline(recorder: &mut Recorder, point: vk::PipelineBindPoint, pipeline
 
 /// Without `shaders`, the stages are unbound.
 fn bind_shaders(
-    recorder: &mut Recorder,
+    recorder: &mut BufferRecorder,
     stages: &[vk::ShaderStageFlags],
     shaders: &[vk::ShaderEXT],
 ) {

@@ -11,7 +11,7 @@ use crate::vulkan::device::Device;
 fn wait(device: &Device, timeout_ns: u64, next: impl FnOnce() -> vk::Result) -> vk::Result {
     match &device.meter {
         Some(meter) if timeout_ns > 0 => {
-            meter.spool.around(CallKind::Wait, next, |_| meter.collector.collect_marked(meter))
+            meter.recorder.around(CallKind::Wait, next, |_| meter.collector.collect_marked(meter))
         }
         _ => poll(device, next),
     }
@@ -20,7 +20,7 @@ fn wait(device: &Device, timeout_ns: u64, next: impl FnOnce() -> vk::Result) -> 
 fn poll(device: &Device, next: impl FnOnce() -> vk::Result) -> vk::Result {
     let result = next();
     if let (Some(meter), vk::Result::SUCCESS | vk::Result::EVENT_SET) = (&device.meter, result) {
-        meter.spool.guard(|| meter.collector.collect_marked(meter));
+        meter.recorder.guard(|| meter.collector.collect_marked(meter));
     }
     result
 }

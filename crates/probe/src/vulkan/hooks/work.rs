@@ -3,7 +3,7 @@
 use ash::vk;
 
 use super::{Commands, Pointer};
-use crate::vulkan::record::{Form, Recorder};
+use crate::vulkan::record::{BufferRecorder, Form};
 
 fn call(on: &Commands, form: Form, next: impl FnOnce()) {
     let open = on.record(|recorder| recorder.begin_call(form));
@@ -14,7 +14,7 @@ fn call(on: &Commands, form: Form, next: impl FnOnce()) {
 }
 
 fn other(on: &Commands, next: impl FnOnce()) {
-    on.record(Recorder::other_work);
+    on.record(BufferRecorder::other_work);
     next();
 }
 

@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Objects;
 use crate::vulkan::device::Device;
-use crate::vulkan::record::{Recorder, Recording, Usage};
+use crate::vulkan::record::{BufferRecorder, Recording, Usage};
 use crate::vulkan::setup::Family;
 
 static BUFFERS: RwLock<FxHashMap<vk::CommandBuffer, Arc<CommandBuffer>>> =
@@ -44,7 +44,7 @@ pub struct CommandBuffer {
 enum State {
     #[default]
     Unmeasured,
-    Recording(Box<Recorder>),
+    Recording(Box<BufferRecorder>),
     Executable(Arc<Recording>),
 }
 
@@ -67,12 +67,12 @@ impl CommandBuffer {
         Usage { family, protected, secondary, ..Usage::default() }
     }
 
-    pub fn begin(&self, recorder: Recorder) {
+    pub fn begin(&self, recorder: BufferRecorder) {
         *self.state.lock() = State::Recording(Box::new(recorder));
     }
 
     /// Runs `work` on its recorder, if it has one.
-    pub fn record<T>(&self, work: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
+    pub fn record<T>(&self, work: impl FnOnce(&mut BufferRecorder) -> T) -> Option<T> {
         let State::Recording(recorder) = &mut *self.state.lock() else { return None };
         self.device.meter(|_| work(recorder))
     }

@@ -66,7 +66,7 @@ pub unsafe fn create_pipelines<I: PipelineInfo>(
     let mut infos = infos.to_vec();
     // SAFETY: the module's contract. A pipeline that was not created is null, whatever the result.
     unsafe {
-        let captures = meter.abilities.executables.is_some() && meter.spool.is_on();
+        let captures = meter.abilities.executables.is_some() && meter.recorder.is_on();
         let _chains = meter.guard(|| {
             infos.iter_mut().filter(|_| captures).map(|info| capture(info)).collect::<Vec<_>>()
         });

@@ -7,7 +7,7 @@ mod slots;
 mod usage;
 
 pub use log::{BindPoint, Call, Event, Form, Missing, Recording, Slot, Stages, Target, label_text};
-pub use recorder::Recorder;
+pub use recorder::BufferRecorder;
 pub use reuse::Reuse;
 pub use slots::{Kind, Lease, Slots, TIMESTAMP_STAGE};
 pub use usage::{Contents, Pass, Usage};

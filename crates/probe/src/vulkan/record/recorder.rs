@@ -38,7 +38,7 @@ pub struct Open {
 }
 
 /// Every method needs the command buffer to be recording, on the calling thread.
-pub struct Recorder {
+pub struct BufferRecorder {
     meter: Arc<Meter>,
     commands: vk::CommandBuffer,
     usage: Usage,
@@ -58,12 +58,13 @@ pub struct Recorder {
     shader_objects: Vec<(vk::ShaderStageFlags, Arc<Shaders>)>,
 }
 
-impl Recorder {
+impl BufferRecorder {
     pub fn new(meter: Arc<Meter>, commands: vk::CommandBuffer, usage: Usage) -> Self {
         let start = if meter.abilities.dynamic_rendering { Place::Gap } else { Place::Outside };
         let barred = usage.bar(&meter);
-        let is_open = meter.spool.gate().is_open();
-        let is_timed = is_open && meter.spool.times_cheap_work() || meter.reuse.is_likely(&usage);
+        let is_open = meter.recorder.gate().is_open();
+        let is_timed =
+            is_open && meter.recorder.times_cheap_work() || meter.reuse.is_likely(&usage);
         Self {
             recording: Recording {
                 events: Vec::new(),
@@ -133,10 +134,10 @@ impl Recorder {
             }
         }
         self.recording.calls = self.recording.calls.saturating_add(1);
-        let has_site = !self.recording.is_untimed && self.meter.spool.is_on();
+        let has_site = !self.recording.is_untimed && self.meter.recorder.is_on();
         self.recording.events.push(Event::Call(Call {
             form,
-            stack: has_site.then(|| self.meter.spool.site()).flatten(),
+            stack: has_site.then(|| self.meter.recorder.site()).flatten(),
             views: views as u8,
             time: time.map(|taken| taken.index),
             statistics: statistics.map(|taken| taken.index),
@@ -188,7 +189,7 @@ impl Recorder {
         if point == BindPoint::Graphics {
             self.shader_objects.clear();
         }
-        if self.recording.is_untimed && self.meter.spool.gate().is_open() {
+        if self.recording.is_untimed && self.meter.recorder.gate().is_open() {
             self.recording.is_untimed = !shaders.as_ref().is_some_and(|it| it.takes_first_timing());
         }
         self.gauging.note(shaders.as_ref().map(Arc::as_ptr));

@@ -28,7 +28,7 @@ impl Usage {
     /// Why a buffer that is used so can hold no queries, if it cannot.
     pub fn bar(&self, meter: &Meter) -> Option<Missing> {
         let bars = [
-            (!meter.spool.is_on(), Missing::NotApplicable),
+            (!meter.recorder.is_on(), Missing::NotApplicable),
             (self.protected, Missing::Protected),
             (meter.abilities.group, Missing::DeviceGroup),
             (!self.family.has_queries(), Missing::TransferQueue),

@@ -52,7 +52,7 @@ unsafe fn create(
             hardware::request(&mut request, &instance, physical, output.settings)
         };
         let extended =
-            output.and_then(|(output, _)| output.spool.guard(|| extend(output))).filter(|_| {
+            output.and_then(|(output, _)| output.recorder.guard(|| extend(output))).filter(|_| {
                 create(physical, &request.info(), allocator, device) == vk::Result::SUCCESS
             });
         if extended.is_none() {
@@ -77,7 +77,7 @@ unsafe fn create(
         };
         let meter = output.and_then(|(output, set_loader_data)| {
             let meter = || Arc::new(created.meter(next, output, set_loader_data));
-            output.spool.guard(meter).inspect(|meter| output.add(meter))
+            output.recorder.guard(meter).inspect(|meter| output.add(meter))
         });
         // Some loaders give an instance extension's commands only through the instance, and some
         // crash when the instance is asked for a device command that they do not know.
@@ -122,14 +122,14 @@ impl Created<'_> {
         // SAFETY: as above.
         let open = |()| unsafe { hardware::open(&handles, &abilities) };
         let hardware = self.hardware.map_err(String::from).and_then(open);
-        output.spool.exit_before_drivers();
+        output.recorder.exit_before_drivers();
         Meter {
             memory: Allocations::new(description.id),
             collector: Collector::new(output, description, &abilities, hardware),
             vk,
             set_loader_data,
             abilities,
-            spool: output.spool,
+            recorder: output.recorder,
             output,
             reuse: Default::default(),
             objects: Default::default(),
@@ -151,7 +151,7 @@ pub unsafe extern "system" fn destroy_device(
             meter.objects.forget_command_pools();
             let is_idle = meter.collector.close(meter);
             meter.output.remove(meter);
-            meter.spool.guard(|| meter.memory.clear(meter.spool));
+            meter.recorder.guard(|| meter.memory.clear(meter.recorder));
             if !is_idle {
                 // Work that the program left running may still use the layer's objects.
                 return std::mem::forget(meter.clone());

@@ -42,9 +42,9 @@ pub unsafe fn submit<B: Batch>(
     next: impl FnOnce(&[B], vk::Fence) -> vk::Result,
 ) -> vk::Result {
     let Some(meter) = &device.meter else { return next(batches, fence) };
-    let issue = meter.spool.gate().is_open().then(|| meter.output.submitting.begin());
+    let issue = meter.recorder.gate().is_open().then(|| meter.output.submitting.begin());
     let wrapped = meter.guard(|| {
-        let call = issue.as_ref().map(|issue| meter.spool.enter(issue.start_ns));
+        let call = issue.as_ref().map(|issue| meter.recorder.enter(issue.start_ns));
         // SAFETY: the caller's contract.
         unsafe { wrap(meter, queue, batches, call) }.inspect_err(|&error| meter.fail(error)).ok()?
     });
@@ -76,7 +76,7 @@ pub fn label(meter: &Meter, queue: vk::Queue, text: Option<Box<str>>) {
 }
 
 fn enqueue(meter: &Meter, queue: &Queue, pending: Pending) {
-    if queue.push(pending) >= HELP_FROM || !meter.spool.is_on() {
+    if queue.push(pending) >= HELP_FROM || !meter.recorder.is_on() {
         meter.collector.collect(meter);
     }
 }
@@ -99,10 +99,10 @@ impl<B: Batch> Wrapped<B> {
         let call = call.map(|call| call.finish(CallKind::Timed(timed), driver_ns));
         let report = match (call, timed) {
             (Some(call), Some(calls)) => {
-                meter.spool.call(call);
+                meter.recorder.call(call);
                 let call_ns = CALL_COST_NS[usize::from(meter.abilities.serial)];
                 meter
-                    .spool
+                    .recorder
                     .spend_on_cheap_work(u64::from(calls) * call_ns + u64::from(call.added_ns));
                 Report::Timed(call.id)
             }
@@ -142,7 +142,7 @@ unsafe fn wrap<B: Batch>(
     }
     let can_be_timed = has_queries || !all().any(|one| one.is_untimed);
     let is_timed =
-        call.is_some() && can_be_timed && (has_new_queries || meter.spool.times_cheap_work());
+        call.is_some() && can_be_timed && (has_new_queries || meter.recorder.times_cheap_work());
     if is_timed && all().filter_map(|one| one.gauge.as_ref()).any(|gauge| gauge.is_unread()) {
         meter.collector.collect_briefly(meter);
     }
