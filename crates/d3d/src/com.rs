@@ -1,6 +1,7 @@
 //! What both versions need of COM and DXGI: the caller's pointers, errors, and the adapter.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
+use std::sync::LazyLock;
 
 use gputally_core::{Error, Result};
 use windows::Win32::Graphics::Dxgi::IDXGIAdapter;
@@ -42,6 +43,19 @@ pub unsafe fn object(pointer: *mut c_void) -> Result<IUnknown> {
     // SAFETY: by the contract.
     let object = unsafe { IUnknown::from_raw_borrowed(&pointer) };
     object.cloned().ok_or_else(|| Error::BadSetting("the Direct3D object is null".into()))
+}
+
+/// Whether Direct3D is Wine's.
+pub fn is_wine() -> bool {
+    unsafe extern "system" {
+        fn GetModuleHandleA(name: *const c_char) -> *mut c_void;
+        fn GetProcAddress(module: *mut c_void, name: *const c_char) -> *mut c_void;
+    }
+    // SAFETY: both names are C strings, and every process has that module.
+    static IS_WINE: LazyLock<bool> = LazyLock::new(|| unsafe {
+        !GetProcAddress(GetModuleHandleA(c"ntdll".as_ptr()), c"wine_get_version".as_ptr()).is_null()
+    });
+    *IS_WINE
 }
 
 /// Names the call that failed.

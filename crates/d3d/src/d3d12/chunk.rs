@@ -7,7 +7,7 @@ use gputally_core::{Error, Result};
 use windows::Win32::Graphics::Direct3D12::*;
 use windows::Win32::Graphics::Dxgi::Common::DXGI_SAMPLE_DESC;
 
-use crate::com::failed;
+use crate::com::{self, failed};
 use crate::queries::Kind;
 
 /// As many as fit the 64 KiB that a buffer takes in any case.
@@ -50,12 +50,27 @@ pub fn create_heap(
     device: &ID3D12Device,
     heap_type: D3D12_QUERY_HEAP_TYPE,
 ) -> Result<ID3D12QueryHeap> {
-    let description = D3D12_QUERY_HEAP_DESC { Type: heap_type, Count: SPANS as u32, NodeMask: 0 };
+    let has_spares = heap_type == D3D12_QUERY_HEAP_TYPE_TIMESTAMP
+        || heap_type == D3D12_QUERY_HEAP_TYPE_COPY_QUEUE_TIMESTAMP;
+    let queries = if has_spares { 2 * SPANS } else { SPANS };
+    let description = D3D12_QUERY_HEAP_DESC { Type: heap_type, Count: queries as u32, NodeMask: 0 };
     let mut heap = None;
     // SAFETY: the device is live, and both pointers are to locals.
     unsafe { device.CreateQueryHeap(&description, &mut heap) }
         .map_err(failed("CreateQueryHeap"))?;
     heap.ok_or_else(|| Error::Driver("CreateQueryHeap gave no heap".into()))
+}
+
+/// Under Wine the driver may be Mesa's for the CPU, which takes a timestamp only when it next
+/// flushes, and so after a dispatch that follows. A spare timestamp makes it flush.
+///
+/// # Safety
+/// The list is open, `heap` is of timestamps, and `span` is below [`SPANS`].
+pub unsafe fn take_timestamp(list: &ID3D12GraphicsCommandList, heap: &ID3D12QueryHeap, span: u32) {
+    for index in [span].into_iter().chain(com::is_wine().then_some(span + SPANS as u32)) {
+        // SAFETY: by the contract, and since such a heap has a spare for each span.
+        unsafe { list.EndQuery(heap, D3D12_QUERY_TYPE_TIMESTAMP, index) };
+    }
 }
 
 /// Room for [`SPANS`] spans.

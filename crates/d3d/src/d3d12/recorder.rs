@@ -8,7 +8,7 @@ use gputally_core::{Error, ListKind, Result};
 use windows::Win32::Graphics::Direct3D12::*;
 use windows::core::{IUnknown, Interface};
 
-use super::chunk::{Chunk, Resolved, SPANS, query_type};
+use super::chunk::{Chunk, Resolved, SPANS, query_type, take_timestamp};
 use super::device::Device;
 use crate::backend::Gpu;
 use crate::queries::{Kind, Layout};
@@ -127,7 +127,7 @@ impl Recorder for ListRecorder {
             // SAFETY: the list is open, and the index is in the heap.
             unsafe {
                 match kind {
-                    Kind::Start => list.EndQuery(heap, query_type(*kind), index),
+                    Kind::Start => take_timestamp(list, heap, index),
                     Kind::End => {}
                     _ => list.BeginQuery(heap, query_type(*kind), index),
                 }
@@ -140,7 +140,12 @@ impl Recorder for ListRecorder {
         let Some((list, chunk, index)) = self.last_span() else { return Ok(()) };
         for (kind, heap) in chunk.heaps.iter().rev().filter(|(kind, _)| *kind != Kind::Start) {
             // SAFETY: the list is open, and the index is in the heap.
-            unsafe { list.EndQuery(heap, query_type(*kind), index) };
+            unsafe {
+                match kind {
+                    Kind::End => take_timestamp(list, heap, index),
+                    _ => list.EndQuery(heap, query_type(*kind), index),
+                }
+            }
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::rig11::Rig11;
 use crate::rig12::{Rig12, buffer, list_of};
 use crate::{TIMEOUT, TRIANGLES, made};
 
-fn is_wine() -> bool {
+pub fn is_wine() -> bool {
     unsafe extern "system" {
         fn GetModuleHandleA(name: *const i8) -> *mut c_void;
         fn GetProcAddress(module: *mut c_void, name: *const i8) -> *mut c_void;
@@ -63,7 +63,7 @@ fn direct3d_11_agrees_with_arithmetic() {
     assert_eq!(report.proven_counters().len(), if is_wine() { 29 - 9 - 1 } else { 29 });
 }
 
-fn direct_query_on_11(rig: &Rig11, kind: D3D11_QUERY, work: Workload) -> [u64; 11] {
+pub fn direct_query_on_11(rig: &Rig11, kind: D3D11_QUERY, work: Workload) -> [u64; 11] {
     let description = D3D11_QUERY_DESC { Query: kind, MiscFlags: 0 };
     let (mut words, start) = ([u64::MAX; 11], std::time::Instant::now());
     unsafe {

@@ -10,6 +10,7 @@ mod lists;
 mod rig11;
 mod rig12;
 mod scene;
+mod times;
 
 use std::time::Duration;
 
