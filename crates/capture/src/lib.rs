@@ -4,14 +4,23 @@
 
 #![forbid(unsafe_code)]
 
-mod activity;
-mod builder;
-mod gather;
+mod capture;
+mod checkpoint;
+mod coverage;
+mod engine;
+mod flow;
+mod follower;
+mod observers;
+mod recovery;
+mod registry;
 pub mod sampling;
 mod source;
 mod stacks;
-mod tally;
+mod timeline;
 mod vendor;
+mod window;
 
-pub use builder::{Builder, build, open};
+pub use capture::Capture;
+pub use follower::Follower;
+pub use recovery::{build, is_live, open};
 pub use vendor::Vendor;

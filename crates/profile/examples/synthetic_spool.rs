@@ -36,9 +36,11 @@ fn main() -> std::io::Result<()> {
         let means = [2e7, 1e7, 5e6, 30.0, 60.0];
         (0..).zip(means).map(move |(metric, mean)| estimate(work, metric, sampled(mean), 9))
     });
-    let launches = (0..u64::from(launches)).map(|n| {
+    let launches = (0..u64::from(launches)).flat_map(|n| {
         let work = n % u64::from(shapes);
-        launch(work as u32, n * LAUNCH_NS, 33_000 + work % 100 * 150 + n * 7919 % 1000)
+        let time_ns = 33_000 + work % 100 * 150 + n * 7919 % 1000;
+        let settled = (n % 400 == 0).then_some(Record::Settled(START_NS + n * LAUNCH_NS));
+        settled.into_iter().chain([launch(work as u32, n * LAUNCH_NS, time_ns)])
     });
     let samples = (0..end_ns / SAMPLE_NS).map(|n| {
         let wobble = 1.0 + (n * 7919 % 1000) as f32 / 7e3;

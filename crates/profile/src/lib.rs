@@ -46,7 +46,9 @@ pub use sites::{
     Stack,
 };
 pub use split::NO_RANGE;
-pub use store::{Draft, Keyword, SCHEMA_VERSION, check_destination, is_profile, remove_stale_logs};
+pub use store::{
+    Draft, Keyword, Resumed, SCHEMA_VERSION, check_destination, is_profile, remove_stale_logs,
+};
 pub use summary::{Device, Instruction, Metric, Process, Run, Summary};
 pub use timeline::{
     Activity, HostCall, HostCallKind, Launch, Mark, MemoryInUse, Range, Sample, Scope,

@@ -118,7 +118,7 @@ impl Cell {
 }
 
 /// Launches of one row that do the same work, where the row holds several such kinds.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Variant {
     /// Its share of the row's calls, from 0 to 1.
     pub share: f64,

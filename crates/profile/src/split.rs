@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::moments::Moments;
 use crate::sum::RowSum;
-use crate::{Cell, Error, Keyword, Launch, Profile, Quality, Row, Scope, Summary, WorkKind};
+use crate::{Cell, Error, Keyword, Launch, Mode, Profile, Quality, Row, Scope, Summary, WorkKind};
 
 /// The name of the launches that were issued in no range.
 pub const NO_RANGE: &str = "(no range)";
@@ -28,7 +28,7 @@ impl Profile {
     /// be divided, and has no process unless there is just one.
     pub fn rows_by_process(&self) -> Result<Vec<(Option<usize>, Row)>, Error> {
         let summary = self.summary();
-        if summary.processes.len() == 1 || summary.rows.iter().any(|row| row.calls_estimated) {
+        if summary.processes.len() == 1 || summary.run.mode == Mode::Light {
             let process = (summary.processes.len() == 1).then_some(0);
             return Ok(summary.rows.iter().map(|row| (process, row.clone())).collect());
         }

@@ -95,7 +95,7 @@ impl Summary {
 }
 
 /// What was run, and how it ended.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Run {
     /// The release of gputally that made the profile.
     pub version: String,
@@ -131,7 +131,7 @@ impl Run {
 }
 
 /// A process that used a GPU.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Process {
     /// Its process id.
     pub pid: u32,
@@ -156,7 +156,7 @@ pub struct Process {
 }
 
 /// A device, as one API sees it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Device {
     /// The API that it was used through.
     pub api: Api,
@@ -181,7 +181,7 @@ pub struct Device {
 }
 
 /// A counter.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Metric {
     /// The portable name, or the vendor's as it was asked for.
     pub name: String,
@@ -196,7 +196,7 @@ pub struct Metric {
 }
 
 /// Program counter samples at one instruction, of every row with this symbol.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Instruction {
     /// The mangled name of the function.
     pub symbol: Arc<str>,

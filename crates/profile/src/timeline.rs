@@ -21,7 +21,7 @@ pub struct Launch {
     /// When it ran; `None` if it was not timed.
     pub span: Option<Span>,
     /// For one that was not timed, a guess: after its call and its queue's last launch, for as
-    /// long as its row takes on average.
+    /// long as its like took when they were timed.
     pub estimated: Option<Span>,
     /// Whether other work may have run within `span`.
     pub overlapped: bool,
@@ -119,7 +119,7 @@ pub struct MemoryInUse {
 }
 
 /// A nest of NVTX ranges or debug labels.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Scope {
     /// The scope that holds it, which comes earlier in the list.
     pub parent: Option<usize>,
@@ -152,7 +152,7 @@ pub struct Sample {
 }
 
 /// Some consecutive launches of one process on one device. Regions are left out.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Activity {
     /// The device.
     pub device: usize,
@@ -164,4 +164,6 @@ pub struct Activity {
     pub busy_ns: u64,
     /// The part of `busy_ns` that is estimated, for launches that were not timed.
     pub estimated_ns: u64,
+    /// The idle time within `span`, or just before it, that measuring caused.
+    pub ours_ns: u64,
 }

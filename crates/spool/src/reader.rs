@@ -123,6 +123,12 @@ impl Reader {
         if is_gone { WriterState::Gone } else { WriterState::Live }
     }
 
+    /// Whether its writer is still there, however much has been read.
+    pub fn has_writer(&self) -> bool {
+        let Segments { path, head, .. } = &self.segments;
+        !head.has_ended() && !head.is_abandoned(path)
+    }
+
     /// Where the next record starts among the writer's bytes.
     pub fn position(&self) -> u64 {
         self.decoder.position()

@@ -70,6 +70,11 @@ impl Writer {
         Ok(Self { is_guest: true, ..apart(move || Self::create(&folder, &stem))? })
     }
 
+    /// The path of its head.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Appends records, and fails if any found no room.
     pub fn write(&mut self, records: impl IntoIterator<Item = Record>) -> io::Result<()> {
         records.into_iter().for_each(|record| self.append(&record));

@@ -1,11 +1,8 @@
-//! Makes the profile while the program runs, and shows it when the program has ended.
+//! Writes the profile when the program has ended, and shows it.
 
-use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use gputally_capture::Builder;
+use gputally_capture::{Capture, Follower};
 use gputally_profile::Profile;
 use gputally_report::text::shell_words;
 use gputally_spool::Notice;
@@ -16,44 +13,11 @@ use super::output::Output;
 use crate::commands::report::print_summary;
 use crate::messages::{notify, say};
 
-/// The profile grows inside the spool, so that a killed run leaves nothing else behind.
-const DRAFT: &str = "profile";
-
-/// Takes in the spool as it grows, so that however long the run, little is left for its end.
-pub struct Follower {
-    stop: Sender<()>,
-    thread: JoinHandle<Option<Builder>>,
-}
-
-impl Follower {
-    /// Starts to follow a spool folder.
-    pub fn start(spool: &Path) -> Self {
-        const INTERVAL: Duration = Duration::from_secs(1);
-        let (stop, stopped) = mpsc::channel();
-        let spool = spool.to_owned();
-        // A fault here is met again, and told, when the profile is made afresh at the end.
-        let thread = thread::spawn(move || {
-            let mut builder = Builder::create(&spool, &spool.join(DRAFT)).ok()?;
-            while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                builder.catch_up().ok()?;
-            }
-            Some(builder)
-        });
-        Self { stop, thread }
-    }
-
-    /// Stops, and returns what has been built.
-    pub fn stop(self) -> Option<Builder> {
-        drop(self.stop);
-        self.thread.join().ok()?
-    }
-}
-
 /// Writes the profile and prints its summary. On a fault, it keeps the spool and says so.
-pub fn conclude(output: Output, follower: Follower) {
+pub fn conclude(output: Output, capture: Capture) {
     let progress = ProgressBar::new_spinner().with_message("gputally: writing the profile");
     progress.enable_steady_tick(Duration::from_millis(120));
-    let made = make_profile(&output, follower);
+    let made = make_profile(&output, capture);
     progress.finish_and_clear();
 
     let [name, spool] =
@@ -84,10 +48,13 @@ pub fn conclude(output: Output, follower: Follower) {
     say(format_args!("the program did no GPU work that gputally could see, so {name} has no rows"));
 }
 
-fn make_profile(output: &Output, follower: Follower) -> anyhow::Result<Profile> {
-    let draft = output.spool().join(DRAFT);
-    let builder = follower.stop().map_or_else(|| Builder::create(output.spool(), &draft), Ok)?;
-    drop(builder.finish()?);
-    output.install(&draft)?;
+fn make_profile(output: &Output, capture: Capture) -> anyhow::Result<Profile> {
+    let mut whole = output.spool().join("profile");
+    match capture.stop().map(Follower::finish) {
+        Some(Ok(path)) => whole = path,
+        // The fault may have passed, as when a full disk has room again. If not, it is told now.
+        _ => drop(gputally_capture::build(output.spool(), &whole)?),
+    }
+    output.install(&whole)?;
     Ok(Profile::open(output.profile())?)
 }

@@ -2,7 +2,6 @@
 
 mod conclusion;
 mod counters;
-mod feed;
 mod layers;
 mod names;
 mod output;
@@ -15,6 +14,7 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
 use anyhow::Context;
+use gputally_capture::{Capture, Follower};
 use gputally_spool::{
     self as spool, Control, Exit, Notice, Record, Settings, Start, Writer, handover,
 };
@@ -23,7 +23,6 @@ use crate::embedded::{self, Probe};
 use crate::messages::say;
 use crate::platform::{self, Supervisor};
 use crate::vendors::Vendors;
-use conclusion::Follower;
 use output::Output;
 use watch::Watch;
 
@@ -45,20 +44,25 @@ pub fn profile(
         Some(pattern) => Output::claim(&names::fill_in(pattern))?,
         None => Output::claim_unused(&names::default_stem(command))?,
     };
-    let follower = Follower::start(output.spool());
     let observers = Control::create(output.spool(), true)
         .map(|control| vendors.observers(settings, output.spool(), &Arc::new(control)));
-    let feed = feed::Feed::start(output.spool(), observers.unwrap_or_default());
+    let capture = match Capture::start(output.spool(), observers.unwrap_or_default()) {
+        Ok(capture) => capture,
+        Err(error) => {
+            output.remove_spool();
+            return Err(error.into());
+        }
+    };
     let mut job =
         Job { command, _probe: probe, environment, output: &output, supervisor, log: None };
 
     let first = job.attempt(settings.clone());
-    feed.finish();
+    capture.ask(Follower::end_observers);
     let first = match first {
         Ok(first) => first,
         Err(error) => {
             let Job { supervisor, log, .. } = job;
-            drop((log, follower.stop()));
+            drop((log, capture.stop()));
             output.remove_spool();
             supervisor.obey_stop();
             return refuse(error);
@@ -69,7 +73,7 @@ pub fn profile(
     job.log = None;
     let Job { supervisor, .. } = job;
     supervisor.allow_interrupt();
-    conclusion::conclude(output, follower);
+    conclusion::conclude(output, capture);
     Ok(supervisor.end_like_program(status))
 }
 

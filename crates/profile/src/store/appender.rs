@@ -1,8 +1,11 @@
 //! Fills one of the timeline's tables, many records to a statement, which is several times faster
 //! than one. A metric gets its column when its first value comes, so the unused ones cost no space.
 
+use std::borrow::Cow;
+
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, Result};
+use serde::{Deserialize, Serialize};
 
 use super::{LATE_COLUMNS, METRIC_COLUMN};
 
@@ -34,20 +37,30 @@ impl Column {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Appender {
-    pub table: &'static str,
+    pub table: Cow<'static, str>,
     fixed_columns: usize,
     /// The place of each column that was added, by its [`Column`].
     added_columns: Vec<Option<usize>>,
     width: usize,
+    #[serde(skip)]
     pending: Vec<Field>,
+    #[serde(skip)]
     batch_sql: String,
 }
 
 impl Appender {
     pub fn new(table: &'static str, fixed_columns: usize) -> Self {
         let (added_columns, pending, batch_sql) = Default::default();
-        Self { table, fixed_columns, added_columns, width: fixed_columns, pending, batch_sql }
+        Self {
+            table: table.into(),
+            fixed_columns,
+            added_columns,
+            width: fixed_columns,
+            pending,
+            batch_sql,
+        }
     }
 
     pub fn append(

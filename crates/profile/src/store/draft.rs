@@ -1,7 +1,8 @@
 //! A profile being written. It lies beside its destination, and takes that name only when whole.
 
+use std::fs::File;
 use std::iter;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags, Result, params};
 
@@ -13,14 +14,22 @@ use crate::{Activity, Error, Fault, Launch, Range, Replacement, Sample, Scope, S
 /// A profile being written. Dropped early, it leaves no file.
 pub struct Draft {
     /// Before `file`, so that it is closed before the file is removed.
-    database: Connection,
-    file: Replacement,
+    pub(super) database: Connection,
+    file: Place,
     /// The first time seen. Times are stored as distances from it, which are shorter.
-    origin_ns: Option<u64>,
-    launches: Appender,
-    launch_count: u64,
+    pub(super) origin_ns: Option<u64>,
+    pub(super) launches: Appender,
+    pub(super) launch_count: u64,
     /// Of the other tables that grow with the run.
-    appenders: Vec<Appender>,
+    pub(super) appenders: Vec<Appender>,
+}
+
+/// Where a draft lies.
+pub(super) enum Place {
+    /// Beside its destination, under a hidden name.
+    Beside(Replacement),
+    /// Under its own name, so that it outlasts a fault.
+    Own(PathBuf),
 }
 
 impl Draft {
@@ -29,17 +38,17 @@ impl Draft {
         check_destination(path)?;
         let unwritable = |error: &dyn ToString| Fault::Unwritable(error.to_string()).at(path);
         let file = Replacement::begin(path).map_err(|error| unwritable(&error))?;
-        Ok(Self {
-            database: begin(file.path()).map_err(|error| unwritable(&error))?,
-            file,
-            origin_ns: None,
-            launches: Appender::new("launches", 7),
-            launch_count: 0,
-            appenders: Vec::new(),
-        })
+        // No one else knows the file, and a fault discards it, so it needs no journal.
+        let database = open(file.path(), "OFF").and_then(with_schema);
+        Ok(Self::of(database.map_err(|error| unwritable(&error))?, Place::Beside(file)))
     }
 
-    /// Adds a launch. Of an estimate only the start is kept: its length is its row's mean time.
+    pub(super) fn of(database: Connection, file: Place) -> Self {
+        let launches = Appender::new("launches", 7);
+        Self { database, file, origin_ns: None, launches, launch_count: 0, appenders: Vec::new() }
+    }
+
+    /// Adds a launch.
     pub fn add_launch(&mut self, launch: &Launch) -> Result<()> {
         let [start, duration] = launch.span.map_or([Field::Null; 2], |span| self.times(span));
         let fixed = [
@@ -55,6 +64,7 @@ impl Draft {
         let queued = |(start_ns, issued_ns): (u64, u64)| start_ns.wrapping_sub(issued_ns) as i64;
         let late = [
             start_ns.filter(|_| launch.span.is_none()).map(|ns| self.time(ns)),
+            launch.estimated.map(|span| number(span.duration_ns)),
             start_ns.zip(launch.issued_ns).map(queued).map(Field::Integer),
             launch.thread.map(number),
             launch.stack.map(id),
@@ -84,8 +94,9 @@ impl Draft {
     /// Adds a stretch of activity.
     pub fn add_activity(&mut self, it: &Activity) -> Result<()> {
         let [start, duration] = self.times(it.span);
-        let [launches, busy, estimated] = [it.launches, it.busy_ns, it.estimated_ns].map(number);
-        self.append("activity", &[id(it.device), start, duration, launches, busy, estimated])
+        let [launches, busy, estimated, ours] =
+            [it.launches, it.busy_ns, it.estimated_ns, it.ours_ns].map(number);
+        self.append("activity", &[id(it.device), start, duration, launches, busy, estimated, ours])
     }
 
     /// Adds a scope, once.
@@ -98,10 +109,17 @@ impl Draft {
     pub fn commit(mut self, summary: &Summary) -> Result<(), Fault> {
         self.finish_tables(summary).map_err(Fault::unwritable)?;
         self.database.close().map_err(|(_, error)| Fault::unwritable(error))?;
-        let destination = self.file.destination().to_owned();
+        let file = match self.file {
+            Place::Beside(file) => file,
+            Place::Own(path) => {
+                let file = File::options().write(true).open(path);
+                return file.and_then(|file| file.sync_all()).map_err(Fault::unwritable);
+            }
+        };
+        let destination = file.destination().to_owned();
         // The program may have put something there while it ran.
         check_destination(&destination).map_err(|error| error.fault)?;
-        self.file.commit().map_err(Fault::unwritable)?;
+        file.commit().map_err(Fault::unwritable)?;
         super::remove_stale_logs(&destination);
         Ok(())
     }
@@ -110,11 +128,15 @@ impl Draft {
         for place in 0..LATE_COLUMNS.len() {
             self.launches.ensure(&self.database, Column::late(place))?;
         }
-        for appender in self.appenders.iter_mut().chain([&mut self.launches]) {
-            appender.flush(&self.database)?;
-        }
+        self.flush()?;
+        self.database.execute_batch("DROP TABLE IF EXISTS checkpoint")?;
         write::summary(&self.database, summary, self.origin_ns.unwrap_or(0))?;
         self.database.execute_batch("COMMIT")
+    }
+
+    pub(super) fn flush(&mut self) -> Result<()> {
+        let mut appenders = self.appenders.iter_mut().chain([&mut self.launches]);
+        appenders.try_for_each(|appender| appender.flush(&self.database))
     }
 
     /// Adds a record to a table that grows with the run.
@@ -134,14 +156,6 @@ impl Draft {
         });
         let metrics = metrics.map(|(metric, value)| (Column::metric(metric), value));
         self.appenders[place].append(&self.database, fields, metrics)
-    }
-
-    pub(super) fn database(&self) -> &Connection {
-        &self.database
-    }
-
-    pub(super) fn launch_count(&self) -> u64 {
-        self.launch_count
     }
 
     pub(super) fn times(&mut self, span: Span) -> [Field; 2] {
@@ -170,14 +184,18 @@ pub(super) fn word(word: &'static str) -> Field {
     Field::Text(word.as_bytes())
 }
 
-/// No one else knows the file, and a fault discards it, so it needs no journal.
-fn begin(path: &Path) -> Result<Connection> {
+pub(super) fn open(path: &Path, journal: &str) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let database = super::connect(path, flags)?;
     database.execute_batch(&format!(
-        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF;
-         PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION};
-         BEGIN; {}",
+        "PRAGMA synchronous = OFF; PRAGMA journal_mode = {journal}; PRAGMA foreign_keys = OFF"
+    ))?;
+    Ok(database)
+}
+
+pub(super) fn with_schema(database: Connection) -> Result<Connection> {
+    database.execute_batch(&format!(
+        "BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION}; {}",
         include_str!("schema.sql")
     ))?;
     for Schema { name, columns } in tables::ALL {

@@ -2,6 +2,7 @@
 
 mod appender;
 mod draft;
+mod durable;
 mod header;
 mod keyword;
 mod migrate;
@@ -16,6 +17,7 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 pub use draft::Draft;
+pub use durable::Resumed;
 pub(crate) use header::identify;
 pub use header::{check_destination, is_profile};
 pub use keyword::Keyword;
@@ -33,8 +35,8 @@ const METRIC_COLUMN: &str = "metric_";
 
 /// The columns of `launches` that many runs leave empty. Each is added when it is first used, so
 /// that the records before it are no longer.
-const LATE_COLUMNS: [&str; 6] =
-    ["expected_ns", "queued_ns", "thread", "stack", "call_ns", "added_ns"];
+const LATE_COLUMNS: [&str; 7] =
+    ["expected_ns", "expected_duration_ns", "queued_ns", "thread", "stack", "call_ns", "added_ns"];
 
 /// SQLite's integers are signed. No real count or time is cut by this.
 fn signed(number: u64) -> i64 {

@@ -150,7 +150,8 @@ CREATE TABLE activity (         -- consecutive launches of one process, condense
   duration_ns INTEGER NOT NULL,
   launches INTEGER NOT NULL,
   busy_ns INTEGER NOT NULL,     -- the sum of their times
-  estimated_ns INTEGER NOT NULL -- the part of that for launches that were not timed
+  estimated_ns INTEGER NOT NULL, -- the part of that for launches that were not timed
+  ours_ns INTEGER NOT NULL      -- the idle time in it, or just before, that measuring caused
 );
 
 -- These two have a further column, metric_N, for each metric N that they hold.

@@ -79,14 +79,16 @@ impl<'a> Table<'a> {
         fn late<T: FromSql>(record: &Record, column: Option<usize>) -> Result<Option<T>> {
             column.map_or(Ok(None), |column| record.get(column))
         }
-        let [expected, queued, thread, stack, call, added] = self.late_columns;
+        let [expected, expected_duration, queued, thread, stack, call, added] = self.late_columns;
         let row = place(record, 1, self.summary.rows.len())?;
         let times = Option::zip(record.get(5)?, record.get(6)?);
         let span = times.map(|(start, duration)| self.span(start, duration));
         let expected_ns = late(record, expected)?.map(|ns| self.time(ns));
         let start_ns = span.map(|span| span.start_ns).or(expected_ns);
         let estimate = |start_ns| {
-            Some(Span { start_ns, duration_ns: self.summary.rows[row].time_ns()?.round() as u64 })
+            let of_row = || Some(self.summary.rows[row].time_ns()?.round() as u64);
+            let duration_ns = late(record, expected_duration)?.or_else(of_row);
+            Ok::<_, rusqlite::Error>(duration_ns.map(|duration_ns| Span { start_ns, duration_ns }))
         };
         let issued = |(start_ns, queued_ns): (u64, i64)| start_ns.wrapping_sub(queued_ns as u64);
         let launch = Launch {
@@ -95,7 +97,7 @@ impl<'a> Table<'a> {
             queue: record.get(3)?,
             scope: optional_place(record, 4, self.scopes)?,
             span,
-            estimated: expected_ns.and_then(estimate),
+            estimated: expected_ns.map_or(Ok(None), estimate)?,
             overlapped: record.get(7)?,
             counts: self.metrics(record)?,
             issued_ns: start_ns.zip(late(record, queued)?).map(issued),
@@ -131,6 +133,7 @@ impl<'a> Table<'a> {
             launches: record.get(4)?,
             busy_ns: record.get(5)?,
             estimated_ns: added(record, 6)?.unwrap_or(0),
+            ours_ns: added(record, 7)?.unwrap_or(0),
         })
     }
 

@@ -1,6 +1,5 @@
 //! How records become rows.
 
-use gputally_capture::Builder;
 use gputally_profile::{Quality, Value};
 use gputally_spool::*;
 
@@ -121,24 +120,6 @@ fn an_overlapped_call_makes_the_time_shared() {
 }
 
 #[test]
-fn light_modes_last_totals_stand_for_the_launches() {
-    let totals = |traced, time_ns, time_squared, estimated_calls| {
-        Record::Totals(Totals { work: WorkId(0), traced, time_ns, time_squared, estimated_calls })
-    };
-    let records = [
-        gpu(Api::Cuda, 1),
-        kernel(0, "k", 1),
-        totals(1, 90.0, 8100.0, 50),
-        totals(2, 200.0, 20_200.0, 700),
-    ];
-    let profile = Spool::of(records).build();
-    let row = row(profile.summary(), "k");
-    assert_eq!((row.calls, row.calls_estimated), (700, true));
-    assert_eq!((&row.cells[0].value, row.cells[0].deviation), (&sampled(100.0), Some(10.0)));
-    assert_eq!(profile.summary().processes[0].time_ns, 70_000.0);
-}
-
-#[test]
 fn one_label_over_two_pipelines_has_no_resources() {
     let pipeline = |id, registers| {
         let Record::Work(mut work) = work(id, WorkKind::Dispatch, "pass") else { unreachable!() };
@@ -148,25 +129,6 @@ fn one_label_over_two_pipelines_has_no_resources() {
     let records =
         [gpu(Api::Vulkan, 1), pipeline(0, 32), pipeline(1, 64), pipeline(2, 32), launch(0, 0, 1)];
     assert_eq!(row(Spool::of(records).build().summary(), "pass").resources, Resources::default());
-}
-
-#[test]
-fn following_a_growing_spool_gives_the_same_profile() {
-    let spool = Spool::new();
-    let mut builder = Builder::create(&spool.folder(), &spool.path("followed")).unwrap();
-    builder.catch_up().unwrap();
-    let mut writer = spool.writer("probe");
-    writer.write([gpu(Api::Cuda, 1), kernel(0, "k", 1)]).unwrap();
-    for second in 0..3 {
-        writer.write((0..2000).map(|n| launch(0, second * 2000 + n, n))).unwrap();
-        builder.catch_up().unwrap();
-    }
-    assert!(!spool.path("followed").exists(), "it takes its name only when whole");
-    writer.write([Record::End]).unwrap();
-    let (followed, at_once) = (builder.finish().unwrap(), spool.build());
-    assert_eq!(followed.summary(), at_once.summary());
-    assert_eq!(followed.launches().count(), 6000);
-    assert!(followed.launches().map(Result::unwrap).eq(at_once.launches().map(Result::unwrap)));
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use gputally_capture::{Builder, build};
-use gputally_profile::{Fault, Profile, is_profile};
+use gputally_capture::build;
+use gputally_profile::{Draft, Fault, Profile, is_profile};
 use gputally_spool::*;
 
 use crate::common::*;
@@ -42,7 +42,7 @@ fn a_writer_that_did_not_finish_keeps_its_records() {
     let (spool, _) = unfinished();
     let profile = gputally_capture::open(&spool.folder()).unwrap();
     assert_eq!(profile.summary().rows[0].calls, 3);
-    assert!(profile.summary().notices[0].cause.contains("process 41 (python) are cut off"));
+    assert!(profile.summary().notices[0].cause.contains("process 41 (python) may be missing"));
 }
 
 #[test]
@@ -67,7 +67,8 @@ fn undeclared_ids_and_dropped_records_are_counted() {
         Spool::of(records.into_iter().chain([Record::Dropped(4), Record::Dropped(3)])).build();
     let notices = &profile.summary().notices;
     assert!(profile.summary().rows.is_empty());
-    assert!(notices[0].cause.starts_with("7 records were dropped"));
+    assert_eq!(profile.summary().run.dropped, 7);
+    assert!(notices[0].cause.starts_with("7 launches of the program are missing"));
     assert!(notices[1].cause.ends_with("2 of its records make no sense"));
 }
 
@@ -120,7 +121,7 @@ fn an_abandoned_build_leaves_the_old_profile_and_nothing_else() {
     let spool = everything();
     drop(spool.build());
     let before = fs::read(spool.path("profile")).unwrap();
-    Builder::create(&spool.folder(), &spool.path("profile")).unwrap().catch_up().unwrap();
+    drop(Draft::create(&spool.path("profile")).unwrap());
     assert_eq!(fs::read(spool.path("profile")).unwrap(), before);
     assert_eq!(fs::read_dir(spool.path("")).unwrap().count(), 2);
 }

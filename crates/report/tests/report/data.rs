@@ -53,15 +53,13 @@ fn csv_leaves_empty_what_was_not_measured() {
 }
 
 #[test]
-fn csv_tells_gpus_of_one_model_apart_and_marks_estimated_calls() {
+fn csv_tells_gpus_of_one_model_apart() {
     let spool = Spool::of([gpu(Api::Cuda, 1), kernel(0, "k", 1), launch(0, 0, 20)]);
-    let (work, traced, estimated_calls) = (WorkId(0), 1, 2);
-    let totals = Totals { work, traced, estimated_calls, time_ns: 5.0, time_squared: 25.0 };
-    spool.file("second", [gpu(Api::Cuda, 2), kernel(0, "k", 1), Record::Totals(totals)]);
+    spool.file("second", [gpu(Api::Cuda, 2), kernel(0, "k", 1), launch(0, 0, 5)]);
     let by_device = gputally_report::Rows::Work(gputally_profile::Grouping::Device);
     let rows = csv_of(&Report::merged(spool.build(), &[], by_device).unwrap());
     let fields = |row: usize| [&rows[row]["device_uuid"][..2], &rows[row]["calls_estimated"]];
-    assert_eq!([fields(0), fields(1)], [["01", "false"], ["02", "true"]]);
+    assert_eq!([fields(0), fields(1)], [["01", "false"], ["02", "false"]]);
 }
 
 #[test]

@@ -200,8 +200,11 @@ impl Args {
             self.files.len() == 1 && first.is_dir(),
             "--save makes a profile from one spool folder, such as run.gputally.spool"
         );
+        let was_live = gputally_capture::is_live(first);
         let profile = busy("reading", || gputally_capture::build(first, destination))?;
-        say(format_args!("wrote {}; the spool can be removed", destination.display()));
+        let advice =
+            if was_live { "the run still uses its spool" } else { "the spool can be removed" };
+        say(format_args!("wrote {}; {advice}", destination.display()));
         Ok(profile)
     }
 

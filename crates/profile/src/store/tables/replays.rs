@@ -52,7 +52,7 @@ impl Draft {
     pub fn add_replay(&mut self, replay: &Replay) -> Result<()> {
         let [start, duration] = self.times(replay.span);
         let fields = [
-            number(self.launch_count()),
+            number(self.launch_count),
             id(replay.bundle),
             id(replay.process),
             number(replay.thread),

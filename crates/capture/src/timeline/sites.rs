@@ -1,0 +1,96 @@
+//! The sites of a run: the launches of one work, by one process, from one stack.
+
+use gputally_profile::{Launch, Layout, Replay, WorkKind};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Level;
+use crate::registry::Registry;
+
+/// Further stacks share one site for each work and process.
+const MOST_SITES: usize = 1 << 19;
+
+/// A launch with what windows need to count it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SiteLaunch {
+    pub launch: Launch,
+    pub site: u32,
+    /// Its span is only an upper bound.
+    pub is_bound: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Sites {
+    places: FxHashMap<[u32; 3], u32>,
+    levels: Vec<Level>,
+    /// For each work, the site that timed it last.
+    last_timed: Vec<Option<u32>>,
+}
+
+impl Sites {
+    /// Notes a launch, and returns its site.
+    #[inline]
+    pub fn add(&mut self, launch: &Launch) -> u32 {
+        let site = self.find(launch.row, launch.process, launch.stack);
+        let level = &mut self.levels[site as usize];
+        let Some(span) = launch.span else {
+            level.skip();
+            return site;
+        };
+        level.add(span.duration_ns as f64);
+        if self.last_timed.len() <= launch.row {
+            self.last_timed.resize(launch.row + 1, None);
+        }
+        self.last_timed[launch.row] = Some(site);
+        site
+    }
+
+    /// How long an untimed launch of this work from this site probably takes.
+    pub fn time_ns(&self, work: usize, site: u32) -> Option<f64> {
+        let of = |site: u32| self.levels[site as usize].mean_ns();
+        of(site).or_else(|| of((*self.last_timed.get(work)?)?))
+    }
+
+    /// Notes a replay's launches, and returns how long they probably take together.
+    pub fn add_replay(&mut self, replay: &Replay, registry: &Registry) -> f64 {
+        let (sites, layout) = self.lay_out(replay, registry);
+        sites.into_iter().for_each(|site| _ = self.levels[site as usize].skip());
+        layout.total_ns()
+    }
+
+    /// A replay's launches, each at its probable place.
+    pub fn expand(&mut self, replay: &Replay, registry: &Registry) -> Vec<SiteLaunch> {
+        let (sites, layout) = self.lay_out(replay, registry);
+        let members = registry.bundles[replay.bundle].iter().zip(sites).enumerate();
+        let launches = members.map(|(place, (member, site))| {
+            let launch = replay.launch(member, layout.place(place, replay.span));
+            SiteLaunch { launch, site, is_bound: false }
+        });
+        launches.collect()
+    }
+
+    fn lay_out(&mut self, replay: &Replay, registry: &Registry) -> (Vec<u32>, Layout) {
+        let members = &registry.bundles[replay.bundle];
+        let sites =
+            members.iter().map(|it| self.find(it.row, replay.process, it.stack.or(replay.stack)));
+        let sites: Vec<_> = sites.collect();
+        let times = members.iter().zip(&sites).map(|(member, &site)| {
+            let is_work = registry.identity(member.row).kind != WorkKind::Region;
+            self.time_ns(member.row, site).filter(|_| is_work)
+        });
+        let layout = Layout::new(times);
+        (sites, layout)
+    }
+
+    #[inline]
+    fn find(&mut self, work: usize, process: usize, stack: Option<usize>) -> u32 {
+        let mut key = [work as u32, process as u32, stack.map_or(u32::MAX, |stack| stack as u32)];
+        if self.levels.len() >= MOST_SITES && !self.places.contains_key(&key) {
+            key[2] = u32::MAX;
+        }
+        *self.places.entry(key).or_insert_with(|| {
+            self.levels.push(Level::default());
+            self.levels.len() as u32 - 1
+        })
+    }
+}
