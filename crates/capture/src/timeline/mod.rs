@@ -80,13 +80,6 @@ impl Placed {
             Item::Replay(replay) => Some((replay.issued_ns, replay.span.end_ns())),
         }
     }
-
-    fn issued_ns(&self) -> u64 {
-        match &self.item {
-            Item::Launch(item) => item.launch.issued_ns.unwrap_or(self.start_ns),
-            Item::Replay(replay) => replay.issued_ns,
-        }
-    }
 }
 
 /// What the files say of the work that they have yet to report.
@@ -118,11 +111,6 @@ pub(crate) struct Timeline {
 impl Timeline {
     pub fn settled_ns(&self) -> u64 {
         self.settled_ns
-    }
-
-    /// Whether it holds work that was issued before this time.
-    pub fn holds_work_from_before(&self, ns: u64) -> bool {
-        self.held.iter().any(|placed| placed.issued_ns() < ns)
     }
 
     /// Forgets the queues of a file that has ended.

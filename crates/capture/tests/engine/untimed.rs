@@ -76,7 +76,7 @@ fn the_stated_interval_holds_the_true_mean_nine_times_in_ten() {
 
 #[test]
 fn a_replay_is_one_record_and_reads_back_as_its_members_in_their_place() {
-    let replay = |n| untimed(Issued::Bundle(BundleId(0)), 10 + n, u64::from(1 + n) * 10 * MS);
+    let replay = |n: u32| untimed(Issued::Bundle(BundleId(0)), 10 + n, u64::from(1 + n) * 10 * MS);
     let measured = Record::BundleRan(BundleRan { call: CallId(10), span: span(11 * MS, 2 * MS) });
     let first = [timed(1, 0, 0, 1000), timed(2, 1, 9000, 3000)].concat();
     let events = first.into_iter().chain([graph(700), measured]).chain((0..300).map(replay));
