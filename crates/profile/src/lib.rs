@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod cost;
 mod coverage;
 pub mod diff;
 mod error;

@@ -21,6 +21,8 @@ struct Part {
     calls: u64,
     /// The values that these launches have of their own, by metric.
     values: Vec<Moments>,
+    /// Those that were not timed and have an estimate, and the sum of those estimates.
+    estimates: (u64, f64),
 }
 
 impl Profile {
@@ -76,6 +78,19 @@ impl Profile {
             let launch = launch?;
             parts.entry((key(&launch), launch.row)).or_default().add(&launch);
         }
+        let rows = &self.summary().rows;
+        let mut wholes = vec![(0.0, 0.0); rows.len()];
+        for ((_, row), part) in &parts {
+            wholes[*row].0 += part.timed_ns();
+            wholes[*row].1 += part.untimed_ns(&rows[*row]);
+        }
+        // A row's total knows more than each estimate did, and the parts must add up to it.
+        for ((_, row), part) in parts.iter_mut().filter(|((_, row), _)| wholes[*row].1 > 0.0) {
+            let (timed_ns, untimed_ns) = wholes[*row];
+            let scale = rows[*row].total_time_ns().map_or(1.0, |ns| (ns - timed_ns) / untimed_ns);
+            part.estimates =
+                (part.calls - part.timed(), part.untimed_ns(&rows[*row]) * scale.max(0.0));
+        }
         let parts = BTreeMap::from_iter(parts).into_iter();
         Ok(parts.map(|((key, row), part)| (key, part.of(&self.summary().rows[row]))))
     }
@@ -84,6 +99,9 @@ impl Profile {
 impl Part {
     fn add(&mut self, launch: &Launch) {
         self.calls += 1;
+        if let Some(span) = launch.estimated {
+            self.estimates = (self.estimates.0 + 1, self.estimates.1 + span.duration_ns as f64);
+        }
         let time = launch.span.map(|span| (0, span.duration_ns));
         for (metric, value) in time.into_iter().chain(launch.counts.iter().copied()) {
             if self.values.len() <= metric {
@@ -97,7 +115,10 @@ impl Part {
         if self.calls == whole.calls {
             return whole.clone();
         }
-        let cells = whole.cells.iter().enumerate().map(|(metric, cell)| self.cell(metric, cell));
+        let cells = whole.cells.iter().enumerate().map(|(metric, cell)| match metric {
+            0 => self.time_cell(whole),
+            _ => self.cell(metric, cell),
+        });
         Row {
             name: whole.name.clone(),
             symbol: whole.symbol.clone(),
@@ -106,6 +127,42 @@ impl Part {
             cells: cells.collect(),
             variants: Vec::new(),
             ..*whole
+        }
+    }
+
+    fn timed(&self) -> u64 {
+        self.values.first().map_or(0, |times| times.weight as u64)
+    }
+
+    fn timed_ns(&self) -> f64 {
+        self.values.first().map_or(0.0, |times| times.sum)
+    }
+
+    fn untimed_ns(&self, whole: &Row) -> f64 {
+        let (estimated, estimated_ns) = self.estimates;
+        let others = (self.calls - self.timed()).saturating_sub(estimated);
+        estimated_ns + others as f64 * whole.time_ns().unwrap_or(0.0)
+    }
+
+    fn time_cell(&self, whole: &Row) -> Cell {
+        let (of_whole, timed, calls) = (&whole.cells[0], self.timed(), self.calls);
+        let quality = match of_whole.value.quality() {
+            None => return of_whole.clone(),
+            Some(Quality::Sampled) if timed == calls => Quality::Exact,
+            Some(quality) if timed == calls => quality,
+            Some(quality) => quality.max(Quality::Sampled),
+        };
+        let deviation = self.values.first().and_then(Moments::deviation);
+        if let Some(mean) = self.values.first().and_then(Moments::mean).filter(|_| timed == calls) {
+            return Cell { deviation, ..Cell::measured(mean, quality, timed) };
+        }
+        let mean = (self.timed_ns() + self.untimed_ns(whole)) / calls as f64;
+        let widening = (whole.calls as f64 / calls as f64).sqrt();
+        Cell {
+            deviation,
+            uncertainty: of_whole.uncertainty.map(|share| share * widening),
+            remark: Some(format!("{timed} of {calls} calls were timed").into()),
+            ..Cell::measured(mean, quality, timed)
         }
     }
 

@@ -48,6 +48,7 @@ fn document<S: Serializer>(
     map.serialize_entry("findings", findings)?;
     map.serialize_entry("source_lines", &List(lines.iter().map(instruction)))?;
     map.serialize_entry("instructions", &List(instructions.iter().copied().map(instruction)))?;
+    map.serialize_entry("coverage", &crate::coverage::json(summary))?;
     map.serialize_entry("notices", &summary.notices)?;
     map.end()
 }
@@ -216,6 +217,7 @@ fn process(process: &Process) -> Json {
         "host": process.host, "pid": process.pid, "name": process.name, "rank": process.rank,
         "calls": process.calls, "time_ns": number(Some(process.time_ns)),
         "collective_ns": number(Some(process.collective_ns)),
+        "timed_calls": process.timed_calls, "added_ns": process.added_ns,
     })
 }
 

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod coverage;
 pub mod csv;
 pub mod diff;
 pub mod findings;

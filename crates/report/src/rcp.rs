@@ -18,8 +18,8 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let launches = profile.launches().filter_map(|launch| match launch {
         Ok(launch) => {
             let mut line = lines[launch.row].clone()?;
-            // The launching thread is not recorded. A process's id is its main thread's.
-            line.thread = summary.processes[launch.process].pid.into();
+            // A process's id is its main thread's.
+            line.thread = launch.thread.unwrap_or(summary.processes[launch.process].pid).into();
             Some(Ok(line))
         }
         Err(error) => Some(Err(error.into())),

@@ -25,8 +25,8 @@ fn the_timeline_reads_back() {
     let profile = everything().build();
     let launches: Vec<_> = profile.launches().map(Result::unwrap).collect();
     assert_eq!(launches.len(), 5);
-    assert_eq!((launches[1].span, launches[1].queue), (Some(span(300_000, 900_000)), 7));
-    assert_eq!(&*profile.scope_paths().unwrap()[launches[1].scope.unwrap()], "step / forward");
+    assert_eq!((launches[2].span, launches[2].queue), (Some(span(300_000, 900_000)), 7));
+    assert_eq!(&*profile.scope_paths().unwrap()[launches[2].scope.unwrap()], "step / forward");
     assert_eq!(profile.ranges().last().unwrap().unwrap().span, span(500, 3_000_000));
     let metric = |name| profile.summary().metric(name).unwrap();
     let values = [(metric("dram_read_bytes"), 0.5e9), (metric("tensor_active_percent"), 12.5)];

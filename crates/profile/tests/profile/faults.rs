@@ -96,8 +96,9 @@ fn a_truncated_a_foreign_and_a_newer_file_are_told_apart() {
 #[test]
 fn a_damaged_column_name_is_an_error() {
     let message = refusal(|bytes| {
-        let column = bytes.windows(10).position(|text| text == b"overlapped").unwrap();
-        bytes[column + 1] = 0xFF;
+        while let Some(column) = bytes.windows(10).position(|text| text == b"overlapped") {
+            bytes[column + 1] = 0xFF;
+        }
     });
     assert!(message.contains("damaged"), "{message}");
 }

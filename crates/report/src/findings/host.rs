@@ -46,7 +46,7 @@ pub(super) fn idle(report: &Report, busy: &[Busy]) -> Option<Finding> {
         rows: Vec::new(),
         saving_ns,
         saving_percent: 100.0 * saving_ns / (saving_ns + worst.busy_ns),
-        quality: Quality::Exact,
+        quality: if worst.is_estimate { Quality::Sampled } else { Quality::Exact },
         evidence,
         advice: advice.into(),
         command: (is_cuda && lacks_ranges).then(|| command(own, "--nvtx")),

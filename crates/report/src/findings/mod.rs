@@ -67,6 +67,10 @@ pub fn find(report: &Report) -> Result<Vec<Finding>, Error> {
         Vec::from_iter(host::idle(report, &activity::busy_devices(&report.profile)?));
     findings.extend(about_rows(&report.summary));
     findings.extend(host::tiny_launches(&report.summary));
+    for finding in findings.iter_mut().filter(|_| !report.summary.coverage.is_whole()) {
+        finding.quality = finding.quality.max(Quality::Sampled);
+        finding.evidence += " This leaves out the launches that the profile lacks.";
+    }
     findings.sort_by(|a, b| b.saving_ns.total_cmp(&a.saving_ns).then(a.rows.cmp(&b.rows)));
     Ok(findings)
 }

@@ -142,8 +142,17 @@ impl Detail {
 enum Owner {
     Thread { process: usize, thread: u32 },
     Regions { process: usize, device: usize, queue: u32 },
-    Queue { process: usize, device: usize, queue: u32 },
-    OtherQueues,
+    Queue { process: usize, device: usize, queue: u32, is_estimate: bool },
+    OtherQueues { is_estimate: bool },
+}
+
+impl Owner {
+    fn is_estimate(self) -> bool {
+        matches!(
+            self,
+            Self::Queue { is_estimate: true, .. } | Self::OtherQueues { is_estimate: true }
+        )
+    }
 }
 
 #[derive(Default)]
@@ -202,15 +211,18 @@ impl<'a> Lanes<'a> {
     }
 
     fn add_launch(&mut self, launch: &Launch) {
-        let Some(span) = launch.span.and_then(|span| self.place(span)) else { return };
+        let Some(span) = launch.place().and_then(|span| self.place(span)) else { return };
         let (row, index) = (&self.summary.rows[launch.row], self.page_rows[launch.row]);
         let (process, device, queue) = (launch.process, row.device, launch.queue);
-        if row.kind == WorkKind::Region {
+        let is_estimate = launch.span.is_none();
+        if row.kind == WorkKind::Region && is_estimate {
+            return;
+        } else if row.kind == WorkKind::Region {
             return self.add_nested(Owner::Regions { process, device, queue }, span, |_| index);
         }
-        let mut owner = Owner::Queue { process, device, queue };
+        let mut owner = Owner::Queue { process, device, queue, is_estimate };
         if self.queues.len() >= MOST_LANES && !self.queues.contains_key(&owner) {
-            owner = Owner::OtherQueues;
+            owner = Owner::OtherQueues { is_estimate };
         }
         let lane = self.queues.entry(owner).or_default();
         match self.detail.stretch_at(span.start_ns).map(|stretch| &mut self.room[stretch]) {
@@ -265,6 +277,9 @@ impl<'a> Lanes<'a> {
             (self.omitted_ranges > 0).then(|| format!("{} ranges are left out.", whole(self.omitted_ranges))),
             (self.detail.kept.is_some() || self.omitted_ranges > 0)
                 .then(|| "--format perfetto has everything.".to_owned()),
+            self.queues.keys().any(|owner| owner.is_estimate()).then(|| {
+                "Pale launches were counted and not timed: their place and length are estimates.".to_owned()
+            }),
             (profiles > 1).then(|| format!("It shows the first of the {profiles} profiles.")),
         ];
         remarks.into_iter().flatten().collect()
@@ -319,11 +334,12 @@ fn heading(summary: &Summary, owner: Owner) -> Json {
         Owner::Regions { process, device, queue } => {
             ("regions", format!("Regions on queue {queue}"), whose(process, Some(device)))
         }
-        Owner::Queue { process, device, queue } => {
+        Owner::Queue { process, device, queue, .. } => {
             let noun = if summary.devices[device].api == Api::Cuda { "Stream" } else { "Queue" };
             ("queue", format!("{noun} {queue}"), whose(process, Some(device)))
         }
-        Owner::OtherQueues => ("queue", "All other queues".into(), String::new()),
+        Owner::OtherQueues { .. } => ("queue", "All other queues".into(), String::new()),
     };
-    json!({"kind": kind, "label": label, "note": note})
+    let label = if owner.is_estimate() { label + ", estimated" } else { label };
+    json!({"kind": kind, "label": label, "note": note, "estimated": owner.is_estimate()})
 }

@@ -48,8 +48,14 @@ const OF_A_ROW: [(&str, Values); 10] = [
     ("limited_by", TEXT),
 ];
 
-const OF_A_LAUNCH: [(&str, Values); 4] =
-    [("range", TEXT), ("queue", INTEGER), ("start_ns", INTEGER), ("overlapped", FLAG)];
+const OF_A_LAUNCH: [(&str, Values); 6] = [
+    ("range", TEXT),
+    ("queue", INTEGER),
+    ("start_ns", INTEGER),
+    ("overlapped", FLAG),
+    ("estimated_start_ns", INTEGER),
+    ("estimated_time_ns", INTEGER),
+];
 
 /// Writes a record for each row but the regions, in each process; or for each range.
 pub fn write_rows(report: &Report, out: impl Write + Send) -> io::Result<()> {
@@ -208,6 +214,8 @@ fn launch_fields(
         Field::Integer(launch.queue.into()),
         Field::integer(launch.span.map(|span| span.start_ns)),
         Field::Flag(launch.overlapped),
+        Field::integer(launch.estimated.map(|span| span.start_ns)),
+        Field::integer(launch.estimated.map(|span| span.duration_ns)),
     ];
     own.into_iter().chain(metrics.iter().map(value).map(Field::integer))
 }

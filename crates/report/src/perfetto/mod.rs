@@ -39,13 +39,14 @@ fn write_launches(profile: &Profile, processes: &[u64], trace: &mut Trace) -> io
     let mut queues = FxHashMap::default();
     for launch in profile.launches() {
         let launch = launch?;
-        let Some(span) = launch.span else { continue };
+        let Some(span) = launch.place() else { continue };
         let row = &summary.rows[launch.row];
-        let is_region = row.kind == WorkKind::Region;
-        let lanes = queues.entry((launch.process, row.device, launch.queue, is_region));
+        let (is_region, is_timed) = (row.kind == WorkKind::Region, launch.span.is_some());
+        let lanes = queues.entry((launch.process, row.device, launch.queue, is_region, is_timed));
         let lanes = lanes.or_insert_with(|| {
             let part = if is_region { " regions" } else { "" };
-            let name = format!("GPU {} queue {}{part}", row.device, launch.queue);
+            let how = if is_timed { "" } else { " (not timed: estimates)" };
+            let name = format!("GPU {} queue {}{part}{how}", row.device, launch.queue);
             Lanes::new(processes[launch.process], name)
         });
         let mut label = labels[launch.row].clone();

@@ -13,7 +13,7 @@ pub(super) fn write(report: &Report, width: usize, out: &mut dyn Write) -> io::R
     let is_used = |place| summary.rows.iter().any(|row| row.device == place);
     let devices = summary.devices.iter().enumerate().filter(|&(place, _)| is_used(place));
     let devices = devices.map(|(place, it)| device(it, summary.devices.len() > 1, place));
-    for line in command.into_iter().chain(devices).chain([totals(report)]) {
+    for line in command.into_iter().chain(devices).chain([totals(report)]).chain(cost(summary)) {
         writeln!(out, "{}", fit(&printable(&line), width))?;
     }
     Ok(())
@@ -43,6 +43,25 @@ fn totals(report: &Report) -> String {
     parts.join("; ")
 }
 
+/// What profiling cost, and which share of the launches it timed for that.
+fn cost(summary: &Summary) -> Option<String> {
+    let timed = match summary.timed_share()? {
+        1.0.. => summary.added_ns().map(|_| "Every launch was timed".to_owned())?,
+        share => {
+            format!("{} of the launches were timed", units::percent((100.0 * share).min(99.0)))
+        }
+    };
+    let Some(added_ns) = summary.added_ns().map(|ns| ns as f64) else { return Some(timed) };
+    let of_run = summary.run.duration_ns().filter(|&ns| ns > 0);
+    let of_run =
+        of_run.map(|ns| format!(", {} of the run", units::percent(100.0 * added_ns / ns as f64)));
+    Some(format!(
+        "{timed}; measuring cost about {}{}",
+        units::time(added_ns),
+        of_run.unwrap_or_default()
+    ))
+}
+
 fn work(summary: &Summary) -> String {
     let rows = summary.work();
     if summary.rows.is_empty() {
@@ -53,9 +72,14 @@ fn work(summary: &Summary) -> String {
     }
     let calls = rows.iter().fold(0_u64, |sum, row| sum.saturating_add(row.calls));
     let calls = counted(calls, "launch", "launches");
-    let about = if rows.iter().any(|row| row.calls_estimated) { "About " } else { "" };
+    let about = match rows.iter().any(|row| row.calls_estimated) {
+        true => "About ",
+        false if summary.coverage.is_whole() => "",
+        false => "At least ",
+    };
     if rows.iter().all(|row| row.time_ns().is_none()) {
         return format!("{about}{calls}, none of them timed");
     }
-    format!("{about}{calls} took {} on the GPU", units::time(summary.total_time_ns()))
+    let roughly = if summary.timed_share().is_some_and(|it| it < 1.0) { "about " } else { "" };
+    format!("{about}{calls} took {roughly}{} on the GPU", units::time(summary.total_time_ns()))
 }

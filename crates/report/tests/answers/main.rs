@@ -2,6 +2,7 @@
 
 #[path = "../../../profile/tests/common/mod.rs"]
 mod common;
+mod coverage;
 mod page;
 mod recorded;
 mod rules;

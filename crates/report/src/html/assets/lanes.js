@@ -81,7 +81,9 @@ function sliceLane(lane) {
   function drawBar(pen, slice, x, width, busy, theme) {
     const height = clamp(busy, 0.1, 1) * (SLICE_HEIGHT - 2);
     pen.fillStyle = colour(slice, theme);
+    pen.globalAlpha = lane.estimated ? 0.45 : 1;
     pen.fillRect(x, (slice.depth + 1) * SLICE_HEIGHT - 1 - height, width, height);
+    pen.globalAlpha = 1;
   }
 
   function drawWide(pen, slice, from, to, theme) {
@@ -96,7 +98,7 @@ function sliceLane(lane) {
     const depth = Math.floor(y / SLICE_HEIGHT);
     const near = (margin) => (it) => it.depth === depth && it.start - margin <= ns && ns <= it.start + it.duration + margin;
     const slice = slices.findLast(near(0)) ?? slices.findLast(near(slack));
-    return slice && { text: describeSlice(slice), slice };
+    return slice && { text: describeSlice(slice) + (lane.estimated ? "\nNot timed: an estimate" : ""), slice };
   }
 
   return { label: lane.label, note: lane.note, height: levels * SLICE_HEIGHT, slices, kind: lane.kind, draw, at };

@@ -25,6 +25,8 @@ function totals() {
   const { run, busy_percent: busy } = profile;
   const gpuTime = total(work, (row) => row.cells[0]);
   if (gpuTime.value != null) gpuTime.value = profile.total_time_ns;
+  const partlyTimed = (profile.timed_share ?? 1) < 1;
+  const cost = profile.added_ns && `of the launches, at a cost of about ${time(profile.added_ns)}`;
   const estimated = work.some((row) => row.calls_estimated);
   const launches = { value: profile.launches, quality: estimated ? "sampled" : "exact" };
   const traffic = ["dram_read_bytes", "dram_write_bytes"].map((name) => {
@@ -35,8 +37,9 @@ function totals() {
     "div",
     { class: "tiles" },
     tile("GPU time", marked(gpuTime, time), run.duration_ns && `in a run of ${time(run.duration_ns)}`),
-    busy != null && tile("GPU busy", percent(busy), "without start-up and shutdown"),
-    tile("Launches", marked(launches, whole), `in ${plural(profile.work_rows, "row")} of the table`),
+    busy != null && tile("GPU busy", marked({ value: busy, quality: partlyTimed ? "sampled" : "exact" }, percent), "without start-up and shutdown"),
+    tile("Launches", marked(launches, whole), profile.is_whole ? `in ${plural(profile.work_rows, "row")} of the table` : "and more that are missing"),
+    (partlyTimed || cost) && tile("Timed", percent(100 * (profile.timed_share ?? 1)), cost ?? "of the launches"),
     traffic[0].value != null && tile("DRAM read", marked(traffic[0], bytes), traffic[0].note ?? "in all"),
     traffic[1].value != null && tile("DRAM written", marked(traffic[1], bytes), traffic[1].note ?? "in all"),
   );
