@@ -46,6 +46,9 @@ impl Recorder {
             let timed = start_ns.map(|start_ns| (start_ns, now_ns().saturating_sub(start_ns)));
             then(&result);
             if let Some((start_ns, driver_ns)) = timed {
+                if matches!(kind, CallKind::Wait | CallKind::Display) {
+                    self.gate().budget().waited(start_ns, start_ns + driver_ns);
+                }
                 self.call(self.enter(start_ns).finish(kind, driver_ns));
             }
         });

@@ -7,7 +7,10 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::{fs, io, ptr, thread};
 
+use super::PerProcess;
+
 static FORKS: AtomicU32 = AtomicU32::new(0);
+static OUR_THREADS: PerProcess<AtomicU32> = PerProcess::new();
 
 /// Changes in the child of a `fork`, where our threads are gone and our locks may be held.
 pub fn generation() -> u32 {
@@ -47,8 +50,8 @@ pub fn at_exit(hook: extern "C" fn()) {
 
 /// Starts a thread that takes none of the program's signals, and calls `step` for ever.
 ///
-/// A process whose `main` ends by `pthread_exit` exits with its last thread. Once that is this
-/// one, it exits the process as the program's last thread would have.
+/// A process whose `main` ends by `pthread_exit` exits with its last thread. Once only ours
+/// are left, one of them exits the process as the program's last thread would have.
 pub fn repeat(mut step: impl FnMut() + Send + 'static) -> io::Result<()> {
     /// The program's exit handlers may run on it.
     const STACK_BYTES: usize = 8 << 20;
@@ -63,11 +66,14 @@ pub fn repeat(mut step: impl FnMut() + Send + 'static) -> io::Result<()> {
     let restore_signals =
         move || unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
     let work = move || {
-        while !is_last_thread() {
+        let ours = OUR_THREADS.get();
+        ours.fetch_add(1, Ordering::Relaxed);
+        // The one that exits sets the count to 0, which keeps the others from doing so too.
+        while !(are_last(ours.load(Ordering::Relaxed)) && ours.swap(0, Ordering::Relaxed) > 0) {
             step();
         }
         restore_signals();
-        // SAFETY: no other thread is left.
+        // SAFETY: no thread of the program is left.
         unsafe { libc::exit(0) }
     };
     let spawned =
@@ -76,10 +82,11 @@ pub fn repeat(mut step: impl FnMut() + Send + 'static) -> io::Result<()> {
     spawned.map(drop::<thread::JoinHandle<()>>)
 }
 
-/// It opens nothing, since descriptors are the program's. A main thread that has ended is still
-/// listed, and has no working folder.
-fn is_last_thread() -> bool {
-    const LINKS_WITH_TWO_THREADS: u64 = 4;
+/// Whether so many threads are all that run. It opens nothing, since descriptors are the
+/// program's. A main thread that has ended is still listed, and has no working folder.
+fn are_last(threads: u32) -> bool {
+    const LINKS_WITH_MAIN_ALONE: u64 = 3;
+    let links = LINKS_WITH_MAIN_ALONE + u64::from(threads);
     fs::read_link("/proc/self/cwd").is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
-        && fs::metadata("/proc/self/task").is_ok_and(|it| it.nlink() == LINKS_WITH_TWO_THREADS)
+        && fs::metadata("/proc/self/task").is_ok_and(|it| it.nlink() == links)
 }

@@ -60,6 +60,7 @@ unsafe fn traced<const N: usize>(
         if blocks {
             // What was added until now is the enqueuing call's.
             let elsewhere_ns = now_ns().saturating_sub(start_ns);
+            tracer.recorder.gate().budget().waited(driver.start_ns, driver.end_ns());
             tracer.report_awaited();
             tracer
                 .recorder

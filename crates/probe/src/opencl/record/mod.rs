@@ -26,9 +26,7 @@ use crate::guest::{self, Issuing, PerProcess, Recorder};
 
 /// What the budget is charged for a command's event and its times.
 const EVENT_COST_NS: u64 = 3_000;
-/// So many launches of each kernel and size are timed whatever the budget says.
-const FIRST_TIMINGS: u8 = 3;
-const MOST_FIRST_TIMED: usize = 1 << 16;
+const MOST_SIGHTED: usize = 1 << 16;
 
 static TRACER: PerProcess<OnceLock<Option<Tracer>>> = PerProcess::new();
 
@@ -69,7 +67,8 @@ pub struct Tracer {
     queues: RwLock<FxHashMap<Handle, (Lane, Arc<Device>)>>,
     queue_count: AtomicU32,
     backlog: Backlog,
-    first_timings: Mutex<FxHashMap<u64, u8>>,
+    /// How often each sort of command has come while the budget had no room for it.
+    sightings: Mutex<FxHashMap<u64, u64>>,
 }
 
 /// A run that repeats the program for further passes has nothing to gain from OpenCL.
@@ -134,16 +133,8 @@ impl Tracer {
                 tracer.backlog.tell_of_unfinished(tracer.recorder);
             })
         });
-        let (
-            enqueuing,
-            works,
-            command_buffers,
-            devices,
-            queues,
-            queue_count,
-            backlog,
-            first_timings,
-        ) = Default::default();
+        let (enqueuing, works, command_buffers, devices, queues, queue_count, backlog, sightings) =
+            Default::default();
         Some(Self {
             recorder,
             enqueuing,
@@ -153,7 +144,7 @@ impl Tracer {
             queues,
             queue_count,
             backlog,
-            first_timings,
+            sightings,
         })
     }
 
@@ -201,13 +192,16 @@ impl Tracer {
 
     /// Whether to time a command. `likeness` is equal for commands that do the same.
     pub fn wants_timing(&self, likeness: impl FnOnce() -> u64) -> bool {
-        let is_among_first = || {
-            let mut first_timings = self.first_timings.lock();
-            let has_room = first_timings.len() < MOST_FIRST_TIMED;
-            let timings = has_room.then(|| first_timings.entry(likeness()).or_default());
-            timings.filter(|it| **it < FIRST_TIMINGS).map(|it| *it += 1).is_some()
+        let is_rare = || {
+            let mut sightings = self.sightings.lock();
+            if sightings.len() == MOST_SIGHTED {
+                sightings.clear();
+            }
+            let number = sightings.entry(likeness()).or_default();
+            *number += 1;
+            self.recorder.gate().budget().is_rare(*number)
         };
-        self.backlog.has_room() && (self.recorder.times_cheap_work() || is_among_first())
+        self.backlog.has_room() && (self.recorder.times_cheap_work() || is_rare())
     }
 
     /// A command's row and counts.

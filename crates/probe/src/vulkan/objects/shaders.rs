@@ -3,7 +3,7 @@
 
 use std::ffi::CStr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ash::vk::{self, ShaderStageFlags as Flags};
 use gputally_spool::Resources;
@@ -106,8 +106,7 @@ pub struct Shaders {
     name: Option<Arc<str>>,
     stages: Vec<Stage>,
     pub resources: Resources,
-    /// The recordings that have timed it when they would have timed nothing.
-    first_timings: Arc<AtomicU32>,
+    untimed_bindings: Arc<AtomicU64>,
 }
 
 impl Shaders {
@@ -123,11 +122,9 @@ impl Shaders {
         Self { stages, resources, ..Self::default() }
     }
 
-    /// True the first few times that it is asked, so that rare work has a time too.
-    pub fn takes_first_timing(&self) -> bool {
-        const FIRST_TIMINGS: u32 = 3;
-        self.first_timings.load(Relaxed) < FIRST_TIMINGS
-            && self.first_timings.fetch_add(1, Relaxed) < FIRST_TIMINGS
+    /// Counts a binding in a recording that is not timed, and gives its number from 1.
+    pub fn count_untimed_binding(&self) -> u64 {
+        self.untimed_bindings.fetch_add(1, Relaxed) + 1
     }
 
     pub fn named(&self, name: Option<Arc<str>>) -> Self {

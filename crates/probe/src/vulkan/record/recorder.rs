@@ -189,8 +189,11 @@ impl BufferRecorder {
         if point == BindPoint::Graphics {
             self.shader_objects.clear();
         }
-        if self.recording.is_untimed && self.meter.recorder.gate().is_open() {
-            self.recording.is_untimed = !shaders.as_ref().is_some_and(|it| it.takes_first_timing());
+        let gate = self.meter.recorder.gate();
+        if let Some(shaders) =
+            shaders.as_ref().filter(|_| self.recording.is_untimed && gate.is_open())
+        {
+            self.recording.is_untimed = !gate.budget().is_rare(shaders.count_untimed_binding());
         }
         self.gauging.note(shaders.as_ref().map(Arc::as_ptr));
         self.recording.events.push(Event::Bind(point, shaders));
