@@ -16,7 +16,9 @@ const TICK: Duration = Duration::from_millis(20);
 pub const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// `None` for an API whose recorder could not start.
-static RECORDERS: PerProcess<Mutex<Vec<(Api, Option<&'static Recorder>)>>> = PerProcess::new();
+type Opened = (Api, Option<&'static Recorder>);
+
+static RECORDERS: PerProcess<Mutex<Vec<Opened>>> = PerProcess::new();
 /// The process that has the thread. Not every way to copy a process runs the fork handlers.
 static TICKING_PID: AtomicU32 = AtomicU32::new(0);
 

@@ -96,7 +96,7 @@ unsafe extern "system" fn enqueue_kernel<const N: usize>(
     // SAFETY: the program's own arguments. Every driver reads the first size of a valid launch, and
     // the driver has accepted the kernel and the other sizes before they are looked at.
     unsafe {
-        let first_size = (1..=3).contains(&dimensions).then(|| global.as_ref());
+        let first_size = if (1..=3).contains(&dimensions) { global.as_ref() } else { None };
         traced::<N>(
             Asked { queue, event, blocks: false, likeness: (kernel, first_size) },
             |event| driver(queue, kernel, dimensions, offset, global, local, count, awaited, event),

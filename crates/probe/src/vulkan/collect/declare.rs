@@ -177,7 +177,7 @@ impl Declarer<'_> {
             (Error::UnknownCounter { .. }, None) => {
                 self.lacks(name, "this driver has no such counter")
             }
-            _ => self.lacks(name, &error.to_string()),
+            _ => self.lacks(name, error.to_string()),
         }
     }
 
