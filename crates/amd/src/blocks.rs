@@ -5,7 +5,7 @@ use gputally_core::{Block, Hardware, Stage};
 use crate::{DriverBlock, Generation, Gpu, number, rows};
 
 /// More instances than any block has, so that a wrong report cannot exhaust memory.
-const MAX_INSTANCES: u32 = 1024;
+pub(crate) const MAX_INSTANCES: u32 = 1024;
 
 impl Gpu {
     /// Every block of the generation. One that cannot be counted has no counters.
@@ -17,7 +17,8 @@ impl Gpu {
             Generation::Gfx12 => (include_str!("../catalogs/gfx12.blocks"), 8),
         };
         let blocks = rows(table).map(|row| self.block(&row, streaming)).collect();
-        Hardware { blocks, max_shader_events }
+        // PAL's `GpaSession` checks this of discrete samples.
+        Hardware { blocks, max_shader_events, limits_whole_blocks: !streaming }
     }
 
     fn block(&self, row: &[&str], streaming: bool) -> Block {

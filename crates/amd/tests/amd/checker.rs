@@ -9,6 +9,7 @@ use crate::reference::Reference;
 pub struct Rules {
     blocks: Vec<Block>,
     max_shader_events: usize,
+    limits_whole_blocks: bool,
 }
 
 struct Block {
@@ -16,6 +17,16 @@ struct Block {
     stage: Option<String>,
     isolated: bool,
     timing: bool,
+}
+
+fn numbers_by_block(events: impl Iterator<Item = Event>) -> BTreeMap<u16, BTreeSet<u16>> {
+    let mut numbers = BTreeMap::<_, BTreeSet<_>>::new();
+    for event in events {
+        if let Event::Hardware(event) = event {
+            numbers.entry(event.block).or_default().insert(event.number);
+        }
+    }
+    numbers
 }
 
 impl Rules {
@@ -26,9 +37,14 @@ impl Rules {
             isolated: block.isolated,
             timing: block.timing,
         });
-        Self { blocks: blocks.collect(), max_shader_events: reference.limits.sq_max_events }
+        Self {
+            blocks: blocks.collect(),
+            max_shader_events: reference.limits.sq_max_events,
+            limits_whole_blocks: true,
+        }
     }
 
+    /// Those of discrete samples in AMD's graphics driver.
     pub fn of_hardware(hardware: &Hardware) -> Self {
         let blocks = hardware.blocks.iter().map(|block| Block {
             counters: block.counters.into(),
@@ -36,7 +52,37 @@ impl Rules {
             isolated: block.isolated,
             timing: block.timing,
         });
-        Self { blocks: blocks.collect(), max_shader_events: hardware.max_shader_events }
+        Self {
+            blocks: blocks.collect(),
+            max_shader_events: hardware.max_shader_events,
+            limits_whole_blocks: true,
+        }
+    }
+
+    /// aqlprofile's, which has no other limit than that of each instance.
+    pub fn of_aqlprofile(hardware: &Hardware) -> Self {
+        let block = |block: &gputally_core::Block| {
+            let counters = match &*block.name {
+                "SQ" => 8,
+                "SPI" => 6,
+                "TCC" | "TCP" => 4,
+                _ => 2,
+            };
+            Block { counters, stage: None, isolated: false, timing: false }
+        };
+        Self {
+            blocks: hardware.blocks.iter().map(block).collect(),
+            max_shader_events: 0,
+            limits_whole_blocks: false,
+        }
+    }
+
+    /// No plan of these events has fewer passes than its busiest block needs.
+    pub fn fewest_passes(&self, events: impl Iterator<Item = Event>) -> usize {
+        let most = |(index, numbers): (u16, BTreeSet<u16>)| {
+            numbers.len().div_ceil(self.blocks[usize::from(index)].counters)
+        };
+        numbers_by_block(events).into_iter().map(most).max().unwrap_or(1)
     }
 
     /// The number of the first rule that one pass of these events would break.
@@ -65,6 +111,7 @@ impl Rules {
             stages.len() > 1,
             isolated && stages.iter().any(|stage| *stage != "all"),
             shader_events.len() > self.max_shader_events,
+            self.limits_whole_blocks && self.fewest_passes(events.iter().cloned()) > 1,
         ];
         (1..).zip(broken).find(|(_, broken)| *broken).map(|(rule, _)| rule)
     }

@@ -3,6 +3,7 @@
 mod checker;
 mod conformance;
 mod devices;
+mod instinct;
 mod plans;
 mod reference;
 

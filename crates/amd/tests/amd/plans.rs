@@ -30,7 +30,11 @@ fn each_further_pass_names_the_limit_that_forces_it() {
         limits(&["TA.1", "TA.2", "TA.3"]),
         ["TA counts 2 at a time, and 3 of its events are needed"]
     );
-    assert_eq!(limits(&["TA.1[0]", "TA.2[0]", "TA.3[1]"]), [""; 0]);
+    assert_eq!(
+        limits(&["TA.15[0]", "TA.16[0]", "TA.17[1]"]),
+        ["TA counts 2 at a time, and 3 of its events are needed"]
+    );
+    assert_eq!(limits(&["TA.15[0]", "TA.16[0]", "TA.15[1]", "TA.16[2]"]), [""; 0]);
     assert_eq!(limits(&["GPUBusy", "time_ns"]), [Limit::Timing.to_string()]);
     assert_eq!(limits(&["time_ns", "ExecutionEnd"]), [Limit::TimingKind.to_string()]);
     assert_eq!(limits(&["SQWGP.1", "SQWGP_CS.1"]), [Limit::StageMask.to_string()]);

@@ -42,7 +42,12 @@ fn a_name_of_another_source_is_refused_with_its_own() {
 fn a_product_stands_for_its_target() {
     let listing = json(&["counters", "--arch", "RX 7900 XTX"]);
     assert_eq!(listing["target"], "AMD gfx1100 (gfx11, 96 compute units)");
-    assert!(refusal(&["counters", "--arch", "MI300X"]).contains("no counters for --arch gfx942"));
+    let listing = json(&["counters", "--arch", "MI300A"]);
+    assert_eq!(listing["target"], "AMD gfx942 (MI300A, 228 compute units)");
+    // Five events of the L2 cache, which counts four at a time.
+    let plan = json(&["plan", "--arch", "1002:74a1", "--counters", "FETCH_SIZE,WRITE_SIZE"]);
+    assert_eq!(plan["pass_count"], 2);
+    assert!(refusal(&["counters", "--arch", "MI100"]).contains("no counters for --arch gfx908"));
 }
 
 #[test]

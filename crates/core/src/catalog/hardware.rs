@@ -13,6 +13,9 @@ pub struct Hardware {
     pub blocks: Vec<Block>,
     /// How many different events the shader blocks count in one pass, over all instances.
     pub max_shader_events: usize,
+    /// Whether the driver holds a block's different events, over all of its instances, to what one
+    /// instance counts.
+    pub limits_whole_blocks: bool,
 }
 
 /// One kind of unit that counts events.

@@ -1,6 +1,9 @@
 //! The tags that a `when` may name. One that no device can have would drop its counters unseen.
 
-const WORDS: [&str; 8] = ["all", "amd", "nvidia", "rdna", "rdna1", "rdna2", "rdna3", "rdna4"];
+const WORDS: [&str; 12] = [
+    "all", "amd", "nvidia", "cdna", "cdna2", "cdna3", "cdna4", "rdna", "rdna1", "rdna2", "rdna3",
+    "rdna4",
+];
 const AMD_GENERATIONS: [&str; 9] = ["9", "10", "101", "10.1", "103", "10.3", "10_3", "11", "12"];
 const AMD_MAJORS: [&str; 5] = ["8", "9", "10", "11", "12"];
 const NVIDIA_FAMILIES: [&str; 7] = ["gv", "tu", "ga", "gh", "ad", "gb", "gr"];

@@ -56,7 +56,7 @@ impl Instances {
 }
 
 /// Instances that every formula treats alike make one resource, so the problem does not grow with
-/// the size of the chip.
+/// the size of the chip. A block's last resource is the block as a whole.
 struct Builder<'h> {
     hardware: &'h Hardware,
     problem: Problem,
@@ -80,7 +80,7 @@ impl<'h> Builder<'h> {
             borders.sort_unstable();
             borders.dedup();
             first_resource.push(capacities.len());
-            capacities.extend(borders.windows(2).map(|_| block.counters));
+            capacities.extend(borders.iter().map(|_| block.counters));
         }
         let problem = Problem {
             atoms: Vec::new(),
@@ -143,9 +143,12 @@ impl<'h> Builder<'h> {
             let next = self.shader_events.len();
             *self.shader_events.entry((first.block, first.number)).or_insert(next)
         });
-        for segment in segment_at(first.instance)..segment_at(first.instance + count) {
+        let whole = self.hardware.limits_whole_blocks.then_some(borders.len() - 1);
+        for segment in (segment_at(first.instance)..segment_at(first.instance + count)).chain(whole)
+        {
             let resource = self.first_resource[block] + segment;
-            let weight = usize::from(borders[segment + 1] - borders[segment]);
+            let weight =
+                borders.get(segment + 1).map_or(0, |end| usize::from(end - borders[segment]));
             atoms.push(*self.atoms.entry((resource, first.number)).or_insert_with(|| {
                 self.problem.atoms.push(Atom { resource, weight, shader_event, mode });
                 self.problem.atoms.len() - 1

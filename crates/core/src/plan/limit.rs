@@ -7,12 +7,12 @@ use std::sync::Arc;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Limit {
-    /// Each instance of a block counts only so many events at once.
+    /// A block counts only so many different events at once.
     #[non_exhaustive]
     Block {
         /// The block's name.
         block: Arc<str>,
-        /// How many events an instance counts at once.
+        /// How many events it counts at once.
         counters: usize,
         /// How many different events of it the plan needs.
         needed: usize,

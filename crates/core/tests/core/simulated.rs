@@ -69,7 +69,7 @@ pub fn catalog() -> Catalog {
     let mut catalog = Catalog::new();
     let block =
         Block { name: "B".into(), instances: 100, counters: 4, events: 8, ..Block::default() };
-    catalog.set_hardware(Hardware { blocks: vec![block], max_shader_events: 0 });
+    catalog.set_hardware(Hardware { blocks: vec![block], ..Hardware::default() });
     (1..=4).for_each(|id| catalog.add(driver_counter(&format!("x{id}"), id)));
     catalog.add(driver_counter("ratio", 5));
     catalog.add(driver_counter("slow", 6));

@@ -48,7 +48,7 @@ impl MonitorCounters {
         let blocks: Vec<_> = numbered.iter().map(block).collect();
         let shader_blocks = blocks.iter().filter(|block| block.stage.is_some());
         let max_shader_events = shader_blocks.map(|it| it.counters.into()).max().unwrap_or(0);
-        catalog.set_hardware(Hardware { blocks, max_shader_events });
+        catalog.set_hardware(Hardware { blocks, max_shader_events, limits_whole_blocks: true });
         catalog.set_driver(Arc::new(NamedCounters {
             counters: named.iter().flat_map(|group| named_counters(gl, group)).collect(),
             limits: named.iter().map(|group| (group.id, group.max_active as usize)).collect(),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail};
-use gputally_amd::{Generation, Gpu};
+use gputally_amd::{Generation, Gpu, Instinct};
 use gputally_core::{Catalog, CatalogFile, CounterRequest, Device, Error, SampleType, vendor};
 
 use crate::commands::devices::{self, Opened};
@@ -18,7 +18,7 @@ pub struct TargetArgs {
     #[arg(long, conflicts_with = "arch")]
     device: Option<String>,
     /// Use no GPU: an AMD generation, target or PCI id (gfx11, gfx1102, 1002:744c), an NVIDIA
-    /// architecture or chip (sm_90, gh100), a product (H100), or `queries` for what graphics APIs count on any GPU
+    /// architecture or chip (sm_90, gh100), a product (H100, MI300X), or `queries` for what graphics APIs count on any GPU
     #[arg(long)]
     arch: Option<String>,
     /// The counters that stream over time, in one pass, instead of the discrete ones
@@ -90,15 +90,19 @@ impl Target {
             }
             return Ok(Self::with_queries("the graphics APIs' queries".into(), Catalog::new()));
         }
+        if let Some(found) = Vendors::all().iter().find_map(|it| it.architecture(arch, sample_type))
+        {
+            let (name, catalog) = found.map_err(refusal)?;
+            // An Instinct GPU runs no graphics.
+            return Ok(match catalog.has_tag("cdna") {
+                true => Self { name, catalog, _device: None, no_hardware: None },
+                false => Self::with_queries(name, catalog),
+            });
+        }
         if let Some(gpu) = amd_gpu(arch)? {
             let Gpu { target, generation, compute_units, .. } = gpu;
             let name = format!("AMD {target} ({generation}, {compute_units} compute units)");
             return Ok(Self::with_queries(name, gpu.catalog(sample_type)?));
-        }
-        if let Some(found) = Vendors::all().iter().find_map(|it| it.architecture(arch, sample_type))
-        {
-            let (name, catalog) = found.map_err(refusal)?;
-            return Ok(Self::with_queries(name, catalog));
         }
         let product = gputally_occupancy::Target::find(arch).map(|target| target.name());
         if let Some(target) = product.ok().filter(|target| *target != arch) {
@@ -107,8 +111,8 @@ impl Target {
         let generations = Generation::ALL.map(|generation| generation.to_string()).join(", ");
         bail!(
             "there are no counters for --arch {arch}. It takes `queries`; AMD's {generations}, a \
-             target of these ({}) or a PCI id such as 1002:744c; or one of NVIDIA's, such as sm_90",
-            Gpu::targets().join(", ")
+             target ({}) or a PCI id such as 1002:744c; or one of NVIDIA's, such as sm_90",
+            [&Gpu::targets()[..], &Instinct::TARGETS].concat().join(", ")
         )
     }
 
