@@ -1,15 +1,15 @@
-//! The Vulkan layer's reader of workgroup sizes, which sees every shader of a profiled program.
+//! The readers of SPIR-V, one of which sees every shader of a profiled program.
 
 #![no_main]
 
-#[path = "../../crates/probe/src/vulkan/objects/spirv.rs"]
-mod spirv;
+use gputally_vulkan::spirv;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let header = [0x0723_0203, 0, 0, 0, 0];
     let body = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
     let words: Vec<u32> = header.into_iter().chain(body).collect();
     for module in [&words[..], &words[header.len()..]] {
+        spirv::Interface::read(module);
         spirv::Workgroups::read(module).threads(b"main", |id| id.checked_sub(1));
     }
 });

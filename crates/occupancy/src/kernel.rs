@@ -22,6 +22,8 @@ pub struct Kernel {
     pub allotted_vgprs: u32,
     /// The same for SGPRs.
     pub allotted_sgprs: u32,
+    /// Whether a wave has SGPRs set aside for ROCm's trap handler. A Vulkan shader's has none.
+    pub has_trap_handler: bool,
     /// Static LDS or shared memory for each workgroup, without NVIDIA's reserved 1 KiB.
     pub shared_bytes: u32,
     /// LDS or shared memory given at launch.
@@ -51,6 +53,7 @@ impl Kernel {
             sgprs: 0,
             allotted_vgprs: 0,
             allotted_sgprs: 0,
+            has_trap_handler: true,
             shared_bytes: 0,
             dynamic_shared_bytes: 0,
             barriers: 1,

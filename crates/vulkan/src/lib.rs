@@ -12,6 +12,8 @@ mod options;
 mod performance;
 mod queries;
 mod setup;
+#[doc(hidden)]
+pub mod spirv;
 mod standalone;
 mod support;
 

@@ -68,9 +68,10 @@ pub fn limits(arch: &Amd, kernel: &Kernel, unit: &Unit) -> Limits {
     let agprs = (arch.agprs == Agprs::OwnFile || kernel.agprs > MAX_VGPRS)
         .then(|| vector(Resource::Agprs, kernel.agprs, MAX_VGPRS));
 
+    let reserve = if kernel.has_trap_handler { arch.sgpr_trap_reserve } else { 0 };
     let sgprs_allocated = match (arch.sgpr_file, kernel.sgprs.max(kernel.allotted_sgprs)) {
         (0, _) | (_, 0) => 0,
-        (_, sgprs) => round_up(sgprs, arch.sgpr_granule).saturating_add(arch.sgpr_trap_reserve),
+        (_, sgprs) => round_up(sgprs, arch.sgpr_granule).saturating_add(reserve),
     };
     let sgprs =
         Limit::new(Resource::Sgprs, kernel.sgprs, sgprs_allocated, arch.max_sgprs, |each| {

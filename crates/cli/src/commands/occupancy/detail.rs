@@ -37,10 +37,12 @@ fn facts(row: &Row, answer: &Occupancy) -> Vec<String> {
     };
     let groups = counted(answer.resident_groups().into(), one, many);
     let mut facts = vec![format!("{groups} of {} threads{source}", row.kernel.workgroup)];
-    facts.extend(answer.compiler_waves_per_simd().map(|waves| {
-        let waves = counted(waves.into(), "wave", "waves");
-        format!("wave{}; the compiler's figure is {waves} per SIMD", answer.wave_size())
-    }));
+    facts.extend(answer.compiler_waves_per_simd().filter(|_| row.compiler.is_none()).map(
+        |waves| {
+            let waves = counted(waves.into(), "wave", "waves");
+            format!("wave{}; the compiler's figure is {waves} per SIMD", answer.wave_size())
+        },
+    ));
     let nonzero = |count: Option<u32>| count.filter(|&count| count > 0);
     facts.extend(
         nonzero(row.scratch_bytes).map(|bytes| format!("{bytes} B of scratch for each thread")),
@@ -56,7 +58,11 @@ fn facts(row: &Row, answer: &Occupancy) -> Vec<String> {
     facts.extend(
         row.built_for.as_ref().map(|it| format!("its code was built for {}", printable(it))),
     );
-    facts.extend(row.compiler.as_ref().map(|it| format!("compiled by {}", printable(it))));
+    facts.extend(
+        row.compiler
+            .as_ref()
+            .map(|it| format!("wave{}; compiled by {}", answer.wave_size(), printable(it))),
+    );
     facts.extend(row.recorded.map(|it| format!("the file records {}", percent(it.occupancy))));
     facts
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use gputally_occupancy::{Mode, Question, Row, Target, binary, rcp};
 
-use super::Args;
+use super::{Args, shader};
 
 /// About ten million dispatches.
 const LARGEST_TEXT_BYTES: u64 = 2 << 30;
@@ -95,7 +95,7 @@ fn from_files(args: &Args) -> anyhow::Result<Input> {
     let mut all = binary::Listing::default();
     for path in &args.files {
         let name = path.display().to_string();
-        let mut listing = match list(path, &options) {
+        let mut listing = match list(path, &options, &args.constant) {
             // As when a pattern names every library in a folder.
             Err(error) if args.files.len() > 1 && has_no_kernels(&error) => {
                 all.notes.push(format!("{name}: {error}"));
@@ -145,7 +145,14 @@ fn why_empty(title: &str, listing: &binary::Listing, options: &binary::Options) 
     }
 }
 
-fn list(path: &Path, options: &binary::Options) -> anyhow::Result<binary::Listing> {
+fn list(
+    path: &Path,
+    options: &binary::Options,
+    constants: &[shader::Constant],
+) -> anyhow::Result<binary::Listing> {
+    if shader::is_spirv(path) {
+        return shader::list(path, options, constants);
+    }
     match binary::read(path, options) {
         Err(binary::Error::UnknownFormat) if is_occupancy_file(path)? => {
             list_dispatches(path, options)

@@ -4,6 +4,7 @@ mod data;
 mod detail;
 mod input;
 mod overview;
+mod shader;
 mod threshold;
 mod typed;
 
@@ -26,13 +27,14 @@ const EXAMPLES: &str = "\
 Examples:
   gputally occupancy libkernels.so
   gputally occupancy libkernels.so --kernel gemm --arch H100 -o gemm.html
+  gputally occupancy blur.spv --arch gfx1030
   gputally occupancy --arch MI300X --workgroup 256 --vgprs 104 --lds 8192
   gputally occupancy --arch sm_90 --workgroup 256 --registers 64 --shared 8K";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, arg_required_else_help = true)]
 pub struct Args {
-    /// Code objects, cubins, fatbins, bundles, programs, libraries, wheels, folders or .occupancy files
+    /// Code objects, cubins, fatbins, bundles, programs, libraries, wheels, folders, SPIR-V or .occupancy files
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -51,6 +53,10 @@ pub struct Args {
     /// NVIDIA's preferred share of the largest shared memory pool
     #[arg(long, value_name = "PERCENT", value_parser = typed::percent)]
     carveout: Option<u32>,
+
+    /// Set a shader's specialization constant; may be repeated
+    #[arg(long, value_name = "ID=N", value_delimiter = ',', requires = "files")]
+    constant: Vec<shader::Constant>,
 
     /// Keep kernels whose name holds this text; may be repeated
     #[arg(short, long, value_name = "TEXT", requires = "files")]
@@ -80,6 +86,10 @@ pub struct Args {
     #[arg(long, exclusive = true)]
     list_targets: bool,
 
+    /// Be the process that compiles a shader for this chip
+    #[arg(long, hide = true, exclusive = true)]
+    compile_for: Option<String>,
+
     #[command(flatten)]
     numbers: input::Numbers,
 }
@@ -100,6 +110,9 @@ enum Format {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    if let Some(chip) = &args.compile_for {
+        return shader::serve(chip).map(|()| ExitCode::SUCCESS);
+    }
     if args.list_targets {
         deliver(None, |out| detail::write_targets(out))?;
         return Ok(ExitCode::SUCCESS);

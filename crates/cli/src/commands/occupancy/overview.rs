@@ -1,6 +1,6 @@
 //! Many kernels: all of them if they are few; otherwise each target in a line, then the worst.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -243,5 +243,10 @@ fn assumptions(rows: &[&Row]) -> Vec<String> {
             "Sizes are in bytes. A binary does not state dynamic shared memory; --dynamic-shared adds it.",
         ),
     ];
-    remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark.into()).collect()
+    let remarks =
+        remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark.into());
+    let compilers: BTreeSet<_> = rows.iter().filter_map(|row| row.compiler.as_deref()).collect();
+    remarks
+        .chain(compilers.iter().map(|it| format!("Shaders were compiled by {}.", printable(it))))
+        .collect()
 }

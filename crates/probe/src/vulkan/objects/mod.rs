@@ -4,11 +4,11 @@ mod commands;
 mod pipelines;
 mod resources;
 mod shaders;
-mod spirv;
 
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use gputally_vulkan::spirv;
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 

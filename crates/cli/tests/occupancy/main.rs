@@ -1,5 +1,9 @@
 //! `gputally occupancy`, as a user runs it.
 
+#[cfg(target_os = "linux")]
+mod shaders;
+
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
@@ -13,7 +17,12 @@ struct Outcome {
 
 /// Runs in the folder of the library's fixtures.
 fn occupancy(arguments: &str) -> Outcome {
+    occupancy_with(&[], arguments)
+}
+
+fn occupancy_with(variables: &[(String, OsString)], arguments: &str) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gputally"));
+    command.env_remove("VK_ICD_FILENAMES").envs(variables.iter().cloned());
     command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../occupancy/tests/fixtures"));
     let output = command.arg("occupancy").args(arguments.split_whitespace()).output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
@@ -200,7 +209,7 @@ fn an_error_names_the_cause_and_exits_with_2() {
 #[test]
 fn an_input_is_never_overwritten() {
     let copy = tempfile::NamedTempFile::new().unwrap();
-    let bytes = include_bytes!("../../occupancy/tests/fixtures/gfx90a.co");
+    let bytes = include_bytes!("../../../occupancy/tests/fixtures/gfx90a.co");
     std::fs::write(&copy, bytes).unwrap();
     assert_eq!(occupancy(&format!("{0} -o {0}", copy.path().display())).status, 2);
     assert_eq!(std::fs::read(copy).unwrap(), bytes);

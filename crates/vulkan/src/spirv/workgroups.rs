@@ -2,23 +2,19 @@
 
 use std::collections::HashMap;
 
-const MAGIC: u32 = 0x0723_0203;
-const HEADER_WORDS: usize = 5;
+use super::{
+    DECORATION_SPEC_ID, OP_CONSTANT, OP_DECORATE, OP_ENTRY_POINT, OP_FUNCTION, OP_SPEC_CONSTANT,
+    instructions, text,
+};
 
-const OP_ENTRY_POINT: u32 = 15;
 const OP_EXECUTION_MODE: u32 = 16;
-const OP_CONSTANT: u32 = 43;
 const OP_CONSTANT_COMPOSITE: u32 = 44;
-const OP_SPEC_CONSTANT: u32 = 50;
 const OP_SPEC_CONSTANT_COMPOSITE: u32 = 51;
-const OP_FUNCTION: u32 = 54;
-const OP_DECORATE: u32 = 71;
 const OP_EXECUTION_MODE_ID: u32 = 331;
 
 const MODEL_COMPUTE: u32 = 5;
 const MODE_LOCAL_SIZE: u32 = 17;
 const MODE_LOCAL_SIZE_ID: u32 = 38;
-const DECORATION_SPEC_ID: u32 = 1;
 const DECORATION_BUILT_IN: u32 = 11;
 const BUILT_IN_WORKGROUP_SIZE: u32 = 25;
 
@@ -50,6 +46,11 @@ impl Workgroups {
         let length = |side: &Side| side.constant.and_then(&value).unwrap_or(side.default);
         sides.iter().map(length).try_fold(1, u32::checked_mul)
     }
+
+    /// The specialisation constant that sets the width of an entry point's workgroup.
+    pub fn width_constant(&self, entry: &[u8]) -> Option<u32> {
+        self.0.iter().find(|(name, _)| name == entry)?.1[0].constant
+    }
 }
 
 #[derive(Default)]
@@ -67,8 +68,7 @@ impl Declarations {
     fn add(&mut self, opcode: u32, operands: &[u32]) {
         match (opcode, operands) {
             (OP_ENTRY_POINT, &[MODEL_COMPUTE, id, ref rest @ ..]) => {
-                let bytes = rest.iter().flat_map(|word| word.to_le_bytes());
-                self.entry_points.push((id, bytes.take_while(|&byte| byte != 0).collect()));
+                self.entry_points.push((id, text(rest)));
             }
             (OP_EXECUTION_MODE, &[id, MODE_LOCAL_SIZE, x, y, z]) => {
                 self.literal_sizes.insert(id, [x, y, z]);
@@ -112,21 +112,10 @@ impl Declarations {
     }
 }
 
-/// Each instruction's opcode and operands, as far as the module is well formed.
-fn instructions(words: &[u32]) -> impl Iterator<Item = (u32, &[u32])> {
-    let body = words.get(HEADER_WORDS..).filter(|_| words[0] == MAGIC);
-    let mut rest = body.unwrap_or_default();
-    std::iter::from_fn(move || {
-        let (instruction, after) = rest.split_at_checked((rest.first()? >> 16) as usize)?;
-        rest = after;
-        let (first, operands) = instruction.split_first()?;
-        Some((first & 0xffff, operands))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::spirv::MAGIC;
 
     fn module(instructions: &[(u32, &[u32])]) -> Vec<u32> {
         let mut words = vec![MAGIC, 0, 0, 0, 0];
