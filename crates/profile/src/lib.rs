@@ -9,6 +9,7 @@ mod cost;
 mod coverage;
 pub mod diff;
 mod error;
+mod figure;
 mod merge;
 mod moments;
 pub mod portable;
@@ -28,6 +29,7 @@ mod timeline;
 
 pub use coverage::{Coverage, Lack, LackCause};
 pub use error::{Error, Fault};
+pub use figure::{Figure, Standing};
 pub use gputally_core::Quality;
 pub use gputally_spool::{
     Api, MarkKind, Mode, Notice, Portable, Reason, Resources, Shape, Span, Value, WorkKind,

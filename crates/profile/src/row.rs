@@ -71,6 +71,8 @@ pub struct Cell {
     pub deviation: Option<f64>,
     /// Half the width of its 90% interval, over the value, where it is an estimate.
     pub uncertainty: Option<f64>,
+    /// Whether it is known to be rough, though it has no interval. Only format 1 has such values.
+    pub is_rough: bool,
     /// What a reader should know about the number.
     pub remark: Option<Arc<str>>,
 }
@@ -83,6 +85,7 @@ impl Cell {
             launches: 0,
             deviation: None,
             uncertainty: None,
+            is_rough: false,
             remark: None,
         }
     }
@@ -97,6 +100,7 @@ impl Cell {
             launches,
             deviation: None,
             uncertainty: None,
+            is_rough: false,
             remark: None,
         }
     }

@@ -179,6 +179,8 @@ impl Part {
             },
             None if whole.deviation == Some(0.0) => Cell { launches: self.calls, ..whole.clone() },
             None => Cell {
+                uncertainty: whole.uncertainty,
+                is_rough: whole.is_rough,
                 remark: Some("the mean of all the calls of this launch shape".into()),
                 ..Cell::measured(mean, quality.max(Quality::Sampled), 0)
             },

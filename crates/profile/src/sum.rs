@@ -77,6 +77,12 @@ struct CellSum {
     /// The time of those among them that cannot have the metric.
     inapplicable_ns: f64,
     launches: u64,
+    /// The parts' margins, weighed as their means are. They may all err one way, so they add up.
+    margin: f64,
+    /// The amount in parts that are not exact and have no interval, and in the rough ones of those.
+    without_interval: f64,
+    rough: f64,
+    has_interval: bool,
     lacks_deviation: bool,
     grows_with_time: bool,
 }
@@ -94,6 +100,14 @@ impl CellSum {
         self.inapplicable_ns += nothing.map_or(0.0, |_| time_ns);
         let weight = if metric.additive || time_ns == 0.0 { row.calls as f64 } else { time_ns };
         self.moments.add_group(mean, cell.deviation.unwrap_or(0.0), weight);
+        let amount = mean.abs() * weight;
+        self.has_interval |= cell.uncertainty.is_some();
+        match cell.uncertainty {
+            Some(share) => self.margin += share * amount,
+            None if cell.value.quality() > Some(Quality::Exact) => self.without_interval += amount,
+            None => {}
+        }
+        self.rough += if cell.is_rough { amount } else { 0.0 };
         self.known.calls = self.known.calls.saturating_add(row.calls);
         self.known.time_ns += time_ns;
         self.launches = self.launches.saturating_add(cell.launches);
@@ -113,7 +127,19 @@ impl CellSum {
         let remark =
             worst.remark.as_ref().map(|it| format!("in one of {parts} parts, {it}").into());
         let deviation = self.moments.deviation().filter(|_| !self.lacks_deviation);
-        Cell { deviation, remark, ..Cell::measured(mean, quality, self.launches) }
+        let cell = Cell { deviation, remark, ..Cell::measured(mean, quality, self.launches) };
+        self.with_doubt(cell, 0.0)
+    }
+
+    /// `guessed` is the share of the sum that was filled in. That, and a small part without an
+    /// interval, may be off by as much as they are.
+    fn with_doubt(&self, cell: Cell, guessed: f64) -> Cell {
+        let share = |amount: f64| if amount == 0.0 { 0.0 } else { amount / self.moments.sum.abs() };
+        let has_interval =
+            (self.has_interval || guessed > 0.0) && share(self.without_interval) <= 0.1;
+        let uncertainty = share(self.margin + self.without_interval) * (1.0 - guessed) + guessed;
+        let is_rough = !has_interval && share(self.rough + self.margin) + guessed > 0.1;
+        Cell { uncertainty: has_interval.then_some(uncertainty), is_rough, ..cell }
     }
 
     /// The rows without a value are often the shortest, so they are filled in by time, not calls.
@@ -124,6 +150,11 @@ impl CellSum {
         }
         let remark = format!("known for {} of {} calls", self.known.calls, whole.calls);
         let cell = Cell::measured(mean, quality.max(Quality::Sampled), self.launches);
-        Cell { remark: Some(remark.into()), ..cell }
+        let known = if known_ns > 0.0 && known_ns < whole_ns {
+            known_ns / whole_ns
+        } else {
+            self.known.calls as f64 / whole.calls as f64
+        };
+        self.with_doubt(Cell { remark: Some(remark.into()), ..cell }, 1.0 - known)
     }
 }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::portable::{DRAM_READ, DRAM_WRITE};
-use crate::{Api, Cell, Coverage, Mode, Notice, Row, Span, Value, WorkKind};
+use crate::{Api, Cell, Coverage, Mode, Notice, Row, Span, WorkKind};
 
 /// What ran, where, and each row's means.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,27 +62,6 @@ impl Summary {
         let spans = || self.processes.iter().filter_map(|process| process.gpu_span);
         let start_ns = spans().map(|span| span.start_ns).min()?;
         Some(Span::between(start_ns, spans().map(Span::end_ns).max()?))
-    }
-
-    /// The bytes that a call reads from and writes to device memory, if both were measured.
-    pub fn dram_bytes(&self, row: &Row) -> Option<Value> {
-        let (read, write) = (&self.cell(row, DRAM_READ)?.value, &self.cell(row, DRAM_WRITE)?.value);
-        let quality = read.quality()?.max(write.quality()?);
-        Some(Value::Measured(read.number()? + write.number()?, quality))
-    }
-
-    /// Those bytes over the call's time.
-    pub fn dram_bytes_per_s(&self, row: &Row) -> Option<Value> {
-        let (bytes, time) = (self.dram_bytes(row)?, &row.cells.first()?.value);
-        let seconds = time.number().filter(|&ns| ns > 0.0)? / 1e9;
-        Some(Value::Measured(bytes.number()? / seconds, bytes.quality()?.max(time.quality()?)))
-    }
-
-    /// That bandwidth as a percentage of the device's peak.
-    pub fn dram_percent_of_peak(&self, row: &Row) -> Option<Value> {
-        let peak = self.devices[row.device].peak_dram_bytes_per_s.filter(|&peak| peak > 0.0)?;
-        let rate = self.dram_bytes_per_s(row)?;
-        Some(Value::Measured(100.0 * rate.number()? / peak, rate.quality()?))
     }
 
     fn ranked(&self, keep: impl Fn(&Row) -> bool) -> Vec<&Row> {

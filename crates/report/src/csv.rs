@@ -6,6 +6,7 @@ use gputally_profile::{Keyword, Row, Summary};
 
 use crate::names::ShortNames;
 use crate::text::{fit, printable};
+use crate::trust::Stated;
 use crate::{Report, occupancy};
 
 /// Spreadsheets hold 32,767 characters in a cell, and spill the rest into further rows.
@@ -21,8 +22,12 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let summary = &report.summary;
     let metrics =
         |suffix: &'static str| summary.metrics.iter().map(move |it| text(&it.name) + suffix);
-    let headings =
-        HEADINGS.split(' ').map(String::from).chain(metrics("")).chain(metrics("_quality"));
+    let headings = HEADINGS
+        .split(' ')
+        .map(String::from)
+        .chain(metrics(""))
+        .chain(metrics("_quality"))
+        .chain(metrics("_uncertainty"));
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(headings).map_err(plain)?;
     let names = ShortNames::new(&summary.rows);
@@ -52,8 +57,10 @@ fn fields(summary: &Summary, row: &Row, names: &ShortNames) -> Vec<String> {
     fields.extend(amounts.into_iter().chain([uses.scratch_bytes]).map(number));
     fields.push(number(answer.map(|answer| answer.fraction())));
     fields.push(answer.as_ref().map(occupancy::limiters).unwrap_or_default());
-    fields.extend(row.cells.iter().map(|cell| number(cell.value.number())));
-    fields.extend(row.cells.iter().map(|cell| text(&cell.quality_text())));
+    let cells = || (0..row.cells.len()).map(|metric| Stated::of(summary, row, metric));
+    fields.extend(cells().map(|cell| number(cell.number())));
+    fields.extend(cells().map(|cell| text(&cell.quality())));
+    fields.extend(cells().map(|cell| number(cell.uncertainty())));
     fields
 }
 

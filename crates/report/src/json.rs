@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use gputally_occupancy::Occupancy;
 use gputally_profile::portable::ACHIEVED_OCCUPANCY;
 use gputally_profile::{
-    Cell, Device, Instruction, Keyword, Process, Rank, Resources, Row, Run, Stack, Summary, Value,
+    Device, Figure, Instruction, Keyword, Process, Rank, Resources, Row, Run, Stack, Summary,
     Variant,
 };
 use serde::Serialize;
@@ -15,6 +15,7 @@ use serde_json::{Value as Json, json};
 use crate::findings::Finding;
 use crate::names::ShortNames;
 use crate::sites::JsonStack;
+use crate::trust::{self, Stated};
 use crate::{Report, hotspots, occupancy};
 
 /// Writes the report as one JSON object.
@@ -91,6 +92,7 @@ struct JsonRow<'a> {
     time_deviation_ns: Json,
     dram_bytes_per_s: Json,
     dram_percent_of_peak: Json,
+    dram_speed_uncertainty: Option<f64>,
     #[serde(flatten)]
     cells: Cells<'a>,
     resources: Resources,
@@ -122,6 +124,8 @@ struct JsonVariant<'a> {
 struct Cells<'a> {
     metrics: Object<'a, Json>,
     quality: Object<'a, String>,
+    uncertainty: Object<'a, f64>,
+    at_most: Object<'a, f64>,
 }
 
 fn row<'a>(report: &'a Report, row: &'a Row, names: &ShortNames) -> JsonRow<'a> {
@@ -129,14 +133,17 @@ fn row<'a>(report: &'a Report, row: &'a Row, names: &ShortNames) -> JsonRow<'a> 
     let site = |(stack, part): (&'a Stack, &'a Row)| JsonSite {
         calls: part.calls,
         time_ns: number(part.total_time_ns().map(f64::round)),
-        cells: cells(summary, part.cells.iter().enumerate()),
+        cells: cells_of(summary, part),
         place: JsonStack::of(stack),
     };
-    let derived = |value: Option<Value>| number(value.and_then(|value| value.number()));
+    let derived = |figure: Option<Figure>| number(figure.and_then(|figure| figure.given()));
     let variant = |it: &'a Variant| JsonVariant {
         share: it.share,
         time_ns: it.time_ns,
-        cells: cells(summary, it.cells.iter().map(|(metric, cell)| (*metric, cell))),
+        cells: cells(
+            summary,
+            it.cells.iter().map(|(metric, cell)| (*metric, Stated::alone(summary, cell, *metric))),
+        ),
     };
     JsonRow {
         name: &row.name,
@@ -154,7 +161,8 @@ fn row<'a>(report: &'a Report, row: &'a Row, names: &ShortNames) -> JsonRow<'a> 
         time_deviation_ns: number(row.cells[0].deviation),
         dram_bytes_per_s: derived(summary.dram_bytes_per_s(row)),
         dram_percent_of_peak: derived(summary.dram_percent_of_peak(row)),
-        cells: cells(summary, row.cells.iter().enumerate()),
+        dram_speed_uncertainty: trust::uncertainty(summary.dram_bytes_per_s(row)),
+        cells: cells_of(summary, row),
         resources: row.resources,
         occupancy: occupancy::of(summary, row).map(|it| theoretical(it, summary, row)),
         variants: row.variants.iter().map(variant).collect(),
@@ -168,21 +176,29 @@ fn theoretical(answer: Occupancy, summary: &Summary, row: &Row) -> Json {
     json!({
         "arch": answer.target().name(), "workgroup": answer.kernel().workgroup,
         "occupancy": answer.fraction(),
-        "achieved": summary.number(row, ACHIEVED_OCCUPANCY).map(|percent| percent / 100.0),
+        "achieved": summary.named_figure(row, ACHIEVED_OCCUPANCY).and_then(|it| it.given()).map(|percent| percent / 100.0),
         "resident_groups": answer.resident_groups(), "resident_waves": answer.resident_waves(),
         "wave_slots": answer.wave_slots(), "limited_by": Vec::from_iter(answer.limited_by()),
         "limits": Json::from_iter(limits), "steps": answer.steps(),
     })
 }
 
-fn cells<'a>(summary: &'a Summary, cells: impl Iterator<Item = (usize, &'a Cell)>) -> Cells<'a> {
-    let (metrics, quality) = cells
-        .map(|(metric, cell)| {
-            let name = summary.metrics[metric].name.as_str();
-            ((name, number(cell.value.number())), (name, cell.quality_text()))
-        })
-        .unzip();
-    Cells { metrics: Object(metrics), quality: Object(quality) }
+fn cells_of<'a>(summary: &'a Summary, row: &'a Row) -> Cells<'a> {
+    cells(summary, (0..row.cells.len()).map(|metric| (metric, Stated::of(summary, row, metric))))
+}
+
+fn cells<'a>(summary: &'a Summary, cells: impl Iterator<Item = (usize, Stated<'a>)>) -> Cells<'a> {
+    let cells: Vec<_> =
+        cells.map(|(metric, cell)| (summary.metrics[metric].name.as_str(), cell)).collect();
+    let those_with = |value: fn(&Stated<'a>) -> Option<f64>| {
+        Object(cells.iter().filter_map(|(name, cell)| Some((*name, value(cell)?))).collect())
+    };
+    Cells {
+        metrics: Object(cells.iter().map(|(name, cell)| (*name, number(cell.number()))).collect()),
+        quality: Object(cells.iter().map(|(name, cell)| (*name, cell.quality())).collect()),
+        uncertainty: those_with(Stated::uncertainty),
+        at_most: those_with(Stated::at_most),
+    }
 }
 
 /// A whole number is written without a fraction, so that typed readers take it as an integer.

@@ -22,6 +22,7 @@ mod report;
 pub mod sites;
 pub mod table;
 pub mod text;
+mod trust;
 pub mod units;
 
 pub use report::{Report, Rows};

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use gputally_profile::{Frame, Row};
+use gputally_profile::{Figure, Frame, Row};
 use prost::Message;
 use rustc_hash::FxHashMap;
 
@@ -20,7 +20,15 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let sites: Vec<_> = summary.work().into_iter().flat_map(|row| report.sites_of(row)).collect();
     let is_known = |&metric: &usize| {
         let cells = || sites.iter().map(|(_, part)| &part.cells[metric]);
+        // A sample cannot say that its value is withheld, so such values must be few.
+        let total = |is_counted: fn(&Figure) -> bool| -> f64 {
+            let totals = sites.iter().filter_map(|(_, part)| {
+                Some(summary.figure(part, metric)?.times(part.calls as f64))
+            });
+            totals.filter(is_counted).map(|figure| figure.number).sum()
+        };
         summary.metrics[metric].additive
+            && total(|figure| figure.given().is_none()) <= 0.1 * total(|_| true)
             && cells().all(|cell| cell.value.number().is_some() || cell.is_inapplicable())
             && cells().any(|cell| cell.value.number().is_some())
     };

@@ -58,6 +58,8 @@ fn borrowed(whole: &Cell, calls: u64) -> Cell {
             Cell { launches: whole.launches.min(calls), ..whole.clone() }
         }
         Some((mean, quality)) => Cell {
+            uncertainty: whole.uncertainty,
+            is_rough: whole.is_rough,
             remark: Some("the mean of all the row's calls, wherever they were made".into()),
             ..Cell::measured(mean, quality.max(Quality::Sampled), 0)
         },

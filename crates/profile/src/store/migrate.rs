@@ -5,7 +5,7 @@
 use rusqlite::{Connection, Result};
 
 use super::tables::{self, Schema};
-use crate::{Lack, LackCause, Reason, Summary};
+use crate::{Lack, LackCause, Quality, Reason, Row, Summary};
 
 /// Adds the tables that the file lacks, and returns its format.
 pub(super) fn add_tables(database: &Connection) -> Result<u32> {
@@ -20,6 +20,7 @@ pub(super) fn add_tables(database: &Connection) -> Result<u32> {
 
 /// Format 1 said what was lost only in its notices, in these words.
 pub(super) fn from_format_1(summary: &mut Summary) {
+    summary.rows.iter_mut().for_each(mark_rough);
     const LOSSES: [(&str, LackCause); 2] = [
         ("are cut off, as after a kill or a crash", LackCause::CutOff),
         ("part of the spool is lost", LackCause::Damaged),
@@ -31,6 +32,23 @@ pub(super) fn from_format_1(summary: &mut Summary) {
     for (words, cause) in LOSSES {
         if summary.notices.iter().any(|notice| notice.cause.contains(words)) {
             lacks.push(Lack::of(cause));
+        }
+    }
+}
+
+/// Format 1 had no intervals. It called some values rough in their remark, and its samples of 4 µs
+/// left those of short kernels rough without a word.
+fn mark_rough(row: &mut Row) {
+    const SHORT_NS: f64 = 5000.0;
+    const REMARK: &str = "rough: ";
+    let is_short = row.time_ns().is_some_and(|ns| ns < SHORT_NS);
+    for cell in row.cells.iter_mut().skip(1) {
+        let rest = cell.remark.as_ref().and_then(|remark| remark.split_once(REMARK));
+        // What the sampler gave has no deviation, as no launch had a value of its own.
+        let was_sampled = cell.value.quality() > Some(Quality::Exact) && cell.deviation.is_none();
+        cell.is_rough = rest.is_some() || is_short && was_sampled;
+        if let Some((before, after)) = rest {
+            cell.remark = Some(format!("{before}{after}").into());
         }
     }
 }

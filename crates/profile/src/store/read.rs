@@ -251,6 +251,7 @@ fn cell(record: &Record, notes: &[(Arc<str>, Reason)]) -> Result<Cell> {
     Ok(Cell {
         deviation: record.get(6)?,
         uncertainty: added(record, 7)?,
+        is_rough: false,
         remark: optional_place(record, 4, notes.len())?.map(|note| notes[note].0.clone()),
         ..Cell::measured(mean, keyword(record, 3)?, record.get(5)?)
     })

@@ -156,3 +156,23 @@ fn a_reference_that_leads_nowhere_is_damage_and_no_panic() {
         assert!(error.to_string().contains("damaged"), "{change}: {error}");
     }
 }
+
+#[test]
+fn format_1s_rough_values_and_those_of_its_short_kernels_are_known_as_rough() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("old.gputally");
+    std::fs::write(&path, include_bytes!("../data/version-1.gputally")).unwrap();
+    // Row 1 takes a millisecond, and row 2 takes 4 µs. Metric 1 is the bytes read.
+    let changes = "UPDATE means SET note = 'rough: its samples hold much' WHERE work = 1 AND metric = 1;
+        UPDATE means SET mean = 9e5, quality = 'sampled', note = NULL WHERE work = 2 AND metric = 1";
+    rusqlite::Connection::open(&path).unwrap().execute_batch(changes).unwrap();
+    let profile = gputally_profile::Profile::open(&path).unwrap();
+    let summary = profile.summary();
+    let standing =
+        |row: usize, metric| summary.figure(&summary.rows[row], metric).unwrap().standing();
+    use gputally_profile::Standing::{Firm, Rough};
+    assert_eq!(
+        [standing(1, 1), standing(2, 1), standing(1, 2), standing(2, 0)],
+        [Rough, Rough, Firm, Firm]
+    );
+}

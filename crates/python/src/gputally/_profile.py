@@ -43,6 +43,8 @@ class Site(TypedDict, total=False):
     """Of all its calls."""
     metrics: dict[str, float | None]
     quality: dict[str, str]
+    uncertainty: dict[str, float]
+    at_most: dict[str, float]
     stack: list[Frame]
     """Outermost first."""
 
@@ -59,6 +61,10 @@ class Row(TypedDict, total=False):
     """The mean for one call, or None if it was not measured."""
     quality: dict[str, str]
     """How each metric is known: exact, sampled, shared, or unavailable with the reason."""
+    uncertainty: dict[str, float]
+    """For each estimated metric, half the width of its 90% interval, over its value."""
+    at_most: dict[str, float]
+    """For each metric that may be off by half or more, its upper bound."""
     symbol: str
     grid: list[int]
     block: list[int]

@@ -14,7 +14,7 @@ use gputally_profile::{Error, Quality, Row, Summary, WorkKind};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use self::subject::Subject;
+use self::subject::{Lean, Subject};
 use crate::text::{counted, printable, shell_words};
 use crate::{Report, names};
 
@@ -81,7 +81,7 @@ fn about_rows(summary: &Summary) -> Vec<Finding> {
     let mut groups: FxHashMap<_, Vec<_>> = FxHashMap::default();
     for (place, row) in summary.rows.iter().enumerate() {
         let Some(subject) = Subject::new(summary, row) else { continue };
-        for verdict in verdicts(&subject) {
+        for verdict in supported_verdicts(&subject) {
             let part = Part { place, row, quality: subject.quality(), verdict };
             groups.entry((part.verdict.rule, names::of(row))).or_default().push(part);
         }
@@ -95,6 +95,17 @@ fn about_rows(summary: &Summary) -> Vec<Finding> {
         .filter(matters)
         .map(|parts| join(parts, summary, &names, total_ns))
         .collect()
+}
+
+/// Those that hold at both ends of the figures' intervals.
+fn supported_verdicts(subject: &Subject) -> Vec<Verdict> {
+    let mut supported = verdicts(subject);
+    for lean in [Lean::Low, Lean::High] {
+        let there =
+            if supported.is_empty() { Vec::new() } else { verdicts(&subject.leaning(lean)) };
+        supported.retain(|verdict| there.iter().any(|other| other.rule == verdict.rule));
+    }
+    supported
 }
 
 fn verdicts(subject: &Subject) -> Vec<Verdict> {

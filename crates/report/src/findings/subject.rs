@@ -2,12 +2,8 @@
 
 use std::cell::Cell;
 
-use gputally_core::vendor::NVIDIA;
 use gputally_profile::portable::{INSTRUCTIONS, TENSOR_ACTIVE};
-use gputally_profile::{Api, Device, Quality, Row, Summary, Value};
-
-/// An SM has four schedulers, and each issues at most one instruction in a cycle.
-const ISSUE_SLOTS: f64 = 4.0;
+use gputally_profile::{Api, Device, Figure, Quality, Row, Summary};
 
 pub(super) const CACHE_THROUGHPUT: &str =
     "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed";
@@ -41,6 +37,14 @@ const PIPES: [(Unit, &[&str]); 3] = [
     (Unit::Fp64, &["fp64_active_percent"]),
 ];
 
+/// Where in their intervals a row's figures are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lean {
+    Low,
+    Middle,
+    High,
+}
+
 /// A timed row. It remembers how well the figures that were read from it are known.
 pub(crate) struct Subject<'a> {
     pub summary: &'a Summary,
@@ -48,6 +52,7 @@ pub(crate) struct Subject<'a> {
     pub device: &'a Device,
     /// The mean time of a call.
     pub time_ns: f64,
+    lean: Lean,
     quality: Cell<Quality>,
 }
 
@@ -55,7 +60,19 @@ impl<'a> Subject<'a> {
     pub fn new(summary: &'a Summary, row: &'a Row) -> Option<Self> {
         let time_ns = row.time_ns().filter(|&ns| ns > 0.0)?;
         let quality = Cell::new(row.cells[0].value.quality()?);
-        Some(Self { summary, row, device: &summary.devices[row.device], time_ns, quality })
+        Some(Self {
+            summary,
+            row,
+            device: &summary.devices[row.device],
+            time_ns,
+            lean: Lean::Middle,
+            quality,
+        })
+    }
+
+    /// The same row, with each figure at one end of its interval.
+    pub fn leaning(&self, lean: Lean) -> Self {
+        Self { lean, quality: self.quality.clone(), ..*self }
     }
 
     /// The worst quality among the time and all that has been read.
@@ -65,12 +82,12 @@ impl<'a> Subject<'a> {
 
     /// A metric's mean for one call.
     pub fn number(&self, metric: &str) -> Option<f64> {
-        self.read(&self.summary.cell(self.row, metric)?.value)
+        self.read(self.summary.named_figure(self.row, metric)?)
     }
 
     /// Its DRAM bandwidth, as a percentage of the peak.
     pub fn dram_percent(&self) -> Option<f64> {
-        self.read(&self.summary.dram_percent_of_peak(self.row)?)
+        self.read(self.summary.dram_percent_of_peak(self.row)?)
     }
 
     /// The use of the tensor cores, as a percentage.
@@ -88,9 +105,8 @@ impl<'a> Subject<'a> {
         let pipes = PIPES.iter().filter_map(|&(unit, metrics)| {
             Some((unit, metrics.iter().find_map(|metric| self.number(metric))?))
         });
-        let issue = self.number(INSTRUCTIONS).zip(self.sm_cycles());
-        let issue =
-            issue.map(|(issued, cycles)| (Unit::Issue, 100.0 * issued / (ISSUE_SLOTS * cycles)));
+        let issue = self.number(INSTRUCTIONS).zip(self.summary.issue_slots(self.row));
+        let issue = issue.map(|(issued, slots)| (Unit::Issue, 100.0 * issued / slots));
         // An idle pipe alone does not show that the others are idle too.
         pipes
             .chain(issue)
@@ -106,9 +122,7 @@ impl<'a> Subject<'a> {
 
     /// The cycles of all of an NVIDIA GPU's SMs during one call, at the highest clock.
     pub fn sm_cycles(&self) -> Option<f64> {
-        let (units, clock_hz) = (self.device.units?, self.device.clock_hz?);
-        let cycles = f64::from(units) * clock_hz as f64 * self.time_ns / 1e9;
-        (self.device.vendor_id == NVIDIA && cycles > 0.0).then_some(cycles)
+        self.summary.sm_cycles(self.row)
     }
 
     /// These flags of `run`, if they work on this device and would give `metric`, which is missing.
@@ -122,8 +136,13 @@ impl<'a> Subject<'a> {
         wanted.then_some("--instructions")
     }
 
-    fn read(&self, value: &Value) -> Option<f64> {
-        self.quality.set(self.quality.get().max(value.quality()?));
-        value.number()
+    fn read(&self, figure: Figure) -> Option<f64> {
+        let number = figure.given()?;
+        self.quality.set(self.quality.get().max(figure.quality));
+        Some(match self.lean {
+            Lean::Low => figure.range().0.max(0.0),
+            Lean::Middle => number,
+            Lean::High => figure.range().1,
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! The sites that the page makes its flame graph of.
 
 use gputally_profile::portable::TENSOR_ACTIVE;
-use gputally_profile::{Frame, Origin, Quality, Row, Stack, Value};
+use gputally_profile::{Figure, Frame, Origin, Row, Stack};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
@@ -46,7 +46,7 @@ impl Flame {
         let names = ShortNames::new(&report.summary.rows);
         for (time_ns, (stack, part)) in all {
             if flame.bytes < BUDGET {
-                flame.add(report, stack, part, &names.of(part), time_ns);
+                flame.add(report, stack, part, &names.of(part));
             } else {
                 flame.omitted_ns += time_ns;
             }
@@ -54,7 +54,7 @@ impl Flame {
         flame
     }
 
-    fn add(&mut self, report: &Report, stack: &Stack, part: &Row, name: &str, time_ns: f64) {
+    fn add(&mut self, report: &Report, stack: &Stack, part: &Row, name: &str) {
         let shown: Vec<_> = stack.frames.iter().filter_map(|it| Some((it, kind(it)?))).collect();
         let cut = MAX_DEPTH / 2..shown.len().saturating_sub(MAX_DEPTH / 2);
         let mut path = Vec::new();
@@ -68,14 +68,14 @@ impl Flame {
         }
         path.push(self.frame(name, "", "work"));
 
-        let known = |value: Option<Value>| {
-            let (number, quality) = value.and_then(|it| it.number().zip(it.quality()))?;
-            Some(json!([rounded(number, 4), quality.min(Quality::Shared) as u8]))
+        let known = |figure: Option<Figure>| {
+            let (number, rank) = super::rows::shown(figure)?;
+            Some(json!([rounded(number, 4), rank]))
         };
-        let tensor = report.summary.cell(part, TENSOR_ACTIVE).map(|cell| cell.value.clone());
+        let tensor = report.summary.named_figure(part, TENSOR_ACTIVE);
         let site = json!({
             "path": path, "calls": part.calls,
-            "time": known(part.cells[0].value.quality().map(|it| Value::Measured(time_ns, it))),
+            "time": known(report.summary.figure(part, 0).map(|it| it.times(part.calls as f64))),
             "dram": known(report.summary.dram_percent_of_peak(part)), "tensor": known(tensor),
         });
         self.bytes += site.to_string().len();

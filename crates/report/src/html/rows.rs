@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use gputally_occupancy::chart::Chart;
 use gputally_occupancy::{Kernel, Occupancy};
-use gputally_profile::{Cell, Keyword, Quality, Resources, Row, Summary, Value, WorkKind};
+use gputally_profile::{
+    Cell, Figure, Keyword, Quality, Resources, Row, Standing, Summary, WorkKind,
+};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::{hotspots, rounded, text};
-use crate::findings::subject::Subject;
+use crate::findings::subject::{Lean, Subject, Unit};
 use crate::names::ShortNames;
+use crate::trust::{self, Stated};
 use crate::units;
 
 /// For the rows, with their names and notes.
@@ -80,12 +83,10 @@ impl Rows {
     }
 
     fn row(&mut self, summary: &Summary, row: &Row, names: &ShortNames) -> Json {
-        let subject = Subject::new(summary, row);
-        let busiest = subject.as_ref().and_then(|it| Some((it.busiest_unit()?, it.quality())));
-        let compute = busiest.map(|((_, used), quality)| Value::Measured(used, quality));
+        let (unit, compute) = compute(summary, row).unzip();
         let no_traffic = why_no_traffic(summary, row);
         let variants = Json::from_iter(row.variants.iter().take(16).map(|variant| {
-            let cells = variant.cells.iter().map(|(metric, cell)| json!([metric, self.cell(cell)]));
+            let cells = variant.cells.iter().map(|(metric, cell)| json!([metric, self.cell(cell, &Stated::alone(summary, cell, *metric))]));
             json!({"share": variant.share, "time_ns": variant.time_ns, "cells": Json::from_iter(cells)})
         }));
         json!({
@@ -98,26 +99,27 @@ impl Rows {
             "block": row.shape.map(|shape| shape.block),
             "time_range_ns": row.time_range_ns.map(|(low, high)| [rounded(low, 4), rounded(high, 4)]),
             "resources": resources(row.resources),
-            "cells": Json::from_iter(row.cells.iter().map(|cell| self.cell(cell))),
-            "bandwidth": self.derived(summary.dram_bytes_per_s(row), no_traffic),
-            "memory": self.derived(summary.dram_percent_of_peak(row), no_traffic),
-            "compute": self.derived(compute, "instructions were not counted against a known peak"),
-            "compute_unit": busiest.map(|((unit, _), _)| unit.label()),
+            "cells": Json::from_iter(row.cells.iter().enumerate().map(|(metric, cell)| self.cell(cell, &Stated::of(summary, row, metric)))),
+            "bandwidth": self.derived(summary.dram_bytes_per_s(row), "bytes/second", no_traffic),
+            "memory": self.derived(summary.dram_percent_of_peak(row), "percent", no_traffic),
+            "compute": self.derived(compute, "percent", "instructions were not counted against a known peak"),
+            "compute_unit": unit.map(Unit::label),
             "variants": variants,
             "occupancy": crate::occupancy::of(summary, row).map(|it| self.occupancy(&it)),
         })
     }
 
-    /// A value, its quality, its note, the launches behind it, and their deviation.
-    fn cell(&mut self, cell: &Cell) -> Json {
-        let note = cell.value.reason().or(cell.remark.as_deref()).map(|note| self.note(note));
-        let deviation = cell.deviation.map(|deviation| rounded(deviation, 3));
-        json!([number(&cell.value), rank(&cell.value), note, cell.launches, deviation])
+    /// A value, its quality, its note, the launches behind it, their deviation, and its margin.
+    fn cell(&mut self, cell: &Cell, stated: &Stated) -> Json {
+        let note = stated.note().map(|note| self.note(&note));
+        let [deviation, margin] = [cell.deviation, stated.figure.and_then(|it| it.margin)]
+            .map(|it| Some(rounded(it?, 3)));
+        json!([number(stated.figure), rank(stated.figure), note, cell.launches, deviation, margin])
     }
 
-    fn derived(&mut self, value: Option<Value>, why_not: &str) -> Json {
-        let value = value.unwrap_or_else(|| Value::unavailable(why_not));
-        json!([number(&value), rank(&value), value.reason().map(|reason| self.note(reason))])
+    fn derived(&mut self, figure: Option<Figure>, unit: &str, why_not: &str) -> Json {
+        let note = figure.map_or(Some(why_not.into()), |figure| trust::caveat(figure, unit));
+        json!([number(figure), rank(figure), note.map(|note| self.note(&note))])
     }
 
     fn note(&mut self, note: &str) -> usize {
@@ -161,20 +163,38 @@ impl Rows {
     }
 }
 
+/// The number or bound to show, and the place of its quality in the script's list.
+pub(super) fn shown(figure: Option<Figure>) -> Option<(f64, u8)> {
+    let figure = figure?;
+    match (figure.standing(), figure.quality) {
+        (Standing::Firm, Quality::Exact) => Some((figure.number, 0)),
+        (Standing::Firm, Quality::Sampled) => Some((figure.number, 1)),
+        (Standing::Firm, _) => Some((figure.number, 2)),
+        (Standing::Rough, _) => Some((figure.number, 3)),
+        (Standing::AtMost(bound), _) => Some((bound, 4)),
+        (Standing::PastPeak, _) => None,
+    }
+}
+
 /// Whole numbers keep every digit, since an exact count should be seen to be so.
-fn number(value: &Value) -> Option<Json> {
-    let number = value.number()?;
+fn number(figure: Option<Figure>) -> Option<Json> {
+    let (number, _) = shown(figure)?;
     Some(if number.fract() == 0.0 { crate::json::number(Some(number)) } else { rounded(number, 6) })
 }
 
-/// The place of its quality in the script's list.
-fn rank(value: &Value) -> u8 {
-    match value.quality() {
-        Some(Quality::Exact) => 0,
-        Some(Quality::Sampled) => 1,
-        Some(_) => 2,
-        None => 3,
-    }
+fn rank(figure: Option<Figure>) -> u8 {
+    shown(figure).map_or(5, |(_, rank)| rank)
+}
+
+/// The busiest compute unit, and its use as a percentage.
+fn compute(summary: &Summary, row: &Row) -> Option<(Unit, Figure)> {
+    let subject = Subject::new(summary, row)?;
+    let (unit, used) = subject.busiest_unit()?;
+    let mut figure = Figure::new(used, subject.quality()).as_percentage();
+    figure.is_rough = row.cells.iter().any(|cell| cell.is_rough);
+    let most = subject.leaning(Lean::High).busiest_unit().filter(|_| !figure.is_rough);
+    figure.margin = most.map(|(_, most)| most - used);
+    Some((unit, figure))
 }
 
 fn why_no_traffic<'a>(summary: &'a Summary, row: &'a Row) -> &'a str {

@@ -12,6 +12,7 @@ use gputally_profile::{
 
 use self::sheet::{FLAG, Field, INTEGER, REAL, Sheet, TEXT, Text, Values};
 use crate::names::ShortNames;
+use crate::trust::Stated;
 use crate::{Report, Rows, occupancy};
 
 /// Where the work ran, and what it was. Both kinds of file begin with these.
@@ -62,7 +63,9 @@ pub fn write_rows(report: &Report, out: impl Write + Send) -> io::Result<()> {
     let metrics = &report.summary.metrics;
     let means = metrics.iter().map(|it| (it.name.clone(), REAL));
     let qualities = metrics.iter().map(|it| (format!("{}_quality", it.name), TEXT));
-    let mut sheet = Sheet::create(out, columns(&OF_A_ROW, means.chain(qualities)))?;
+    let uncertainties = metrics.iter().map(|it| (format!("{}_uncertainty", it.name), REAL));
+    let mut sheet =
+        Sheet::create(out, columns(&OF_A_ROW, means.chain(qualities).chain(uncertainties)))?;
     let names = ShortNames::new(&report.summary.rows);
     report.each_profile(|profile| {
         let summary = profile.summary();
@@ -191,12 +194,14 @@ fn row_fields(summary: &Summary, row: &Row, metrics: &[Option<usize>]) -> Vec<Fi
         Field::real(answer.map(|answer| answer.fraction())),
         answer.map_or(Field::Null, |answer| Field::text(&occupancy::limiters(&answer))),
     ];
-    let cells = || metrics.iter().map(|metric| metric.map(|metric| &row.cells[metric]));
-    fields.extend(cells().map(|cell| Field::real(cell.and_then(|cell| cell.value.number()))));
+    let cells =
+        || metrics.iter().map(|metric| metric.map(|metric| Stated::of(summary, row, metric)));
+    fields.extend(cells().map(|cell| Field::real(cell.and_then(|cell| cell.number()))));
     fields.extend(cells().map(|cell| match cell {
-        Some(cell) => Field::text(&cell.quality_text()),
+        Some(cell) => Field::text(&cell.quality()),
         None => Field::text(&format!("unavailable: {}", Reason::NotCollected)),
     }));
+    fields.extend(cells().map(|cell| Field::real(cell.and_then(|cell| cell.uncertainty()))));
     fields
 }
 

@@ -2,13 +2,15 @@
 
 use gputally_occupancy::{Occupancy, Resource};
 use gputally_profile::portable::*;
-use gputally_profile::{Keyword, Metric, Quality, Resources, Row, Summary, Value, WorkKind};
+use gputally_profile::{
+    Figure, Keyword, Metric, Quality, Resources, Row, Standing, Summary, WorkKind,
+};
 
 use super::grid::Column;
 use super::legend::{Legend, MISSING};
 use crate::names::ShortNames;
 use crate::text::{fit, printable};
-use crate::{occupancy, units};
+use crate::{occupancy, trust, units};
 
 /// The metrics that are shown unasked, after the time and the memory traffic.
 const USUAL: [(&str, &str); 7] = [
@@ -87,10 +89,10 @@ impl<'a> Columns<'a> {
         let summary = self.summary;
         self.values("Calls", units::count, |row| {
             let quality = if row.calls_estimated { Quality::Sampled } else { Quality::Exact };
-            Some(Value::Measured(row.calls as f64, quality))
+            Some(Figure::new(row.calls as f64, quality))
         });
         self.values("Total\ntime", units::time, |row| {
-            Some(Value::Measured(row.total_time_ns()?, row.cells[0].value.quality()?))
+            Some(summary.figure(row, 0)?.times(row.calls as f64))
         });
         let whole_ns = summary.total_time_ns();
         // A region holds other work, and the gaps between it.
@@ -101,7 +103,7 @@ impl<'a> Columns<'a> {
             };
             self.columns.push(Column::numbers("Share", self.rows.iter().map(share)));
         }
-        self.values("Time", units::time, |row| Some(row.cells[0].value.clone()));
+        self.values("Time", units::time, |row| summary.figure(row, 0));
         self.explain(0);
     }
 
@@ -144,7 +146,7 @@ impl<'a> Columns<'a> {
         let width = limiters.iter().map(|word| word.len()).max().unwrap_or(0);
         let cells = self.rows.iter().zip(answers).zip(limiters).map(|((row, answer), limiter)| {
             let most = answer.map_or(MISSING.into(), |it| format!("{:.0}%", 100.0 * it.fraction()));
-            let achieved = summary.cell(row, ACHIEVED_OCCUPANCY).map(|cell| &cell.value);
+            let achieved = summary.named_figure(row, ACHIEVED_OCCUPANCY);
             let achieved = self.legend.mark(achieved, |percent| format!("{percent:.0}")) + "/";
             let has_either = answer.is_some() || summary.number(row, ACHIEVED_OCCUPANCY).is_some();
             let achieved = if is_measured && has_either { &achieved } else { "" };
@@ -156,7 +158,8 @@ impl<'a> Columns<'a> {
     }
 
     fn resources(&mut self) {
-        let exact = |amount: Option<u32>| amount.map(|amount| Value::exact(amount.into()));
+        let exact =
+            |amount: Option<u32>| amount.map(|amount| Figure::new(amount.into(), Quality::Exact));
         let shared =
             |it: Resources| it.shared_bytes?.checked_add(it.dynamic_shared_bytes.unwrap_or(0));
         self.values("Threads", units::count, |row| exact(row.workgroup()));
@@ -173,7 +176,8 @@ impl<'a> Columns<'a> {
         self.done.push(metric);
         let unit = &self.summary.metrics[metric].unit;
         let format = |number| units::quantity(number, unit);
-        self.values(heading, format, |row| Some(row.cells[metric].value.clone()));
+        let summary = self.summary;
+        self.values(heading, format, |row| summary.figure(row, metric));
         self.explain(metric);
     }
 
@@ -182,12 +186,22 @@ impl<'a> Columns<'a> {
         &mut self,
         heading: &str,
         format: impl Fn(f64) -> String,
-        value: impl Fn(&Row) -> Option<Value>,
+        value: impl Fn(&Row) -> Option<Figure>,
     ) -> bool {
         let values: Vec<_> = self.rows.iter().map(|row| value(row)).collect();
-        let has_number = values.iter().flatten().any(|value| value.number().is_some());
+        let has_number = values.iter().any(Option::is_some);
+        if values.iter().flatten().any(|figure| figure.standing() == Standing::PastPeak) {
+            self.legend.explain(
+                &heading
+                    .replace("\n/", "/")
+                    .replace("_\n", "_")
+                    .replace(".\n", ".")
+                    .replace('\n', " "),
+                trust::PAST_PEAK,
+            );
+        }
         if has_number {
-            let cells = values.iter().map(|value| self.legend.mark(value.as_ref(), &format));
+            let cells = values.iter().map(|value| self.legend.mark(*value, &format));
             self.columns.push(Column::numbers(heading, cells));
         }
         has_number

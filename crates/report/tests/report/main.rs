@@ -10,6 +10,7 @@ mod occupancy;
 mod promises;
 mod sites;
 mod table;
+mod uncertainty;
 
 use std::io;
 

@@ -149,6 +149,7 @@ pub(crate) fn sites(database: &Connection, summary: &Summary, stacks: usize) -> 
             remark: record.get(4)?,
             deviation: record.get(6)?,
             uncertainty: record.get(7)?,
+            is_rough: false,
             ..Cell::measured(record.get(2)?, keyword(record, 3)?, record.get(5)?)
         };
         let (site, metric) =

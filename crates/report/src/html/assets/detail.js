@@ -47,7 +47,7 @@ function fullNames({ short, full, symbol }) {
 function rowTiles(row) {
   const share = row.share.value != null && `${percent(row.share.value)} of GPU time`;
   const range = row.time_range_ns?.map(time).join(" to ");
-  const ofPeak = row.memory.value != null && `${percent(row.memory.value)} of the peak`;
+  const ofPeak = row.memory.value != null && `${row.memory.quality === "bound" ? "at most " : ""}${percent(row.memory.value)} of the peak`;
   return el(
     "div",
     { class: "tiles" },
@@ -61,12 +61,13 @@ function rowTiles(row) {
 function counterTable(row) {
   const line = ([metric, cell]) => {
     const format = formatter(metric.unit);
-    const spread = cell.deviation > 0 && el("small", {}, `± ${format(cell.deviation)}`);
+    const interval = cell.margin > 0 && cell.quality !== "bound" && `± ${format(cell.margin)} (90%)`;
+    const spread = (interval || cell.deviation > 0) && el("small", {}, interval || `± ${format(cell.deviation)}`);
     const basis = cell.value != null && cell.launches > 0 && `from ${plural(cell.launches, "launch", "launches")}`;
     const quality = el("span", { class: `quality ${cell.quality}` }, cell.quality);
     return [
       el("td", { class: "wrap" }, el("code", {}, metric.name), el("small", {}, metric.description)),
-      el("td", { title: cell.value }, cell.value == null ? "–" : el("b", {}, format(cell.value)), spread),
+      el("td", { title: cell.value }, cell.value == null ? "–" : el("b", {}, cell.quality === "bound" ? marked(cell, format) : format(cell.value)), spread),
       el("td", { class: "wrap", style: "width:30%" }, quality, el("small", {}, [basis, cell.note].filter(Boolean).join("; "))),
     ];
   };

@@ -6,20 +6,30 @@ const NARROWEST_FRAME = 0.002;
 const FLAME_USES = { dram: "DRAM", tensor: "Tensor cores" };
 
 function flameNode(frame, parent) {
-  const use = () => ({ weighted: 0, time: 0, quality: 0 });
-  return { frame, parent, children: new Map(), calls: 0, time: 0, quality: 0, dram: use(), tensor: use() };
+  const use = () => ({ amounts: QUALITIES.map(() => 0), time: 0, quality: 0 });
+  return { frame, parent, children: new Map(), calls: 0, time: 0, spent: use(), dram: use(), tensor: use() };
+}
+
+function addUse(use, amount, quality, ns) {
+  use.amounts[quality] += amount;
+  use.time += ns;
+  use.quality = Math.max(use.quality, quality > QUALITIES.indexOf("shared") ? 1 : quality);
+}
+
+// Rough values and bounds mark a sum only where they are much of it.
+function useMark({ amounts, quality }, isPartial) {
+  const share = (name) => amounts[QUALITIES.indexOf(name)] / sum(amounts, (it) => it);
+  if (share("bound") > 0.5) return MARKS.bound;
+  if (share("bound") + share("rough") / 2 > 0.1) return MARKS.rough;
+  return MARKS[QUALITIES[Math.max(quality, isPartial ? 1 : 0)]] ?? "";
 }
 
 function addSite(node, site) {
   const [ns, quality] = site.time;
   node.calls += site.calls;
   node.time += ns;
-  node.quality = Math.max(node.quality, quality);
-  for (const key of Object.keys(FLAME_USES).filter((it) => site[it])) {
-    node[key].weighted += site[key][0] * ns;
-    node[key].time += ns;
-    node[key].quality = Math.max(node[key].quality, site[key][1]);
-  }
+  addUse(node.spent, ns, quality, ns);
+  for (const key of Object.keys(FLAME_USES).filter((it) => site[it])) addUse(node[key], site[key][0] * ns, site[key][1], ns);
 }
 
 function flameTree(withLibraries) {
@@ -40,15 +50,14 @@ function flameTree(withLibraries) {
 
 // A mean by time. Where only some of the work has a value, it stands for the rest.
 function flameUse(node, key) {
-  const { weighted, time: known, quality } = node[key];
+  const { amounts, time: known } = node[key];
   if (!known) return null;
-  const mark = MARKS[QUALITIES[Math.max(quality, known < 0.999 * node.time ? 1 : 0)]] ?? "";
-  return { value: weighted / known, mark };
+  return { value: sum(amounts, (it) => it) / known, mark: useMark(node[key], known < 0.999 * node.time) };
 }
 
 function aboutFrame(node) {
   const [name, place] = node.frame;
-  const spent = `${MARKS[QUALITIES[node.quality]] ?? ""}${time(node.time)}`;
+  const spent = `${useMark(node.spent, false)}${time(node.time)}`;
   const uses = Object.entries(FLAME_USES).map(([key, label]) => {
     const use = flameUse(node, key);
     return `${label}: ${use ? `${use.mark}${percent(use.value)} of the peak` : "not measured"}`;

@@ -30,11 +30,13 @@ function formatter(unit) {
   return unit === "percent" ? percent : count;
 }
 
-const MARKS = { sampled: "~", shared: "*" };
+const MARKS = { sampled: "~", shared: "*", rough: "?", bound: "<" };
 const MEANINGS = {
   exact: "counted for this work alone",
   sampled: "attributed from samples, or estimated from some calls",
   shared: "other work overlapped it",
+  rough: "it may be off by over 10%",
+  bound: "it is at most this, and the samples say no more",
 };
 
 // A cell is { value, quality, note }; without a value, the note is the reason.
@@ -44,8 +46,9 @@ function explain(cell) {
 
 function marked(cell, format) {
   if (cell.value == null) return el("span", { class: "mark", title: explain(cell) }, "–");
+  const text = format(cell.value);
   const mark = MARKS[cell.quality] && el("span", { class: `mark ${cell.quality}` }, MARKS[cell.quality]);
-  return el("span", { title: explain(cell) }, mark, format(cell.value));
+  return el("span", { title: explain(cell) }, mark, cell.quality === "bound" ? text.replace(/^</, "") : text);
 }
 
 function qualityKey() {
@@ -53,6 +56,8 @@ function qualityKey() {
     `No mark: exact, ${MEANINGS.exact}`,
     `${MARKS.sampled} sampled: ${MEANINGS.sampled}`,
     `${MARKS.shared} shared: ${MEANINGS.shared}`,
+    `${MARKS.rough} rough: ${MEANINGS.rough}`,
+    `${MARKS.bound} bound: ${MEANINGS.bound}`,
     "– unavailable: open the row for the reason",
   ];
   return el("p", { class: "key" }, keys.join("  ·  "));

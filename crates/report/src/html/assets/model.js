@@ -2,24 +2,31 @@
 
 const PALETTE = ["#4f8ff0", "#f2924a", "#3fb98a", "#e8657d", "#a583ee", "#d9b430", "#3db5d1", "#d478c6"];
 const GREYS = ["#98a2b3", "#b0b8c6", "#8590a3", "#a4adbc"];
-const QUALITIES = ["exact", "sampled", "shared", "unavailable"];
+const QUALITIES = ["exact", "sampled", "shared", "rough", "bound", "unavailable"];
 
 const profile = JSON.parse(byId("profile").textContent);
 const { rows, metrics, findings } = profile;
 
-function unpackCell([value, quality, note, launches, deviation]) {
-  return { value, quality: QUALITIES[quality], note: profile.notes[note], launches, deviation };
+function unpackCell([value, quality, note, launches, deviation, margin]) {
+  return { value, quality: QUALITIES[quality], note: profile.notes[note], launches, deviation, margin };
 }
 
 // The sum over all calls of a mean, known no better than the worst of its parts.
 function total(someRows, cellOf, rowCount = someRows.length) {
   const known = someRows.filter((row) => cellOf(row).value != null);
   if (!known.length) return someRows.length ? cellOf(someRows[0]) : { quality: "unavailable" };
-  const rank = (row) => Math.max(QUALITIES.indexOf(cellOf(row).quality), row.calls_estimated ? 1 : 0);
-  const value = sum(known, (row) => cellOf(row).value * row.calls);
+  const amount = (row) => cellOf(row).value * row.calls;
+  const value = sum(known, amount);
+  // A doubtful part makes the sum rough only by its weight in it.
+  const isDoubtful = (row) => ["rough", "bound"].includes(cellOf(row).quality);
+  const doubt = (row) => (cellOf(row).quality === "bound" ? null : cellOf(row).margin) ?? cellOf(row).value;
+  const isRough = sum(known.filter(isDoubtful), (row) => doubt(row) * row.calls) > 0.1 * value;
+  const rank = (row) => (isDoubtful(row) ? 1 : Math.max(QUALITIES.indexOf(cellOf(row).quality), row.calls_estimated ? 1 : 0));
+  const bounds = sum(known.filter((row) => cellOf(row).quality === "bound"), amount);
   const partial = known.length < rowCount;
   const note = partial ? `known for ${known.length} of ${rowCount} rows` : null;
-  return { value, quality: QUALITIES[Math.max(partial ? 1 : 0, ...known.map(rank))], note };
+  const usual = QUALITIES[Math.max(partial ? 1 : 0, ...known.map(rank))];
+  return { value, quality: bounds > 0.5 * value ? "bound" : isRough ? "rough" : usual, note };
 }
 
 const shareOfTime = (ns) => (100 * ns) / (profile.total_time_ns || 1);

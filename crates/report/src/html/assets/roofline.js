@@ -4,9 +4,10 @@
 const ROOFLINE = { width: 1350, height: 420, left: 64, right: 24, top: 28, bottom: 52, x: [-2, 2], y: [-2, 0] };
 
 function showRoofline() {
-  const plotted = work.filter((row) => row.memory.value != null && row.compute.value != null && row.total.value > 0);
+  const isKnown = (cell) => cell.value != null && cell.quality !== "bound";
+  const plotted = work.filter((row) => isKnown(row.memory) && isKnown(row.compute) && row.total.value > 0);
   if (!plotted.length) {
-    const reason = work.find((row) => row.memory.value == null)?.memory.note ?? work[0].compute.note;
+    const reason = work.find((row) => !isKnown(row.memory))?.memory.note ?? work[0].compute.note;
     return add(byId("roofline"), remark(`A roofline needs DRAM traffic, instruction counts and the device's peaks. Here, ${reason}.`));
   }
   const { width, height, left, right, top, bottom } = ROOFLINE;
