@@ -119,7 +119,8 @@ impl Columns {
             let relative = |(error, number): (f64, f64)| {
                 if error == 0.0 { 0.0 } else { (error / number.abs()).min(MAX_UNCERTAINTY) }
             };
-            let uncertainty = error.zip(value.number()).map(relative);
+            let is_estimate = value.quality() > Some(Quality::Exact);
+            let uncertainty = error.zip(value.number()).filter(|_| is_estimate).map(relative);
             Record::Estimate(Estimate {
                 work,
                 metric,

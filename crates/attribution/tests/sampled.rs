@@ -139,6 +139,15 @@ fn a_region_takes_none_of_the_untraced_work_around_it() {
 }
 
 #[test]
+fn a_sample_without_a_number_is_left_out() {
+    let work = repeated(&[(1, 9300, 100.0)], 40);
+    let mut attribution = sampled(Nature::Instructions, &work, work.len(), US);
+    attribution.add_launch(launch(1, 900 * US, 909 * US));
+    attribution.add_samples(&[(903 * US, 904 * US)], &[f64::NAN]);
+    assert_holds(&outcomes(attribution)[&1], made(&work[0]), 0.03);
+}
+
+#[test]
 fn a_thousand_kinds_are_each_fitted() {
     let kernel = |row: u64| (row, 2000 + row * 7919 % 3000, 10.0 + (row * 104_729 % 90) as f64);
     let work = repeated(&(0..1000).map(kernel).collect::<Vec<_>>(), 6);

@@ -172,7 +172,7 @@ impl<C> Row<C> {
             return Outcome::unavailable(row, metrics.len(), NOT_TOLD_APART);
         }
         let values = (0..metrics.len()).map(|index| self.mean(index, metrics[index], passes));
-        let (values, stretches): (Vec<_>, Vec<_>) = values.unzip();
+        let (values, (errors, stretches)): (Vec<_>, (Vec<_>, Vec<_>)) = values.unzip();
         let part = |kind: &Kind<State<C>>| {
             let joined = &kind.known.joined;
             let quality = if joined.saw_unlike_work() { Quality::Sampled } else { Quality::Exact };
@@ -183,7 +183,7 @@ impl<C> Row<C> {
         Outcome {
             row,
             values,
-            errors: Vec::new(),
+            errors,
             reason: self.reason(passes, failure),
             remark: self.disagreement(),
             doubt: stretches.into_iter().flatten().next(),
@@ -196,13 +196,14 @@ impl<C> Row<C> {
         self.kinds.0.iter().map(|kind| &kind.known.joined)
     }
 
-    /// One metric over all of the row's calls, and a remark if it was stretched to cover them.
+    /// One metric over all of the row's calls, half its interval if it is an estimate, and a remark
+    /// if it was stretched to cover them.
     fn mean(
         &self,
         index: usize,
         metric: Metric,
         passes: usize,
-    ) -> ((f64, Quality), Option<String>) {
+    ) -> ((f64, Quality), (f64, Option<String>)) {
         let kinds = &self.kinds.0;
         let value = |kind: &Kind<State<C>>| kind.known.joined.value(index, metric, passes);
         let has_it = |kind: &Kind<State<C>>| !value(kind).is_nan();
@@ -221,10 +222,18 @@ impl<C> Row<C> {
                 Some((value(main), self.kinds.blend(|it| std::ptr::eq(it, main))?))
             })
         };
-        let Some((mean, blend)) = found else { return ((f64::NAN, Quality::Exact), None) };
+        let Some((mean, blend)) = found else { return ((f64::NAN, Quality::Exact), (0.0, None)) };
         let doubtful = |(kind, _): &(usize, f64)| kinds[*kind].known.joined.saw_unlike_work();
         let is_estimate = blend.is_stretched() || blend.weights.iter().any(doubtful);
-        ((mean, if is_estimate { Quality::Sampled } else { Quality::Exact }), blend.remark())
+        if !is_estimate {
+            return ((mean, Quality::Exact), (0.0, None));
+        }
+        // What was scaled by time may be off by most of itself, and launches that differ by half
+        // their difference.
+        let differences =
+            blend.weights.iter().map(|(kind, _)| kinds[*kind].known.joined.instructions.share(0.0));
+        let error = mean.abs() * (0.7 * blend.unlike).hypot(0.5 * differences.fold(0.0, f64::max));
+        ((mean, Quality::Sampled), (error, blend.remark()))
     }
 
     fn disagreement(&self) -> Option<String> {

@@ -3,12 +3,14 @@
 //! This serves what the fit cannot: work among which some goes untraced, and ratios, which do not
 //! add up. All that is certain of a sample that it shares is that its part lies between none and all.
 
-use super::Launch;
 use super::shape::QUIET_NS;
 use super::stream::{Nature, Stream};
+use super::{Claim, Launch};
 
 /// A launch that was sampled for less of its time is not read.
 const LEAST_COVERAGE: f64 = 0.02;
+/// No burst's clock is fitted to work that is only partly traced, so it may be off by this much.
+const CLOCK_DOUBT_NS: f64 = 2000.0;
 /// How much of the worst case the interval takes in.
 const OF_THE_WORST: f64 = 0.7;
 
@@ -56,6 +58,11 @@ impl Readings {
             }
         }
         let weight = (0.01 + foreign_ns / covered_ns + 1.0 - coverage).powi(-2);
+        let misplaced = if launch.claim == Claim::Whole {
+            0.0
+        } else {
+            (CLOCK_DOUBT_NS / duration_ns).min(1.0)
+        };
         self.launches += 1;
         self.fine_launches += u64::from(stream.is_fine(samples.start));
         self.weight += weight;
@@ -64,7 +71,8 @@ impl Readings {
         self.sums.resize(stream.width(), [0.0; 3]);
         for (sums, (own, doubt)) in self.sums.iter_mut().zip(read) {
             let amount = own / coverage;
-            let doubt = OF_THE_WORST * doubt / coverage + 0.3 * (1.0 - coverage) * amount.abs();
+            let doubt = OF_THE_WORST * doubt / coverage
+                + (0.3 * (1.0 - coverage) + misplaced) * amount.abs();
             sums.iter_mut()
                 .zip([amount, amount * amount, doubt])
                 .for_each(|(sum, it)| *sum += weight * it);

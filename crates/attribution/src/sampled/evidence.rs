@@ -158,10 +158,14 @@ pub(super) fn passages(
         if is_full || start_ns != last_end_ns {
             close(&mut open);
         }
-        if !is_idle && kinds.len() <= MAX_KINDS {
+        // One sample without a number would spoil the whole fit of a metric that others have.
+        let sums: Vec<_> = stream.sums(merged.clone()).collect();
+        let is_whole =
+            sums.iter().zip(&stream.peak_rates).all(|(sum, peak)| sum.is_finite() || *peak == 0.0);
+        if !is_idle && is_whole && kinds.len() <= MAX_KINDS {
             open.extend((from_ns, to_ns), &near);
             open.interval_ns = open.interval_ns.max(stream.length_ns(merged.start));
-            open.amounts.extend(stream.sums(merged));
+            open.amounts.extend(sums);
             last_end_ns = end_ns;
         }
     }
