@@ -73,7 +73,7 @@ fn run_with_stacks() -> Spool {
         frame(0, None, "/app/train.py", 40, "step"),
         frame(1, Some(0), "/app/model.py", 7, "attention"),
         frame(2, Some(1), "/venv/site-packages/torch/nn/functional.py", 900, "linear"),
-        frame(3, Some(0), MARKUP, 12, MARKUP),
+        frame(3, Some(0), "/app/<img src=x>.py", 12, MARKUP),
         ran(0, 2, 3_000_000),
         ran(1, 3, 1_000_000),
         metric(0, "dram_read_bytes", "bytes"),
