@@ -52,6 +52,9 @@ pub enum Fault {
     /// A folder holds no spool that can be read.
     #[error("is a folder, but not a spool that can be read: {0}")]
     NoSpool(String),
+    /// It lacks the stretch or the step that was asked for.
+    #[error("{0}")]
+    NoPart(String),
     /// Another file of the merge holds the same run.
     #[error("holds the same run as {}, so its work would count twice; give one of them", .0.display())]
     Repeated(PathBuf),

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod activity;
 mod cost;
 mod coverage;
 pub mod diff;
@@ -12,6 +13,7 @@ mod error;
 mod figure;
 mod merge;
 mod moments;
+mod part;
 pub mod portable;
 mod profile;
 mod ranks;
@@ -22,10 +24,12 @@ mod row;
 mod secrets;
 mod sites;
 mod split;
+pub mod steps;
 mod store;
 mod sum;
 mod summary;
 mod timeline;
+mod typed_time;
 
 pub use coverage::{Coverage, Lack, LackCause};
 pub use error::{Error, Fault};
@@ -36,6 +40,7 @@ pub use gputally_spool::{
 };
 pub use merge::{Grouping, Merger, Places};
 pub use moments::Moments;
+pub use part::Part;
 pub use profile::Profile;
 pub use ranks::{Rank, Straggler};
 pub use replacement::Replacement;
@@ -56,3 +61,4 @@ pub use summary::{Device, Instruction, Metric, Process, Run, Summary};
 pub use timeline::{
     Activity, HostCall, HostCallKind, Launch, Mark, MemoryInUse, Range, Sample, Scope,
 };
+pub use typed_time::parse_time_ns;

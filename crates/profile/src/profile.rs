@@ -1,5 +1,6 @@
 //! An open profile: its summary in memory, and its timeline streamed from the file.
 
+use std::cell::OnceCell;
 use std::iter;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,8 @@ use crate::{Activity, Error, Fault, Frames, Range, Sample, Scope, Site, Summary}
 #[derive(Debug)]
 pub struct Profile {
     pub(crate) database: Connection,
+    pub(crate) part: crate::Part,
+    pub(crate) steps: OnceCell<Option<crate::steps::Steps>>,
     path: PathBuf,
     summary: Summary,
     frames: Frames,
@@ -42,6 +45,8 @@ impl Profile {
         let frames = store::sites::frames(&database).map_err(damaged)?;
         let sites = store::sites::sites(&database, &summary, frames.len()).map_err(damaged)?;
         Ok(Self {
+            part: crate::Part::Whole,
+            steps: OnceCell::new(),
             database,
             path: path.to_owned(),
             summary,

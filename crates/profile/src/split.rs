@@ -17,7 +17,7 @@ const MAX_DEPTH: usize = 32;
 
 /// Some of a row's launches.
 #[derive(Default)]
-struct Part {
+pub(crate) struct LaunchSums {
     calls: u64,
     /// The values that these launches have of their own, by metric.
     values: Vec<Moments>,
@@ -73,7 +73,7 @@ impl Profile {
         &self,
         key: impl Fn(&Launch) -> K,
     ) -> Result<impl Iterator<Item = (K, Row)>, Error> {
-        let mut parts: FxHashMap<(K, usize), Part> = FxHashMap::default();
+        let mut parts: FxHashMap<(K, usize), LaunchSums> = FxHashMap::default();
         for launch in self.launches() {
             let launch = launch?;
             parts.entry((key(&launch), launch.row)).or_default().add(&launch);
@@ -96,8 +96,8 @@ impl Profile {
     }
 }
 
-impl Part {
-    fn add(&mut self, launch: &Launch) {
+impl LaunchSums {
+    pub fn add(&mut self, launch: &Launch) {
         self.calls += 1;
         if let Some(span) = launch.estimated {
             self.estimates = (self.estimates.0 + 1, self.estimates.1 + span.duration_ns as f64);
@@ -111,7 +111,7 @@ impl Part {
         }
     }
 
-    fn of(&self, whole: &Row) -> Row {
+    pub fn of(&self, whole: &Row) -> Row {
         if self.calls == whole.calls {
             return whole.clone();
         }

@@ -20,13 +20,15 @@ use crate::{Report, hotspots, occupancy};
 
 /// Writes the report as one JSON object.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    document(report, &report.findings()?, &mut serde_json::Serializer::pretty(&mut *out))?;
+    let steps = crate::steps::StepView::of(report)?.map(|it| it.json());
+    document(report, &report.findings()?, steps, &mut serde_json::Serializer::pretty(&mut *out))?;
     writeln!(out)
 }
 
 fn document<S: Serializer>(
     report: &Report,
     findings: &[Finding],
+    steps: Option<Json>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     let summary = &report.summary;
@@ -46,6 +48,7 @@ fn document<S: Serializer>(
     let names = ShortNames::new(&summary.rows);
     map.serialize_entry("rows", &List(work.iter().map(|it| row(report, it, &names))))?;
     map.serialize_entry("regions", &List(regions.iter().map(|it| row(report, it, &names))))?;
+    map.serialize_entry("steps", &steps)?;
     map.serialize_entry("findings", findings)?;
     map.serialize_entry("source_lines", &List(lines.iter().map(instruction)))?;
     map.serialize_entry("instructions", &List(instructions.iter().copied().map(instruction)))?;

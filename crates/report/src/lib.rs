@@ -20,6 +20,7 @@ pub mod pprof;
 pub mod rcp;
 mod report;
 pub mod sites;
+mod steps;
 pub mod table;
 pub mod text;
 mod trust;

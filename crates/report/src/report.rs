@@ -138,7 +138,7 @@ impl Report {
         mut visit: impl FnMut(&Profile) -> Result<(), E>,
     ) -> Result<(), E> {
         visit(&self.profile)?;
-        self.others.iter().try_for_each(|path| visit(&(self.open)(path)?))
+        self.others.iter().try_for_each(|path| visit(&(self.open)(path)?.cut(self.profile.part())?))
     }
 }
 

@@ -1,10 +1,10 @@
 //! A stretch of a run whose work is added up, and kept in a profile of its own.
 
-mod activity;
 mod strata;
 mod tally;
 mod totals;
 
+use gputally_profile::activity::{self, Stretches};
 use gputally_profile::{
     Activity, Cell, Coverage, Draft, Fault, HostCall, Lack, LackCause, Launch, Mark, Member,
     MemoryInUse, Mode, Range, Replay, Sample, StorageError, Summary, Variant, WorkKind,
@@ -12,7 +12,6 @@ use gputally_profile::{
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use self::activity::Stretches;
 use self::tally::Origin;
 use self::totals::Totals;
 use crate::coverage;

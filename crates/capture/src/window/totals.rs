@@ -1,12 +1,12 @@
 //! All that a window adds up. Its size follows the distinct rows and stacks, not the launches.
 
+use gputally_profile::activity::covering;
 use gputally_profile::{
     Cell, Launch, Process, Row, Site, SiteSums, Span, Summary, Value, WorkKind,
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::activity::covering;
 use super::strata::{Strata, Untimed};
 use super::tally::RowTally;
 use crate::registry::Registry;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use gputally_occupancy::binary;
 use gputally_profile::diff::{Comparison, Rule};
-use gputally_profile::{Fault, Profile};
+use gputally_profile::{Fault, Part, Profile};
 use gputally_report::diff::{self, Outcome};
 use gputally_report::table;
 
@@ -22,10 +22,17 @@ pub struct Args {
     #[arg(value_name = "B")]
     after: PathBuf,
 
-    /// Exit with status 1 if any name's total changes so, as in 'time_ns>+5%' or 'occupancy<-10%';
-    /// may be repeated
+    /// Exit with status 1 if any name's total changes so, as in 'time_ns>+5%' or 'occupancy<-10%',
+    /// or the steps' time does, as in 'step.p99>+10%' or 'step.median>16ms'; may be repeated
     #[arg(long, value_name = "RULE")]
     fail_if: Vec<Rule>,
+
+    /// Compare the totals of one step or frame, so that the runs may differ in length
+    #[arg(long, value_enum, ignore_case = true)]
+    per: Option<Per>,
+
+    #[command(flatten)]
+    stretch: super::stretch::Stretch,
 
     /// What to write [default: by the extension of --output, or else table]
     #[arg(long, value_enum, ignore_case = true)]
@@ -46,6 +53,13 @@ pub struct Args {
     /// The workgroup size to assume [default: each kernel's launch bound, or else 256]
     #[arg(long, value_name = "THREADS", help_heading = "Binaries")]
     workgroup: Option<u32>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Per {
+    /// A step or frame, warm-up apart
+    #[value(alias = "frame")]
+    Step,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -78,13 +92,18 @@ impl Args {
     fn compare(&self) -> anyhow::Result<Comparison> {
         let mut options = binary::Options::default();
         (options.targets, options.workgroup) = (self.arch.clone(), self.workgroup);
+        let part = self.stretch.part(self.per.is_some())?;
         match (open(&self.before, &options)?, open(&self.after, &options)?) {
             (Input::Profile(before), Input::Profile(after)) => {
                 let has_options = !self.arch.is_empty() || self.workgroup.is_some();
                 ensure!(!has_options, "--arch and --workgroup are for binaries, not profiles");
-                Ok(Comparison::of_profiles(&before, &after)?)
+                Ok(Comparison::of_profiles(&before.cut(part)?, &after.cut(part)?)?)
             }
             (Input::Binary(before), Input::Binary(after)) => {
+                ensure!(
+                    part == Part::Whole,
+                    "--per, --from and --to are for profiles, not binaries"
+                );
                 let mut comparison = Comparison::of_binaries(&before.rows, &after.rows);
                 for (path, listing) in [(&self.before, before), (&self.after, after)] {
                     let notes = listing.notes.iter().map(|it| format!("{}: {it}", path.display()));

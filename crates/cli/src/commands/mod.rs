@@ -12,6 +12,7 @@ mod occupancy;
 mod plan;
 pub mod report;
 mod run;
+mod stretch;
 mod top;
 
 use std::process::ExitCode;

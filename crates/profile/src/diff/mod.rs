@@ -6,6 +6,7 @@ mod noise;
 mod profiles;
 mod renamed;
 mod rule;
+mod steps;
 mod stretches;
 mod time_noise;
 mod verdict;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub use amount::{Amount, Change, Known};
 pub use rule::{Rule, RuleError};
+pub use steps::{RunSteps, Statistic};
 pub use verdict::{Breach, Subject, Verdict};
 
 use crate::Metric;
@@ -36,6 +38,10 @@ pub struct Comparison {
     pub pairs: Vec<Pair>,
     /// Why the two sides may not be comparable.
     pub warnings: Vec<String>,
+    /// Whether each total is that of one step.
+    pub is_per_step: bool,
+    /// The steps of each side that has some.
+    pub steps: [Option<RunSteps>; 2],
     /// For each side, why launches may be missing from it.
     losses: [Option<&'static str>; 2],
 }
@@ -110,10 +116,14 @@ fn pair_up(before: Side, mut after: Side) -> Vec<Pair> {
     }
     let new = |((name, kind), values)| Pair { name, kind, before: None, after: Some(values) };
     pairs.extend(after.into_iter().map(new));
+    sort(&mut pairs);
+    pairs
+}
+
+fn sort(pairs: &mut [Pair]) {
     let size = |pair: &Pair| {
         let [before, after] = pair.amounts(0).map(|amount| amount.map_or(0.0, |it| it.value));
         (after - before).abs()
     };
     pairs.sort_by(|a, b| size(b).total_cmp(&size(a)));
-    pairs
 }

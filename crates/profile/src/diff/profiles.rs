@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::stretches::{self, Course, Cut};
 use super::time_noise::{self, Timing};
-use super::{Amount, CALLS, Comparison, Known, Side, noise, pair_up, warnings};
+use super::{Amount, CALLS, Comparison, Known, RunSteps, Side, noise, pair_up, warnings};
 use crate::{Error, Keyword, Metric, Profile, Quality, Reason, Row, Summary, WorkKind, portable};
 
 /// A name has a total if the rows with a number take this share of its time.
@@ -15,7 +15,8 @@ const ENOUGH_COVERAGE: f64 = 0.95;
 type Names<'a> = BTreeMap<(Arc<str>, Arc<str>), [Vec<&'a Row>; 2]>;
 
 impl Comparison {
-    /// Compares two profiles. Regions are left out, since they hold other work.
+    /// Compares two profiles. Regions are left out, since they hold other work. Profiles that were
+    /// cut to their [steps](crate::Part::StepsBetween) are compared for one step.
     pub fn of_profiles(before: &Profile, after: &Profile) -> Result<Self, Error> {
         let summaries = [before.summary(), after.summary()];
         let (metrics, names) = (all_metrics(summaries), all_names(summaries));
@@ -33,13 +34,16 @@ impl Comparison {
             }
         }
         let [first, second] = sides;
-        Ok(Self {
+        let mut comparison = Self {
+            steps: [RunSteps::of(before)?, RunSteps::of(after)?],
             metrics,
             pairs: pair_up(first, second),
             warnings: warnings::about(summaries),
             losses: summaries.map(warnings::loss),
             ..Self::default()
-        })
+        };
+        comparison.divide_by_steps([before, after]);
+        Ok(comparison)
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Verdict {
     pub breaches: Vec<Breach>,
     /// The changes that are past its limit, but within the noise.
     pub excused: Vec<Breach>,
-    /// How many names it was applied to.
+    /// How many names, or steps, it was applied to.
     pub checked: usize,
     /// How many could have had the metric, but lack it.
     pub unchecked: usize,
@@ -41,6 +41,8 @@ pub enum Subject {
     /// The work that went against the work that came. Held together, a renamed kernel passes and
     /// added work does not.
     Renamed,
+    /// The time of a step.
+    Steps,
 }
 
 impl Verdict {
@@ -53,6 +55,9 @@ impl Verdict {
 impl Comparison {
     /// Applies a rule, unless its metric was not measured.
     pub fn judge(&self, rule: &Rule) -> Result<Verdict, RuleError> {
+        if let Some(statistic) = rule.statistic() {
+            return self.judge_steps(rule, statistic);
+        }
         let metric = self.find_metric(rule)?;
         self.require_measurements(metric).map_err(|problem| rule.error(problem))?;
         let matched = self.pairs.iter().enumerate();
@@ -73,7 +78,9 @@ impl Comparison {
             change.is_real() || (is_exact(change.before) && is_exact(change.after))
         });
         if breaches.is_empty() {
-            self.require_records(rule, self.metrics[metric].additive)?;
+            // Lost records lower a total, so they hide a rise of the second or a fall from the first.
+            let is_total = self.metrics[metric].additive && !self.is_per_step;
+            self.require_records(rule, |side| !is_total || side == usize::from(rule.is_upper()))?;
         }
         let unchecked =
             self.pairs.iter().filter(|pair| pair.why_unmeasured(metric).is_some()).count();
@@ -103,6 +110,11 @@ impl Comparison {
         if rule.is_ambiguous_for(&self.metrics[metric].unit) {
             return Err(
                 rule.error("could mean a level or a change; write a change as '>+5%'".into())
+            );
+        }
+        if rule.has_unit() && self.metrics[metric].unit != "ns" {
+            return Err(
+                rule.error("gives a time, but its metric is none; write a plain number".into())
             );
         }
         Ok(metric)
@@ -140,17 +152,18 @@ impl Comparison {
         Ok(())
     }
 
-    /// Lost records lower a total, so they hide a rise of the second side and a fall from the first.
-    fn require_records(&self, rule: &Rule, is_total: bool) -> Result<(), RuleError> {
-        let hiding_side = usize::from(rule.is_upper());
-        for (side, loss) in self.losses.iter().enumerate() {
-            if let Some(loss) = loss.filter(|_| !is_total || side == hiding_side) {
-                return Err(rule.error(format!(
-                    "cannot pass, since the {} profile is incomplete: {loss}; `gputally report` says more",
-                    SIDES[side]
-                )));
-            }
+    /// Fails if a side that could hide a breach has lost records.
+    pub(super) fn require_records(
+        &self,
+        rule: &Rule,
+        could_hide: impl Fn(usize) -> bool,
+    ) -> Result<(), RuleError> {
+        match (0..2).filter(|&side| could_hide(side)).find_map(|it| Some((it, self.losses[it]?))) {
+            None => Ok(()),
+            Some((side, loss)) => Err(rule.error(format!(
+                "cannot pass, since the {} profile is incomplete: {loss}; `gputally report` says more",
+                SIDES[side]
+            ))),
         }
-        Ok(())
     }
 }

@@ -155,7 +155,9 @@ fn a_rule_that_could_mean_two_things_is_refused() {
         ("time_ns<5%", "needs a sign"),
         ("time_ns>1000", "needs a sign"),
         ("time_ns>+2,5%", "decimal point"),
-        ("time_ns>+1ms", "no unit"),
+        ("time_ns>+1kB", "no unit"),
+        ("step.median>16", "needs a unit"),
+        ("step.tail>+5%", "step.p99"),
         ("time_ns>+NaN", "plain number"),
     ] {
         assert!(rule.parse::<Rule>().unwrap_err().to_string().contains(hint), "{rule}");

@@ -11,6 +11,8 @@ mod gate;
 mod merging;
 mod properties;
 mod secrets;
+mod simulated;
+mod steps;
 
 use gputally_profile::{Cell, Row, Summary};
 

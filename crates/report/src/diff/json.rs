@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use gputally_profile::diff::{Breach, Change, Comparison, Pair, Subject, Verdict};
+use gputally_profile::diff::{
+    Amount, Breach, Change, Comparison, Pair, Statistic, Subject, Verdict,
+};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
@@ -15,6 +17,8 @@ pub fn write(outcome: Outcome, out: &mut dyn Write) -> io::Result<()> {
     struct Document<'a, Rows> {
         tripped: bool,
         warnings: &'a [String],
+        per_step: bool,
+        steps: Option<Json>,
         rules: Vec<Json>,
         rows: Rows,
     }
@@ -22,11 +26,35 @@ pub fn write(outcome: Outcome, out: &mut dyn Write) -> io::Result<()> {
     let document = Document {
         tripped: outcome.tripped(),
         warnings: &comparison.warnings,
+        per_step: comparison.is_per_step,
+        steps: steps(comparison),
         rules: outcome.verdicts.iter().map(|verdict| rule(comparison, verdict)).collect(),
         rows: List(comparison.pairs.iter().map(|pair| row(outcome, pair))),
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;
     writeln!(out)
+}
+
+fn steps(comparison: &Comparison) -> Option<Json> {
+    let [before, after] = comparison.steps.each_ref().map(|it| Some(it.as_ref()?.steps.count));
+    let time = |share| {
+        let change = comparison.step_change(Statistic::Quantile(share))?;
+        Some(values([Some(change.before), Some(change.after)]))
+    };
+    Some(json!({
+        "count": {"before": before?, "after": after?}, "median_ns": time(0.5), "p99_ns": time(0.99),
+    }))
+}
+
+fn values([before, after]: [Option<Amount>; 2]) -> Json {
+    let change = before.zip(after).map(|(before, after)| Change { before, after });
+    json!({
+        "before": number(before.map(|it| it.value)), "after": number(after.map(|it| it.value)),
+        "before_band": before.map(|it| [it.low, it.high]),
+        "after_band": after.map(|it| [it.low, it.high]),
+        "percent": change.as_ref().map(Change::percent),
+        "real": change.as_ref().map(Change::is_real),
+    })
 }
 
 fn rule(comparison: &Comparison, verdict: &Verdict) -> Json {
@@ -56,17 +84,12 @@ fn row(outcome: Outcome, pair: &Pair) -> Json {
         _ if outcome.changed(pair).is_empty() => "same",
         _ => "changed",
     };
-    let metrics = outcome.comparison.metrics.iter().enumerate().map(|(place, metric)| {
-        let ([before, after], change) = (pair.amounts(place), pair.change(place));
-        let values = json!({
-            "before": number(before.map(|it| it.value)), "after": number(after.map(|it| it.value)),
-            "before_band": before.map(|it| [it.low, it.high]),
-            "after_band": after.map(|it| [it.low, it.high]),
-            "percent": change.as_ref().map(Change::percent),
-            "real": change.as_ref().map(Change::is_real),
-        });
-        (metric.name.as_str(), values)
-    });
+    let metrics = outcome
+        .comparison
+        .metrics
+        .iter()
+        .enumerate()
+        .map(|(place, metric)| (metric.name.as_str(), values(pair.amounts(place))));
     json!({
         "name": pair.name, kind_key(outcome.comparison): pair.kind, "status": status,
         "metrics": Json::from_iter(metrics),

@@ -45,7 +45,8 @@ fn write_changes(outcome: Outcome, out: &mut dyn Write) -> io::Result<()> {
     if !outcome.comparison.of_binaries {
         writeln!(
             out,
-            "\nValues are totals over all calls; \\~ sampled, \\* shared with other work."
+            "\nValues are {}; \\~ sampled, \\* shared with other work.",
+            outcome.values_are()
         )?;
     }
     Ok(())

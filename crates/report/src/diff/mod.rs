@@ -4,10 +4,13 @@ pub mod json;
 pub mod markdown;
 pub mod table;
 
-use gputally_profile::diff::{Amount, Breach, Change, Comparison, Pair, Subject, Verdict};
+use gputally_profile::diff::{
+    Amount, Breach, Change, Comparison, Pair, Statistic, Subject, Verdict,
+};
 
+use crate::names::{Identity, ShortNames};
 use crate::text::{counted, fit, printable};
-use crate::{names, units};
+use crate::units;
 
 /// The most changes that are listed under one rule.
 const MAX_BREACHES: usize = 10;
@@ -51,7 +54,7 @@ impl Outcome<'_> {
     fn lines(&self) -> (Vec<Line>, usize) {
         let pairs = self.comparison.pairs.iter().map(|pair| (pair, self.changed(pair)));
         let mut pairs = pairs.filter(|(pair, changed)| !pair.is_matched() || !changed.is_empty());
-        let mut lines = Vec::new();
+        let (mut lines, names) = (Vec::new(), &self.short_names());
         for (pair, mut changed) in pairs.by_ref().take(self.top) {
             changed.retain(|&metric| !self.comparison.follows_calls(pair, metric));
             // The time, or the occupancy, is always of interest.
@@ -59,7 +62,7 @@ impl Outcome<'_> {
             {
                 changed.insert(0, 0);
             }
-            let mut heading = [self.name(pair), printable(&pair.kind).into()];
+            let mut heading = [self.name(pair, names), printable(&pair.kind).into()];
             for metric in changed {
                 let [name, kind] = std::mem::take(&mut heading);
                 let unit = &self.comparison.metrics[metric].unit;
@@ -77,9 +80,18 @@ impl Outcome<'_> {
         (lines, pairs.count())
     }
 
-    fn name(&self, pair: &Pair) -> String {
-        if self.comparison.of_binaries || &*pair.kind == "kernel" {
-            return names::short(&pair.name);
+    fn is_kernel(&self, pair: &Pair) -> bool {
+        self.comparison.of_binaries || &*pair.kind == "kernel"
+    }
+
+    fn short_names(&self) -> ShortNames<'_> {
+        let kernels = self.comparison.pairs.iter().filter(|pair| self.is_kernel(pair));
+        ShortNames::new(kernels.map(|pair| Identity::of_kernel(&pair.name)))
+    }
+
+    fn name(&self, pair: &Pair, names: &ShortNames) -> String {
+        if self.is_kernel(pair) {
+            return names.of(Identity::of_kernel(&pair.name));
         }
         fit(&printable(&pair.name), 120).into()
     }
@@ -95,15 +107,42 @@ impl Outcome<'_> {
         if self.comparison.of_binaries {
             return format!("Kernels on each target: {counts}.");
         }
+        let each = if self.comparison.is_per_step { " for one step" } else { "" };
         let time =
-            self.comparison.total(0).map(|it| format!("GPU time: {}. ", movement(&it, "ns")));
-        format!("{}Names: {counts} within the noise.", time.unwrap_or_default())
+            self.comparison.total(0).map(|it| format!("GPU time{each}: {}. ", movement(&it, "ns")));
+        let [time, steps] = [time, self.steps()].map(Option::unwrap_or_default);
+        format!("{time}Names: {counts} within the noise.{steps}")
+    }
+
+    fn steps(&self) -> Option<String> {
+        let [before, after] =
+            self.comparison.steps.each_ref().map(|it| Some(it.as_ref()?.steps.count));
+        let [median, tail] =
+            [0.5, 0.99].map(|it| self.comparison.step_change(Statistic::Quantile(it)));
+        let hint = match before != after && !self.comparison.is_per_step {
+            true => " Their numbers differ, so compare by --per step.",
+            false => "",
+        };
+        let (median, tail) = (movement(&median?, "ns"), movement(&tail?, "ns"));
+        Some(format!(
+            " Steps: {} and {}; median {median}; 99th percentile {tail}.{hint}",
+            before?, after?
+        ))
+    }
+
+    /// What the values in the list are.
+    fn values_are(&self) -> &'static str {
+        if self.comparison.is_per_step { "totals for one step" } else { "totals over all calls" }
     }
 
     /// A rule's result, to follow its text.
     fn result(verdict: &Verdict) -> String {
         let names = |count: usize| counted(count as u64, "name", "names");
         let mut text = match verdict.breaches.len() {
+            breaches if verdict.rule.statistic().is_some() => {
+                let result = if breaches == 0 { "passed" } else { "FAILED" };
+                format!("{result} on {}", counted(verdict.checked as u64, "step", "steps"))
+            }
             0 => format!("passed on {}", names(verdict.checked)),
             breaches => format!("FAILED on {breaches} of {}", names(verdict.checked)),
         };
@@ -118,13 +157,15 @@ impl Outcome<'_> {
 
     /// The name and the change of each of the first breaches.
     fn breaches(&self, verdict: &Verdict) -> Vec<(String, String)> {
+        let names = &self.short_names();
         let describe = |breach: &Breach| {
             let name = match breach.subject {
                 Subject::Name(pair) if self.comparison.of_binaries => {
                     let pair = &self.comparison.pairs[pair];
-                    format!("{} on {}", self.name(pair), printable(&pair.kind))
+                    format!("{} on {}", self.name(pair, names), printable(&pair.kind))
                 }
-                Subject::Name(pair) => self.name(&self.comparison.pairs[pair]),
+                Subject::Name(pair) => self.name(&self.comparison.pairs[pair], names),
+                Subject::Steps => verdict.rule.metric().into(),
                 Subject::Renamed => "the work that vanished against the new work".into(),
             };
             (name, movement(&breach.change, &verdict.unit))

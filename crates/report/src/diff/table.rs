@@ -41,7 +41,11 @@ fn write_changes(outcome: Outcome, width: usize, out: &mut dyn Write) -> io::Res
         writeln!(out, "… and {more} more; --top 0 shows all")?;
     }
     if !outcome.comparison.of_binaries {
-        writeln!(out, "\nValues are totals over all calls; ~ sampled, * shared with other work.")?;
+        writeln!(
+            out,
+            "\nValues are {}; ~ sampled, * shared with other work.",
+            outcome.values_are()
+        )?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod access;
 pub(crate) mod activity;
+mod hitches;
 mod host;
 mod resources;
 mod roofs;
@@ -66,6 +67,7 @@ pub fn find(report: &Report) -> Result<Vec<Finding>, Error> {
     let mut findings =
         Vec::from_iter(host::idle(report, &activity::busy_devices(&report.profile)?));
     findings.extend(about_rows(&report.summary));
+    findings.extend(hitches::find(report)?);
     findings.extend(host::tiny_launches(&report.summary));
     for finding in findings.iter_mut().filter(|_| !report.summary.coverage.is_whole()) {
         finding.quality = finding.quality.max(Quality::Sampled);

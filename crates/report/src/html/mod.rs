@@ -60,6 +60,8 @@ struct Page {
     findings: Vec<Json>,
     why_no_findings: &'static str,
     busy_percent: Option<f64>,
+    /// Sentences on the steps or frames.
+    steps: Vec<String>,
     timeline: Option<Timeline>,
     flame: Flame,
 }
@@ -89,6 +91,7 @@ impl Page {
             busy_percent,
             timeline,
             flame: Flame::of(report),
+            steps: crate::steps::StepView::of(report)?.map(|it| it.sentences()).unwrap_or_default(),
         })
     }
 }

@@ -50,6 +50,7 @@ pub fn write(report: &Report, options: Options, out: &mut dyn Write) -> io::Resu
     write_rows(report, &summary.regions(), options, &mut legend, out)?;
     legend.write(options.width, out)?;
     sites::write_reasons(report, options, out)?;
+    write_steps(report, options.width, out)?;
     ranks::write(summary, options, out)?;
     instructions::write(summary, options, out)?;
     let count =
@@ -81,6 +82,12 @@ fn write_rows(
         )?;
     }
     Ok(())
+}
+
+fn write_steps(report: &Report, width: usize, out: &mut dyn Write) -> io::Result<()> {
+    let Some(view) = crate::steps::StepView::of(report)? else { return Ok(()) };
+    writeln!(out)?;
+    view.sentences().iter().try_for_each(|it| writeln!(out, "{}", wrap(it, width, 0)))
 }
 
 fn write_notices(notices: &[Notice], width: usize, out: &mut dyn Write) -> io::Result<()> {

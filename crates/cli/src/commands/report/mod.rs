@@ -37,6 +37,13 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     depth: Option<u16>,
 
+    #[command(flatten)]
+    stretch: super::stretch::Stretch,
+
+    /// Show only this step or frame, from 0
+    #[arg(long, value_name = "N", conflicts_with_all = ["from", "to"])]
+    step: Option<usize>,
+
     /// The rows that the table shows; 0 for all
     #[arg(long, value_name = "N", default_value_t = table::Options::default().top)]
     top: usize,
@@ -99,7 +106,9 @@ enum Group {
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let format = choose_format(args.format, args.output.as_deref(), Format::Table)?;
     args.refuse_contradictions(format)?;
+    let part = args.step.map_or(args.stretch.part(false)?, gputally_profile::Part::Step);
     let first = args.open_first()?;
+    let first = busy("reading", || first.cut(part))?;
     let report = busy("reading", || {
         Report::merged_by(gputally_capture::open, first, &args.files[1..], args.rows())
     })?;

@@ -8,6 +8,7 @@ function showSummary() {
     el("h1", { title: run.command }, clip(run.command, 200) || "A profile"),
     el("p", { class: "muted" }, circumstances().join("  ·  ")),
     profile.why_empty ? el("p", { class: "notice", id: "empty" }, profile.why_empty) : [totals(), timeSplit()],
+    profile.steps.length > 0 && el("p", { id: "steps" }, profile.steps.join(" ")),
     profile.notices.map(notice),
     profile.processes.length > 1 && processTable(),
   );

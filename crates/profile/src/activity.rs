@@ -1,15 +1,16 @@
 //! Condenses launches into stretches, so that a report need not read them all to find idle time.
 
-use gputally_profile::{Activity, Launch, Span};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+
+use crate::{Activity, Launch, Span};
 
 /// A stretch holds this share of the launches before it, so 10 million make about 10,000.
 const LAUNCHES_BEFORE_FOR_EACH: u64 = 1000;
 
 /// For each device and process, its launches so far and its open stretch.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Stretches(FxHashMap<(usize, usize), (u64, Option<Activity>)>);
+pub struct Stretches(FxHashMap<(usize, usize), (u64, Option<Activity>)>);
 
 impl Stretches {
     /// Returns the stretch that these launches complete, if they do.
@@ -29,15 +30,16 @@ impl Stretches {
 
 /// One launch as a stretch, if its time is known or estimated.
 #[inline]
-pub(super) fn of_launch(device: usize, launch: &Launch) -> Option<Activity> {
+pub fn of_launch(device: usize, launch: &Launch) -> Option<Activity> {
     let span = launch.place()?;
     let (busy_ns, ours_ns) = (span.duration_ns, 0);
     let estimated_ns = if launch.span.is_some() { 0 } else { busy_ns };
     Some(Activity { device, span, launches: 1, busy_ns, estimated_ns, ours_ns })
 }
 
+/// Two stretches as one.
 #[inline]
-pub(super) fn joined(a: Activity, b: Activity) -> Activity {
+pub fn joined(a: Activity, b: Activity) -> Activity {
     Activity {
         device: a.device,
         span: covering(a.span, b.span),
@@ -50,6 +52,6 @@ pub(super) fn joined(a: Activity, b: Activity) -> Activity {
 
 /// The shortest span that holds both.
 #[inline]
-pub(super) fn covering(a: Span, b: Span) -> Span {
+pub fn covering(a: Span, b: Span) -> Span {
     Span::between(a.start_ns.min(b.start_ns), a.end_ns().max(b.end_ns()))
 }

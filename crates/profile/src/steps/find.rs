@@ -1,0 +1,154 @@
+//! Finds the steps of a stored profile.
+
+use rustc_hash::FxHashMap;
+
+use super::series::{self, Series, Setting};
+use super::{Batch, Detector, Focus, FoundBy, Steps, markers};
+use crate::{Error, Profile, Span, WorkKind};
+
+/// The ranks of a job have the same steps, so only the busiest processes are tried.
+const MOST_PROCESSES: usize = 3;
+const MOST_SERIES: usize = 16;
+
+/// What a search found.
+pub(crate) struct Found {
+    /// How many steps the run has.
+    pub total: usize,
+    /// Those in focus.
+    pub steps: Option<Steps>,
+}
+
+pub(crate) fn find(profile: &Profile, focus: Focus) -> Result<Found, Error> {
+    let processes = &profile.summary().processes;
+    let mut busiest: Vec<_> = (0..processes.len()).filter(|&at| processes[at].calls > 0).collect();
+    busiest.sort_by(|&a, &b| processes[b].time_ns.total_cmp(&processes[a].time_ns));
+    let mut is_first = true;
+    for process in busiest.into_iter().take(MOST_PROCESSES) {
+        // A rank like the one that had no steps has none either.
+        if !std::mem::take(&mut is_first) && processes[process].rank.is_some() {
+            continue;
+        }
+        if let Some((series, found_by)) = in_process(profile, process, focus)? {
+            return Ok(Found { total: series.total, steps: series.finish(process, found_by) });
+        }
+    }
+    Ok(Found { total: 0, steps: None })
+}
+
+fn in_process(
+    profile: &Profile,
+    process: usize,
+    focus: Focus,
+) -> Result<Option<(Series, FoundBy)>, Error> {
+    let summary = profile.summary();
+    let lacks = summary.coverage.lacks.iter();
+    let lacks = lacks.filter(|it| it.cause != crate::LackCause::TooManyScopes);
+    let lacks = lacks.filter(|lack| lack.process.is_none_or(|it| it == process));
+    let blind: Vec<_> =
+        lacks.filter_map(|it| Some(Span::between(it.from_ns?, it.to_ns?))).collect();
+    let setting = &Setting { focus, blind: &blind };
+    let search = |detector, queue| Pass::make(profile, process, queue, detector, setting);
+    if let Some(detector) = markers::frames(profile, process)? {
+        return Ok(search(detector, None)?.series.pop().map(|series| (series, FoundBy::Frames)));
+    }
+    let mut work = summary.rows.iter().filter(|row| row.kind != WorkKind::Region);
+    let all_timed = work.all(|row| row.cells[0].launches >= row.calls);
+    let mut pass = search(Detector::new(all_timed), None)?;
+    let mut series = pass.main_series();
+    // Another thread's work, at a pace of its own, may hide the steps of the main queue.
+    if let Some(queue) = pass.main_queue().filter(|_| series.is_none()) {
+        series = search(Detector::new(all_timed), Some(queue))?.main_series();
+    }
+    let repetitions = series.as_ref().map(|series| series.total);
+    Ok(match markers::range(profile, process, &pass.launches_in_scope, repetitions)? {
+        Some((found_by, detector)) => search(detector, None)?.series.pop().zip(Some(found_by)),
+        None => series.zip(Some(FoundBy::Repetition)),
+    })
+}
+
+/// One reading of a process's launches.
+#[derive(Default)]
+struct Pass {
+    series: Vec<Series>,
+    /// For each scope, and last for none.
+    launches_in_scope: Vec<u64>,
+    time_on_queue: FxHashMap<u32, f64>,
+}
+
+impl Pass {
+    fn make(
+        profile: &Profile,
+        process: usize,
+        queue: Option<u32>,
+        mut detector: Detector,
+        setting: &Setting,
+    ) -> Result<Self, Error> {
+        let (rows, scopes) = (&profile.summary().rows, profile.scopes()?.len());
+        let mut names = FxHashMap::default();
+        let name = |row: &crate::Row| {
+            let next = names.len() as u32;
+            *names.entry((row.device, row.name.clone())).or_insert(next)
+        };
+        let names: Vec<_> = rows.iter().map(name).collect();
+        let mut pass = Self { launches_in_scope: vec![0; scopes + 1], ..Self::default() };
+        let mut calls = profile.calls().peekable();
+        let mut add_calls = |detector: &mut Detector, until_ns: u64| {
+            let is_due = |call: &Result<crate::HostCall, _>| {
+                !call.as_ref().is_ok_and(|it| it.process == process && it.span.start_ns > until_ns)
+            };
+            while let Some(call) = calls.next_if(is_due).transpose()? {
+                if call.process == process {
+                    detector.add_call(&call);
+                }
+            }
+            Ok::<_, Error>(())
+        };
+        for launch in profile.launches() {
+            let launch = launch?;
+            let kind = rows[launch.row].kind;
+            let is_ours = launch.process == process && queue.is_none_or(|it| it == launch.queue);
+            if !is_ours || kind == WorkKind::Region {
+                continue;
+            }
+            pass.launches_in_scope[launch.scope.unwrap_or(scopes)] += 1;
+            let time_ns = launch.place().map_or(0.0, |span| span.duration_ns as f64);
+            *pass.time_on_queue.entry(launch.queue).or_default() += time_ns;
+            detector.add_launch(&launch, names[launch.row], kind == WorkKind::Copy);
+            if detector.is_full() {
+                add_calls(&mut detector, launch.issued_ns.unwrap_or(0))?;
+                detector.settle(|batch| pass.add(&batch, setting));
+            }
+        }
+        add_calls(&mut detector, u64::MAX)?;
+        detector.finish(|batch| pass.add(&batch, setting));
+        Ok(pass)
+    }
+
+    fn add(&mut self, batch: &Batch, setting: &Setting) {
+        let likeness = series::likeness(batch);
+        let place = self.series.iter().rposition(|it| it.is_like(likeness)).unwrap_or_else(|| {
+            self.series.sort_by(|a, b| b.launches.total_cmp(&a.launches));
+            self.series.truncate(MOST_SERIES - 1);
+            self.series.push(Series::default());
+            self.series.len() - 1
+        });
+        self.series[place].add(batch, setting);
+    }
+
+    /// The steps that are most of the process's work. A loop in its set-up is not.
+    fn main_series(&mut self) -> Option<Series> {
+        const LEAST_SHARE: f64 = 0.4;
+        let launches = self.launches_in_scope.iter().sum::<u64>() as f64;
+        let gpu_ns = self.time_on_queue.values().sum::<f64>().max(1.0);
+        let share = |it: &Series| (it.launches / launches + 2.0 * it.gpu_ns / gpu_ns) / 3.0;
+        let main = self.series.drain(..).max_by(|a, b| share(a).total_cmp(&share(b)));
+        main.filter(|series| share(series) >= LEAST_SHARE && series.total >= 3)
+    }
+
+    /// The queue with most of the time, if there are others.
+    fn main_queue(&self) -> Option<u32> {
+        let whole_ns: f64 = self.time_on_queue.values().sum();
+        let main = self.time_on_queue.iter().find(|(_, ns)| **ns > whole_ns / 2.0);
+        main.map(|(&queue, _)| queue).filter(|_| self.time_on_queue.len() > 1)
+    }
+}

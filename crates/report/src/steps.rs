@@ -1,0 +1,164 @@
+//! A program's steps, in words and as JSON.
+
+use gputally_profile::steps::{Difference, FoundBy, Pause, SlowStep, Steps};
+use gputally_profile::{Error, Part};
+use serde_json::{Value as Json, json};
+
+use crate::json::number;
+use crate::names::ShortNames;
+use crate::text::{counted, fit, printable};
+use crate::units::{count, time, whole};
+use crate::{Report, names};
+
+const NAME_COLUMNS: usize = 48;
+
+/// The steps of a report's first profile.
+pub(crate) struct StepView<'a> {
+    pub steps: &'a Steps,
+    report: &'a Report,
+    names: ShortNames<'a>,
+}
+
+impl<'a> StepView<'a> {
+    pub fn of(report: &'a Report) -> Result<Option<Self>, Error> {
+        let names = || ShortNames::new(&report.profile.summary().rows);
+        Ok(report.profile.steps()?.map(|steps| Self { steps, report, names: names() }))
+    }
+
+    /// What one of them is called.
+    pub fn noun(&self) -> &'static str {
+        if self.steps.found_by == FoundBy::Frames { "frame" } else { "step" }
+    }
+
+    /// A sentence on them all, and one on the slowest if it stands out.
+    pub fn sentences(&self) -> Vec<String> {
+        const STANDS_OUT: f64 = 1.25;
+        let (slowest, noun) = (&self.steps.slowest[0], self.noun());
+        let took = format!("took {}{}", self.time(slowest.span.duration_ns), self.why(slowest));
+        if let Part::Step(index) = self.report.profile.part() {
+            return vec![format!("This {noun}, number {index}, {took}.")];
+        }
+        let stands_out =
+            slowest.span.duration_ns as f64 > STANDS_OUT * self.steps.quantile_ns(0.5) as f64;
+        let slowest = stands_out.then(|| format!("The slowest, {noun} {}, {took}.", slowest.index));
+        [self.overview()].into_iter().chain(slowest).collect()
+    }
+
+    fn overview(&self) -> String {
+        let (steps, noun) = (self.steps, self.noun());
+        let of_range = match &steps.found_by {
+            FoundBy::Range(name) => format!(" (the range \"{}\")", printable(&fit(name, 40))),
+            _ => String::new(),
+        };
+        let summary = self.report.profile.summary();
+        let process = &summary.processes[steps.process];
+        let is_alone = self.report.summary.processes.iter().filter(|it| it.calls > 0).count() < 2;
+        let of_process = match process.rank {
+            _ if is_alone => String::new(),
+            Some(rank) => format!(" in rank {rank}"),
+            None => format!(" in process {}", process.pid),
+        };
+        let apart = [(steps.warm_up, "of warm-up"), (steps.set_aside, "that measuring disturbed")];
+        let apart = apart.iter().filter(|it| it.0 > 0).map(|(n, why)| format!("{n} {why}"));
+        let apart = match Vec::from_iter(apart).join(" and ") {
+            none if none.is_empty() => none,
+            some => format!(", without {some}"),
+        };
+        format!(
+            "{} of {}{of_range}{of_process}: median {}, 99th percentile {}{apart}.",
+            counted(steps.count as u64, noun, &format!("{noun}s")),
+            counted(steps.launches.round() as u64, "launch", "launches"),
+            self.time(steps.quantile_ns(0.5)),
+            self.time(steps.quantile_ns(0.99)),
+        )
+    }
+
+    fn time(&self, ns: u64) -> String {
+        format!("{}{}", if self.steps.is_estimate { "~" } else { "" }, time(ns as f64))
+    }
+
+    /// What explains much of a step's extra time, after a colon; or nothing.
+    pub fn why(&self, step: &SlowStep) -> String {
+        const MUCH: f64 = 0.2;
+        let extra_ns = step.span.duration_ns as f64 - self.steps.usual_ns as f64;
+        let is_much =
+            |ns: f64| extra_ns > 0.1 * self.steps.usual_ns as f64 && ns >= MUCH * extra_ns;
+        let work = step.differences.iter().filter(|it| is_much(it.extra_ns()));
+        let mut causes: Vec<_> = work.map(|it| self.difference(it, step)).collect();
+        let usually_idle_ns = (self.steps.usual_ns as f64 - self.steps.gpu_ns).max(0.0);
+        let pause = step.pause.filter(|it| is_much(it.time_ns as f64 - usually_idle_ns));
+        if let Some(pause) = pause {
+            let line = self.line(&pause).map(|line| format!(" at {line}")).unwrap_or_default();
+            let (name, pause) = (self.name(pause.row), time(pause.time_ns as f64));
+            let name = format!("{name}{line}");
+            causes.push(match step.is_timed {
+                true => format!("the GPU had no work for {pause} before {name}"),
+                false => format!("nothing was launched for about {pause} before {name}"),
+            });
+        } else if step.is_timed && is_much(extra_ns - (step.gpu_ns - self.steps.gpu_ns)) {
+            let idle = time(step.span.duration_ns as f64 - step.gpu_ns);
+            causes.push(format!("the GPU was idle for {idle} of it"));
+        }
+        if causes.is_empty() { String::new() } else { format!(": {}", causes.join("; ")) }
+    }
+
+    fn difference(&self, it: &Difference, step: &SlowStep) -> String {
+        let name = self.name(it.row);
+        let took = format!("{}{}", if step.is_timed { "" } else { "~" }, time(it.time_ns));
+        match it.usual_calls.round() {
+            0.0 => format!("{name}, which seldom runs, took {took}"),
+            usual if usual < it.calls as f64 => {
+                format!("{name} ran {} times, not {}, for {took}", whole(it.calls), count(usual))
+            }
+            _ => format!("{name} took {took}, not {}", time(it.usual_ns)),
+        }
+    }
+
+    /// The user's line that ended a pause.
+    fn line(&self, pause: &Pause) -> Option<String> {
+        let stack = self.report.profile.frames().stack(pause.stack?);
+        let frame = stack.own()?;
+        Some(format!("{}:{}", printable(&fit(frame.file_name(), NAME_COLUMNS)), frame.line?))
+    }
+
+    fn name(&self, row: usize) -> String {
+        let name = self.names.of(&self.report.profile.summary().rows[row]);
+        names::fitted(&name, NAME_COLUMNS).into()
+    }
+
+    pub fn json(&self) -> Json {
+        let steps = self.steps;
+        let (found_by, range) = match &steps.found_by {
+            FoundBy::Repetition => ("repetition", None),
+            FoundBy::Frames => ("frames", None),
+            FoundBy::Range(name) => ("range", Some(name)),
+        };
+        json!({
+            "count": steps.count, "found_by": found_by, "range": range,
+            "pid": self.report.profile.summary().processes[steps.process].pid,
+            "warm_up": steps.warm_up, "set_aside": steps.set_aside, "estimated": steps.is_estimate,
+            "median_ns": steps.quantile_ns(0.5), "mean_ns": number(Some(steps.mean_ns.round())),
+            "p90_ns": steps.quantile_ns(0.9), "p99_ns": steps.quantile_ns(0.99),
+            "launches": number(Some(steps.launches)), "gpu_time_ns": number(Some(steps.gpu_ns.round())),
+            "hitches": steps.hitches,
+            "slowest": Json::from_iter(steps.slowest.iter().map(|step| self.slow_step(step))),
+        })
+    }
+
+    fn slow_step(&self, step: &SlowStep) -> Json {
+        let rows = &self.report.profile.summary().rows;
+        let rounded = |ns: f64| number(Some(ns.round()));
+        let difference = |it: &Difference| {
+            json!({
+                "name": rows[it.row].name, "calls": it.calls, "time_ns": rounded(it.time_ns),
+                "usual_calls": number(Some(it.usual_calls)), "usual_time_ns": rounded(it.usual_ns),
+            })
+        };
+        json!({
+            "index": step.index, "time_ns": step.span.duration_ns, "start_ns": step.span.start_ns,
+            "launches": step.launches, "gpu_time_ns": rounded(step.gpu_ns), "timed": step.is_timed,
+            "pause": step.pause.map(|it| json!({"time_ns": it.time_ns, "before": rows[it.row].name})),
+            "differences": Json::from_iter(step.differences.iter().map(difference)),
+        })
+    }
+}
