@@ -75,10 +75,10 @@ impl Registry {
 
     /// A program that is run again for more passes keeps the times of its first run.
     pub fn begin_run(&mut self, start: spool::Start) {
-        let spool::Start { command, mode, counters, host, rank, start_ns } = start;
+        let spool::Start { command, mode, counters, host, rank, ranks, job, start_ns } = start;
         if self.run.start_ns.is_none_or(|earlier| start_ns < earlier) {
             let (start_ns, rest) = (Some(start_ns), std::mem::take(&mut self.run));
-            self.run = Run { command, mode, counters, host, rank, start_ns, ..rest };
+            self.run = Run { command, mode, counters, host, rank, ranks, job, start_ns, ..rest };
         }
     }
 
@@ -128,11 +128,12 @@ impl Registry {
 
     /// A declaration without a unit only lists the name. The first spelling of a name stays.
     pub fn metric(&mut self, metric: spool::Metric) -> usize {
-        let spool::Metric { name, unit, description, additive, .. } = metric;
+        let spool::Metric { name, unit, description, additive, follows_time, .. } = metric;
         let place = self.metric_named(&name);
         if place > 0 && !unit.is_empty() {
             let known = &mut self.metrics[place];
             (known.unit, known.description, known.additive) = (unit, description, additive);
+            known.follows_time = follows_time;
         }
         place
     }

@@ -24,6 +24,10 @@ pub struct Roster {
     ranks: BTreeMap<u32, (RunKey, usize)>,
     /// A rank that two runs hold, and their files.
     doubled: Option<(u32, usize, usize)>,
+    /// The most ranks that any run knew of.
+    size: Option<u32>,
+    /// The first file of each job.
+    jobs: BTreeMap<String, usize>,
     /// Of the runs that hold ranks: the first to end and the last to start, with their files.
     first_end: Option<(u64, usize)>,
     last_start: Option<(u64, usize)>,
@@ -42,6 +46,10 @@ impl Roster {
                 return Err(Fault::Repeated(self.files[other].clone()).at(path));
             }
             known.push((process.clone(), file));
+        }
+        if run.rank.is_some() {
+            self.size = self.size.max(run.ranks);
+            run.job.iter().for_each(|job| _ = self.jobs.entry(job.clone()).or_insert(file));
         }
         let ranks = summary.processes.iter().filter_map(|process| process.rank).chain(run.rank);
         for rank in BTreeSet::from_iter(ranks) {
@@ -85,12 +93,21 @@ impl Roster {
                 "give the files of one start",
             )
         });
-        Ok(apart.into_iter().chain(self.missing_ranks()).collect())
+        let other_job =
+            self.jobs.values().zip(self.jobs.values().skip(1)).next().map(|(&a, &b)| {
+                let cause =
+                    format!("{} and {} are of different starts of the job", name(a), name(b));
+                Notice::new(cause, "give the files of one start")
+            });
+        Ok(other_job.or(apart).into_iter().chain(self.missing_ranks()).collect())
     }
 
     fn missing_ranks(&self) -> Option<Notice> {
         let held = || self.ranks.keys().map(|&rank| u64::from(rank));
-        let gaps = [0].into_iter().chain(held().map(|rank| rank + 1)).zip(held());
+        let gaps = [0]
+            .into_iter()
+            .chain(held().map(|rank| rank + 1))
+            .zip(held().chain(self.size.map(u64::from)));
         let gaps: Vec<_> = gaps.filter(|(first, end)| first < end).collect();
         let count: u64 = gaps.iter().map(|(first, end)| end - first).sum();
         let range = |&(first, end): &(u64, u64)| match end - first {

@@ -13,3 +13,17 @@ pub fn rank() -> Option<u32> {
         .iter()
         .find_map(|name| std::env::var(name).ok()?.parse().ok())
 }
+
+/// How many ranks its job has.
+pub fn ranks() -> Option<u32> {
+    ["WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok()?.parse().ok())
+}
+
+/// What tells this start of its job from another, and is the same in all ranks.
+pub fn job() -> Option<String> {
+    let ids = ["SLURM_JOB_ID", "PMIX_NAMESPACE", "TORCHELASTIC_RUN_ID"];
+    let ids: Vec<_> = ids.iter().filter_map(|name| std::env::var(name).ok()).collect();
+    (!ids.is_empty()).then(|| ids.join("/"))
+}

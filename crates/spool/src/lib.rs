@@ -29,7 +29,7 @@ pub use control::{Control, Unrecorded};
 pub use errand::apart;
 pub use frame::{Decoder, FrameSource};
 pub use head::files;
-pub use host::{now_ns, rank};
+pub use host::{job, now_ns, rank, ranks};
 pub use portable::Portable;
 pub use reader::{ReadError, Reader, WriterState};
 pub use record::*;

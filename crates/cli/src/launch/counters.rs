@@ -14,7 +14,14 @@ pub fn listed(request: &CounterRequest) -> impl Iterator<Item = Record> {
         |(asked, id)| {
             let (id, name, (unit, description)) =
                 (MetricId(id), asked.name.clone(), Default::default());
-            Record::Metric(Box::new(Metric { id, name, unit, description, additive: false }))
+            Record::Metric(Box::new(Metric {
+                id,
+                name,
+                unit,
+                description,
+                additive: false,
+                follows_time: false,
+            }))
         },
     )
 }

@@ -187,6 +187,8 @@ impl Job<'_> {
             counters: counters::names(&settings.counters),
             host: platform::host_name(),
             rank: spool::rank(),
+            ranks: spool::ranks(),
+            job: spool::job(),
             start_ns: spool::now_ns(),
         };
         let log = self.log.insert(Writer::create(self.output.spool(), "run")?);

@@ -139,5 +139,6 @@ fn copy_bytes_metric() -> Record {
         unit: "bytes".into(),
         description: "The size of a copy or fill.".into(),
         additive: true,
+        follows_time: false,
     }))
 }

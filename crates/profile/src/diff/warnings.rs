@@ -7,7 +7,6 @@ use crate::{Keyword, LackCause, Summary};
 
 /// Why launches may be missing from a profile, against the user's wish.
 pub(super) fn loss(summary: &Summary) -> Option<&'static str> {
-    let dropped = (summary.run.dropped > 0).then_some(LackCause::Overflow);
     summary.coverage.losses().map(|lack| lack.cause).chain(dropped).next().map(
         |cause| match cause {
             LackCause::UntracedWork => "some of its work could not be traced",

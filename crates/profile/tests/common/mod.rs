@@ -58,6 +58,8 @@ pub fn run(mode: Mode, counters: &[&str]) -> Record {
         counters: counters.iter().map(|&name| name.into()).collect(),
         host: "node".into(),
         rank: None,
+        ranks: None,
+        job: None,
         start_ns: START_NS,
     }))
 }
@@ -89,6 +91,7 @@ pub fn metric(id: u32, name: &str, unit: &str) -> Record {
         unit: unit.into(),
         description: format!("About {name}"),
         additive: unit != "percent",
+        follows_time: false,
     }))
 }
 

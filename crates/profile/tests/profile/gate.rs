@@ -174,11 +174,35 @@ fn a_counter_made_from_time_has_the_noise_of_time() {
 }
 
 #[test]
+fn a_counter_that_is_declared_to_read_the_time_has_its_noise_whatever_its_formula() {
+    let of = |time_ns: u64, follows_time| {
+        let Record::Metric(rate) = metric(0, "rate", "percent") else { unreachable!() };
+        let head = [Record::Metric(Box::new(Metric { follows_time, ..*rate })), kernel(0, "k", 1)];
+        let rate = estimate(0, 0, Value::exact(1e6 / (time_ns as f64 + 5e4)), 20);
+        run_of(Api::Cuda, [&head[..], &vec![launch(0, 0, time_ns); 20], &[rate]].concat())
+    };
+    let trips = |declared| trips(&of(100_000, declared), &of(103_000, declared), "rate<-1%");
+    assert_eq!([true, false].map(trips), [false, true]);
+}
+
+#[test]
+fn a_sampled_value_is_judged_by_its_own_interval() {
+    let of = |bytes, uncertainty| {
+        let Record::Estimate(it) = estimate(0, 0, sampled(bytes), 1) else { unreachable!() };
+        let it = Record::Estimate(Estimate { uncertainty: Some(uncertainty), ..it });
+        run_of(Api::Cuda, [metric(0, "read", "bytes"), kernel(0, "k", 1), launch(0, 0, 9), it])
+    };
+    assert!(!trips(&of(1e9, 0.2), &of(1.3e9, 0.2), "read>+5%"));
+    assert!(trips(&of(1e9, 0.01), &of(1.07e9, 0.01), "read>+5%"));
+}
+
+#[test]
 fn a_rule_that_lost_records_could_hide_never_passes() {
     let of = |calls, lost: &[Record]| {
         run_of(Api::Cuda, [&[kernel(0, "k", 1)][..], &vec![launch(0, 0, 10); calls], lost].concat())
     };
-    let (whole, lossy) = (of(3, &[]), |calls| of(calls, &[Record::Dropped(9)]));
+    let lost = Gap { cause: GapCause::NoRoom, from_ns: START_NS, to_ns: None, missing: None };
+    let (whole, lossy) = (of(3, &[]), |calls| of(calls, &[Record::Gap(lost)]));
     let error = judge(&whole, &lossy(3), "calls>+0").unwrap_err().to_string();
     assert!(error.contains("the second profile is incomplete"), "{error}");
     assert!(judge(&lossy(3), &whole, "calls<-0").is_err());

@@ -51,6 +51,20 @@ fn missing_ranks_and_ranks_of_another_start_are_named() {
 }
 
 #[test]
+fn the_launchers_own_word_tells_of_a_missing_last_rank_and_of_another_start() {
+    let mut roster = Roster::default();
+    for (number, job) in [(0, "a"), (1, "b")] {
+        let mut summary = rank(number, 100, 1);
+        (summary.run.rank, summary.run.ranks) = (Some(number), Some(3));
+        summary.run.job = Some(job.into());
+        roster.admit(job.as_ref(), &summary).unwrap();
+    }
+    let notices = roster.finish().unwrap();
+    assert_eq!(notices[0].cause, "a and b are of different starts of the job");
+    assert!(notices[1].cause.starts_with("rank 2 is missing"));
+}
+
+#[test]
 fn like_devices_share_their_rows_unless_asked_not_to() {
     let ranks = [rank(0, 100, 1), rank(1, 300, 1)];
     let merged = Merger::merge(&ranks, Grouping::Shape);

@@ -5,7 +5,7 @@
 mod events;
 mod stacks;
 
-use gputally_core::{Counter, Unit};
+use gputally_core::{Counter, Event, Query, Unit};
 use serde::{Deserialize, Serialize};
 
 use crate::{Mode, Reason, Value};
@@ -93,6 +93,10 @@ pub struct Start {
     pub host: String,
     /// The launcher's rank, when it runs under `torchrun`, `mpirun` or the like.
     pub rank: Option<u32>,
+    /// How many ranks that job has.
+    pub ranks: Option<u32>,
+    /// The id that its launcher gave it.
+    pub job: Option<String>,
     /// When the program was started.
     pub start_ns: u64,
 }
@@ -164,6 +168,8 @@ pub struct Metric {
     pub description: String,
     /// Whether calls add up, as bytes do. Otherwise, as for a percentage, they average by time.
     pub additive: bool,
+    /// Whether it is formed from the time, and so varies from run to run as that does.
+    pub follows_time: bool,
 }
 
 impl Metric {
@@ -177,7 +183,13 @@ impl Metric {
             }
             unit => (unit.to_string(), false),
         };
-        Self { id, name: name.into(), unit, description: counter.description().into(), additive }
+        // A driver's own rates and percentages are mostly over elapsed cycles.
+        let follows_time = counter.inputs().iter().any(|event| match event {
+            Event::Driver(event) => !event.additive,
+            event => *event == Event::Query(Query::TimeNs),
+        });
+        let description = counter.description().into();
+        Self { id, name: name.into(), unit, description, additive, follows_time }
     }
 }
 

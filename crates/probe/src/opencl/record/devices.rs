@@ -28,6 +28,7 @@ pub fn declare_run(recorder: &Recorder) {
         unit: "count".into(),
         description: "Compute shader invocations, threads or work-items.".into(),
         additive: true,
+        follows_time: false,
     })));
 }
 

@@ -135,6 +135,7 @@ impl Declarer<'_> {
             unit: "count".into(),
             description: "Pixels in a render pass's area, over all views.".into(),
             additive: true,
+            follows_time: false,
         }));
     }
 
