@@ -7,15 +7,13 @@ use crate::{Keyword, LackCause, Summary};
 
 /// Why launches may be missing from a profile, against the user's wish.
 pub(super) fn loss(summary: &Summary) -> Option<&'static str> {
-    summary.coverage.losses().map(|lack| lack.cause).chain(dropped).next().map(
-        |cause| match cause {
-            LackCause::UntracedWork => "some of its work could not be traced",
-            LackCause::Unrecorded => "some of its processes could not be recorded",
-            LackCause::StillRunning => "a process was still running when it was made",
-            LackCause::Unfinished | LackCause::CutOff => "a process was cut off",
-            _ => "records were lost",
-        },
-    )
+    summary.coverage.losses().next().map(|lack| match lack.cause {
+        LackCause::UntracedWork => "some of its work could not be traced",
+        LackCause::Unrecorded => "some of its processes could not be recorded",
+        LackCause::StillRunning => "a process was still running when it was made",
+        LackCause::Unfinished | LackCause::CutOff => "a process was cut off",
+        _ => "records were lost",
+    })
 }
 
 pub(super) fn about(summaries: [&Summary; 2]) -> Vec<String> {

@@ -8,6 +8,8 @@ use crate::{Error, Profile, Span, WorkKind};
 
 /// The ranks of a job have the same steps, so only the busiest processes are tried.
 const MOST_PROCESSES: usize = 3;
+/// How to find the steps is settled on so many launches, so that a long run is read only once.
+const TRIAL_LAUNCHES: u64 = 1 << 19;
 const MOST_SERIES: usize = 16;
 
 /// What a search found.
@@ -47,23 +49,31 @@ fn in_process(
     let blind: Vec<_> =
         lacks.filter_map(|it| Some(Span::between(it.from_ns?, it.to_ns?))).collect();
     let setting = &Setting { focus, blind: &blind };
-    let search = |detector, queue| Pass::make(profile, process, queue, detector, setting);
+    let read =
+        |detector, queue, most| Pass::make(profile, (process, queue), most, detector, setting);
     if let Some(detector) = markers::frames(profile, process)? {
-        return Ok(search(detector, None)?.series.pop().map(|series| (series, FoundBy::Frames)));
+        return Ok(read(detector, None, u64::MAX)?.series.pop().zip(Some(FoundBy::Frames)));
     }
     let mut work = summary.rows.iter().filter(|row| row.kind != WorkKind::Region);
     let all_timed = work.all(|row| row.cells[0].launches >= row.calls);
-    let mut pass = search(Detector::new(all_timed), None)?;
-    let mut series = pass.main_series();
+    let repeats = |queue, most| read(Detector::new(all_timed), queue, most);
+    let mut trial = repeats(None, TRIAL_LAUNCHES)?;
+    let (mut series, mut queue) = (trial.main_series(), None);
     // Another thread's work, at a pace of its own, may hide the steps of the main queue.
-    if let Some(queue) = pass.main_queue().filter(|_| series.is_none()) {
-        series = search(Detector::new(all_timed), Some(queue))?.main_series();
+    if let Some(main) = trial.main_queue().filter(|_| series.is_none()) {
+        series = repeats(Some(main), TRIAL_LAUNCHES)?.main_series();
+        queue = series.is_some().then_some(main);
     }
     let repetitions = series.as_ref().map(|series| series.total);
-    Ok(match markers::range(profile, process, &pass.launches_in_scope, repetitions)? {
-        Some((found_by, detector)) => search(detector, None)?.series.pop().zip(Some(found_by)),
-        None => series.zip(Some(FoundBy::Repetition)),
-    })
+    let (launches, until_ns) = (&trial.launches_in_scope, trial.stopped_ns.unwrap_or(u64::MAX));
+    let range = markers::range(profile, process, launches, until_ns, repetitions)?;
+    if let Some((found_by, detector)) = range {
+        return Ok(read(detector, None, u64::MAX)?.series.pop().zip(Some(found_by)));
+    }
+    if trial.stopped_ns.is_some() {
+        series = repeats(queue, u64::MAX)?.main_series();
+    }
+    Ok(series.zip(Some(FoundBy::Repetition)))
 }
 
 /// One reading of a process's launches.
@@ -73,13 +83,15 @@ struct Pass {
     /// For each scope, and last for none.
     launches_in_scope: Vec<u64>,
     time_on_queue: FxHashMap<u32, f64>,
+    /// When the first launch that it left unread was issued.
+    stopped_ns: Option<u64>,
 }
 
 impl Pass {
     fn make(
         profile: &Profile,
-        process: usize,
-        queue: Option<u32>,
+        (process, queue): (usize, Option<u32>),
+        mut most_launches: u64,
         mut detector: Detector,
         setting: &Setting,
     ) -> Result<Self, Error> {
@@ -110,6 +122,11 @@ impl Pass {
             if !is_ours || kind == WorkKind::Region {
                 continue;
             }
+            if most_launches == 0 {
+                pass.stopped_ns = Some(super::order(&launch).map_or(u64::MAX, |order| order.0));
+                break;
+            }
+            most_launches -= 1;
             pass.launches_in_scope[launch.scope.unwrap_or(scopes)] += 1;
             let time_ns = launch.place().map_or(0.0, |span| span.duration_ns as f64);
             *pass.time_on_queue.entry(launch.queue).or_default() += time_ns;
@@ -119,7 +136,7 @@ impl Pass {
                 detector.settle(|batch| pass.add(&batch, setting));
             }
         }
-        add_calls(&mut detector, u64::MAX)?;
+        add_calls(&mut detector, pass.stopped_ns.unwrap_or(u64::MAX))?;
         detector.finish(|batch| pass.add(&batch, setting));
         Ok(pass)
     }

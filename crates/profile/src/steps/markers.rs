@@ -33,19 +33,21 @@ struct Family {
 }
 
 /// The range that is a process's step. `launches` counts those in each scope and last in none, and
-/// `repetitions` the steps that its launches show. A range may as well be a layer or an epoch, so it
-/// must agree with them or say what it is.
+/// `repetitions` the steps that they show, both up to `until_ns`. A range may as well be a layer or
+/// an epoch, so it must agree with them or say what it is.
 pub(super) fn range(
     profile: &Profile,
     process: usize,
     launches: &[u64],
+    until_ns: u64,
     repetitions: Option<usize>,
 ) -> Result<Option<(FoundBy, Detector)>, Error> {
     let (mut families, family_of) = families(&profile.scopes()?, launches);
     let visits =
         || profile.ranges().filter(|it| !it.as_ref().is_ok_and(|it| it.process != process));
     for range in visits() {
-        families[family_of[range?.scope]].visits += 1;
+        let range = range?;
+        families[family_of[range.scope]].visits += usize::from(range.span.start_ns < until_ns);
     }
     let least_launches = MOST_LAUNCHES * launches.iter().sum::<u64>() as f64;
     let merit = |family: &Family| {

@@ -22,6 +22,15 @@ const PATTERNS: [Pattern; 7] = [
     ("interrupted", |_, dice| if dice.uniform() < 0.005 { 3e5 } else { 1e5 }),
 ];
 
+/// A run's launch of this number, which has a time if it was timed.
+fn nth(number: u32, work: u32, time_ns: Option<u64>) -> Record {
+    let after_ns = 100_000_000 * u64::from(number);
+    let kind = CallKind::Untimed { issued: Issued::Work(WorkId(work)), queue: 7 };
+    let (id, span) = (CallId(number), span(after_ns, 1));
+    let call = Call { id, thread: 1, span, kind, stack: None, scope: None, added_ns: 0 };
+    time_ns.map_or(Record::Call(call), |ns| launch(work, after_ns, ns))
+}
+
 /// 1% between calls, a slow first call, and a clock that is up to 1.5% off for the whole run.
 fn simulated(seed: u64, slowdown: f64, timed_share: f64) -> Run {
     let dice = &mut Dice::new(seed);
@@ -34,8 +43,7 @@ fn simulated(seed: u64, slowdown: f64, timed_share: f64) -> Run {
             let noise = cold * clock * (1.0 + 0.01 * dice.normal());
             let ns = slowdown * noise * time_ns(f64::from(call) / f64::from(CALLS), dice);
             let is_timed = call < 30 || dice.uniform() < timed_share;
-            let span = is_timed.then(|| span(0, ns as u64));
-            records.push(Record::Ran(Ran { span, ..plain_launch(id, 0, 0) }));
+            records.push(nth(id * CALLS + call, id, is_timed.then_some(ns as u64)));
         }
     }
     run_of(Api::Cuda, records)
@@ -84,8 +92,7 @@ fn rates_of_alarms() {
 
 /// 200 calls of one kernel; `None` for one that was not timed.
 fn calls_of(name: &str, time_ns: impl Fn(u64) -> Option<u64>) -> Run {
-    let span = |call| time_ns(call).map(|ns| span(0, ns));
-    let ran = |call| Record::Ran(Ran { span: span(call), ..plain_launch(0, 0, 0) });
+    let ran = |call| nth(call, 0, time_ns(call.into()));
     run_of(Api::Cuda, [kernel(0, name, 1)].into_iter().chain((0..200).map(ran)))
 }
 
