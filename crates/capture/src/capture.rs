@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use gputally_profile::Error;
-use gputally_spool::now_ns;
+use gputally_spool::{Settings, now_ns};
 
 use crate::Follower;
 use crate::sampling::Observer;
@@ -15,45 +15,63 @@ use crate::sampling::Observer;
 const PAUSE_WITH_OBSERVERS: Duration = Duration::from_millis(8);
 const PAUSE: Duration = Duration::from_millis(50);
 
-type Errand = Box<dyn FnOnce(&mut Follower) + Send>;
+/// `None` stops the thread.
+type Errand = Option<Box<dyn FnOnce(&mut Follower) + Send>>;
 
 /// Follows a spool on a thread of its own, from before the program starts.
 pub struct Capture {
-    errands: Sender<Errand>,
+    remote: Remote,
     thread: JoinHandle<Follower>,
 }
 
+/// Reaches a [`Capture`]'s follower from any thread.
+#[derive(Clone)]
+pub struct Remote(Sender<Errand>);
+
 impl Capture {
     /// Fails if the spool cannot be written.
-    pub fn start(spool: &Path, observers: Vec<Box<dyn Observer>>) -> Result<Self, Error> {
+    pub fn start(
+        spool: &Path,
+        settings: &Settings,
+        observers: Vec<Box<dyn Observer>>,
+    ) -> Result<Self, Error> {
         let pause = if observers.is_empty() { PAUSE } else { PAUSE_WITH_OBSERVERS };
-        let mut follower = Follower::new(spool, observers)?;
+        let mut follower = Follower::new(spool, settings, observers)?;
         let (errands, asked) = mpsc::channel::<Errand>();
         let thread = thread::spawn(move || {
             loop {
-                match asked.recv_timeout(pause) {
-                    Ok(errand) => errand(&mut follower),
-                    Err(RecvTimeoutError::Timeout) => follower.catch_up(now_ns()),
-                    Err(RecvTimeoutError::Disconnected) => return follower,
+                let left_ns = follower.next_deadline_ns().map(|ns| ns.saturating_sub(now_ns()));
+                match asked.recv_timeout(left_ns.map_or(pause, Duration::from_nanos).min(pause)) {
+                    Ok(Some(errand)) => errand(&mut follower),
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Ok(None) | Err(RecvTimeoutError::Disconnected) => return follower,
                 }
+                follower.catch_up(now_ns());
             }
         });
-        Ok(Self { errands, thread })
+        Ok(Self { remote: Remote(errands), thread })
     }
 
-    /// Has the follower do something, and waits for that. `None` if its thread has failed.
+    /// The way to its follower.
+    pub fn remote(&self) -> &Remote {
+        &self.remote
+    }
+
+    /// Stops following, and returns the follower, unless its thread has failed.
+    pub fn stop(self) -> Option<Follower> {
+        let _ = self.remote.0.send(None);
+        self.thread.join().ok()
+    }
+}
+
+impl Remote {
+    /// Has the follower do something, and waits for that. `None` if its thread has ended.
     pub fn ask<T: Send + 'static>(
         &self,
         errand: impl FnOnce(&mut Follower) -> T + Send + 'static,
     ) -> Option<T> {
         let (answer, answered) = mpsc::channel();
-        self.errands.send(Box::new(move |follower| _ = answer.send(errand(follower)))).ok()?;
+        self.0.send(Some(Box::new(move |follower| _ = answer.send(errand(follower))))).ok()?;
         answered.recv().ok()
-    }
-
-    /// Stops following, and returns the follower, unless its thread has failed.
-    pub fn stop(self) -> Option<Follower> {
-        drop(self.errands);
-        self.thread.join().ok()
     }
 }

@@ -34,16 +34,22 @@ pub(crate) fn draft_path(spool: &Path) -> PathBuf {
 
 /// Decides when checkpoints are made.
 pub(crate) struct Checkpoints {
+    least_bytes: u64,
     due_bytes: u64,
 }
 
 impl Checkpoints {
     /// Starts a spool's draft, and an engine that follows the spool into it.
-    pub fn begin(spool: &Path, state: WindowState) -> Result<(Self, Engine), Error> {
+    pub fn begin(spool: &Path, max_bytes: Option<u64>) -> Result<(Self, Engine), Error> {
         File::create(spool.join(READERS_LOCK)).map_err(|it| Fault::unwritable(it).at(spool))?;
-        let window = Window::new(state, Draft::create_durable(&draft_path(spool))?);
+        let window =
+            Window::new(WindowState::new(max_bytes), Draft::create_durable(&draft_path(spool))?);
         let flow = Flow::new(Registry::new(), Timeline::default(), window);
-        Ok((Self { due_bytes: LEAST_BYTES }, Engine::new(spool, flow, Vec::new(), 0, true)))
+        let least_bytes = max_bytes.map_or(LEAST_BYTES, |bytes| LEAST_BYTES.min(bytes / 4));
+        Ok((
+            Self { least_bytes, due_bytes: least_bytes },
+            Engine::new(spool, flow, Vec::new(), 0, true),
+        ))
     }
 
     pub fn is_due(&self, engine: &Engine) -> bool {
@@ -80,7 +86,7 @@ impl Checkpoints {
         }
         let saved = (&*registry, &*timeline, &window.state, &*sources, *files);
         let Ok(bytes) = postcard::to_stdvec(&saved) else { return false };
-        self.due_bytes = LEAST_BYTES.max(BYTES_FOR_EACH_SAVED * bytes.len() as u64);
+        self.due_bytes = self.least_bytes.max(BYTES_FOR_EACH_SAVED * bytes.len() as u64);
         window.fault = window.draft.checkpoint(&bytes).err();
         window.fault.is_none()
     }
@@ -103,7 +109,9 @@ pub(crate) fn resume(spool: &Path, destination: &Path) -> Result<Option<Engine>,
             (draft, Some(saved.map_err(|_| Fault::NoSpool(why.into()).at(spool))?))
         }
     };
-    let fresh = || (Registry::new(), Timeline::default(), WindowState::default(), Vec::new(), 0);
+    let max_bytes = gputally_spool::Settings::load(spool).ok().and_then(|it| it.max_bytes);
+    let fresh =
+        || (Registry::new(), Timeline::default(), WindowState::new(max_bytes), Vec::new(), 0);
     let (registry, timeline, state, sources, files) = saved.unwrap_or_else(fresh);
     let flow = Flow::new(registry, timeline, Window::new(state, draft));
     Ok(Some(Engine::new(spool, flow, sources, files, false)))

@@ -45,6 +45,15 @@ impl Lacks {
         })
     }
 
+    /// How often launches have gone missing.
+    pub fn losses(&self) -> u64 {
+        self.0
+            .iter()
+            .filter(|((_, cause), _)| cause.loses_launches())
+            .map(|it| it.1.len() as u64)
+            .sum()
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Lack> {
         self.0.values().flatten()
     }
@@ -126,7 +135,9 @@ fn notice(summary: &Summary, cause: LackCause, lacks: &[&Lack]) -> Option<Notice
             (format!("{whose} was still running, so its work is missing{when}"), None)
         }
         LackCause::Trimmed => (
-            format!("the timeline lacks the launches{when}, which calls and totals still count"),
+            format!(
+                "the launches{when} were dropped to bound the file: calls and totals count them, and the timeline, steps and ranges do not"
+            ),
             Some("raise --max-size to keep more"),
         ),
     };
@@ -135,6 +146,7 @@ fn notice(summary: &Summary, cause: LackCause, lacks: &[&Lack]) -> Option<Notice
 
 fn whose(summary: &Summary, lacks: &[&Lack]) -> String {
     let mut processes: Vec<_> = lacks.iter().filter_map(|lack| lack.process).collect();
+    processes.retain(|&place| summary.processes[place].pid != 0);
     processes.sort_unstable();
     processes.dedup();
     let Some(first) = processes.first().map(|&place| &summary.processes[place]) else {

@@ -149,6 +149,16 @@ impl Engine {
         self.flush();
     }
 
+    /// Gives the windows all that is known of the calls that began before this time.
+    pub fn hurry(&mut self, before_ns: u64) {
+        self.sources.iter_mut().for_each(|source| source.give_before(before_ns, &mut self.flow));
+        self.flow.settle(&Outlook {
+            horizon_ns: self.flow.timeline.last_end_ns().saturating_add(1).min(spool::now_ns()),
+            unfinished: self.sources.iter().filter_map(Source::unfinished).collect(),
+            blind: self.blind(),
+        });
+    }
+
     /// Gives the windows all that the timeline holds.
     pub fn flush(&mut self) {
         self.flow.settle(&Outlook { horizon_ns: u64::MAX, blind: self.blind(), ..<_>::default() });

@@ -35,6 +35,17 @@ impl Observers {
         }
     }
 
+    /// Whether each has made the last results of a window that has closed.
+    pub fn are_settled(&self) -> bool {
+        self.0.iter().all(|(observer, _)| observer.is_settled())
+    }
+
+    /// Takes those results. Later ones replace none of them.
+    pub fn end_window(&mut self, engine: &mut Engine) {
+        self.collect(engine);
+        self.0.iter_mut().for_each(|(_, results)| end(results, engine));
+    }
+
     /// Ends them all, and takes their last results.
     pub fn finish(&mut self, engine: &mut Engine) {
         self.tell(engine);

@@ -220,6 +220,11 @@ impl Registry {
         *bytes
     }
 
+    /// For each process and device, the bytes that are held now.
+    pub fn memory(&self) -> impl Iterator<Item = ((usize, usize), u64)> {
+        self.memory.iter().map(|(&holder, &bytes)| (holder, bytes))
+    }
+
     fn add_portable_metrics(&mut self, api: Api) {
         for metric in portable::metrics(api) {
             let place = self.metric_named(&metric.name);

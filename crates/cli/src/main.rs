@@ -3,7 +3,10 @@
 mod commands;
 mod embedded;
 mod launch;
+mod listen;
 mod messages;
+#[cfg_attr(windows, path = "on_demand/windows.rs")]
+mod on_demand;
 mod platform;
 mod vendors;
 

@@ -26,11 +26,11 @@ pub(crate) struct LaunchSums {
 }
 
 impl Profile {
-    /// Each row's launches in each process, with that process's place. In light mode a row cannot
-    /// be divided, and has no process unless there is just one.
+    /// Each row's launches in each process, with that process's place. Without all its launches a row
+    /// cannot be divided, and has no process unless there is just one.
     pub fn rows_by_process(&self) -> Result<Vec<(Option<usize>, Row)>, Error> {
         let summary = self.summary();
-        if summary.processes.len() == 1 || summary.run.mode == Mode::Light {
+        if summary.processes.len() == 1 || summary.run.mode == Mode::Light || self.is_trimmed() {
             let process = (summary.processes.len() == 1).then_some(0);
             return Ok(summary.rows.iter().map(|row| (process, row.clone())).collect());
         }
@@ -69,6 +69,10 @@ impl Profile {
         Ok(scope_paths(&self.scopes()?, MAX_DEPTH).into_iter().map(|(_, path)| path).collect())
     }
 
+    fn is_trimmed(&self) -> bool {
+        self.summary().coverage.has(crate::LackCause::Trimmed)
+    }
+
     fn split<K: Copy + Ord + std::hash::Hash>(
         &self,
         key: impl Fn(&Launch) -> K,
@@ -85,7 +89,9 @@ impl Profile {
             wholes[*row].1 += part.untimed_ns(&rows[*row]);
         }
         // A row's total knows more than each estimate did, and the parts must add up to it.
-        for ((_, row), part) in parts.iter_mut().filter(|((_, row), _)| wholes[*row].1 > 0.0) {
+        for ((_, row), part) in
+            parts.iter_mut().filter(|((_, row), _)| wholes[*row].1 > 0.0 && !self.is_trimmed())
+        {
             let (timed_ns, untimed_ns) = wholes[*row];
             let scale = rows[*row].total_time_ns().map_or(1.0, |ns| (ns - timed_ns) / untimed_ns);
             part.estimates =

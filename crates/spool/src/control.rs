@@ -13,6 +13,7 @@ const FILE_NAME: &str = "control";
 const GATE: usize = 0;
 const FLUSHES: usize = 1;
 const TIMING_UNTIL_NS: usize = 2;
+const CAPTURING: usize = 3;
 /// The probes' words, in a cache line of their own.
 const WRITERS: usize = 8;
 const UNRECORDED: usize = 9;
@@ -65,6 +66,17 @@ impl Control {
     pub fn gate(&self) -> (bool, u64) {
         let gate = self.0.get(GATE);
         (gate & 1 == 1, gate >> 1)
+    }
+
+    /// Says whether a capture is being taken.
+    pub fn set_capturing(&self, is_capturing: bool) {
+        self.0.set(CAPTURING, is_capturing.into());
+    }
+
+    /// Whether a capture is being taken.
+    #[inline]
+    pub fn is_capturing(&self) -> bool {
+        self.0.get(CAPTURING) == 1
     }
 
     /// Asks each probe to report all that has run. It answers with a `Settled`.

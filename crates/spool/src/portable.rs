@@ -53,6 +53,8 @@ pub enum Portable {
     ClipperOutputPrimitives,
     /// The share of cycles in which the tensor cores worked. Only some devices have it.
     TensorActivePercent,
+    /// The share of cycles in which an SM had work. Only some devices have it.
+    SmActivePercent,
     /// The share of wave slots that were filled. Only some devices have it.
     AchievedOccupancyPercent,
     /// Pixels in a render pass's area.
@@ -75,6 +77,7 @@ impl Portable {
             | Self::DramWriteBytes
             | Self::Instructions
             | Self::TensorActivePercent
+            | Self::SmActivePercent
             | Self::AchievedOccupancyPercent => return None,
             Self::ComputeInvocations => Reason::OnlyKernelsAndDispatches,
             Self::CopyBytes => Reason::OnlyCopies,

@@ -35,6 +35,10 @@ pub struct Settings {
     pub counters: CounterRequest,
     /// Time every launch, whatever that costs.
     pub trace_all: bool,
+    /// Measure as light mode does, except while a capture lasts.
+    pub light_between_captures: bool,
+    /// Past this size a profile drops its oldest launches.
+    pub max_bytes: Option<u64>,
     /// Tie CUDA launches to NVTX ranges.
     pub nvtx: bool,
     /// Profile only between `cudaProfilerStart` and `cudaProfilerStop`.
@@ -56,6 +60,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The mode of the run's own profile.
+    pub fn run_mode(&self) -> Mode {
+        if self.light_between_captures { Mode::Light } else { self.mode }
+    }
+
     /// Reads the settings in a spool folder.
     pub fn load(folder: &Path) -> io::Result<Self> {
         Ok(serde_json::from_slice(&fs::read(folder.join(FILE_NAME))?)?)

@@ -40,6 +40,8 @@ pub(crate) struct Source {
     failure: Option<String>,
     records: u64,
     senseless: u64,
+    /// The launches that its gaps say are missing, which need not be told again.
+    dropped: u64,
     has_calls: bool,
     has_launches: bool,
     is_bracketed: bool,
@@ -171,13 +173,14 @@ impl Source {
     pub fn unreported(&self, has_left_suddenly: bool) -> Option<Lack> {
         let unreported = self.join.unreported();
         let is_open_ended = has_left_suddenly && unreported.open_calls > 0;
+        let launches = unreported.launches.saturating_sub(self.dropped);
         let (from_ns, to_ns) = unreported.between_ns?;
-        (unreported.launches > 0 || is_open_ended).then_some(Lack {
+        (launches > 0 || is_open_ended).then_some(Lack {
             cause: LackCause::Unfinished,
             process: self.process,
             from_ns: Some(from_ns),
             to_ns: self.join.settled_ns.filter(|&ns| ns > to_ns),
-            missing: (!is_open_ended).then_some(unreported.launches),
+            missing: (!is_open_ended).then_some(launches),
         })
     }
 
@@ -228,6 +231,15 @@ impl Source {
             flow.registry.lacks.add(self.number, lack);
         }
         self.end_reading(flow);
+    }
+
+    /// Waits no longer for the work of the calls that began before this time.
+    pub fn give_before(&mut self, ns: u64, flow: &mut Flow) {
+        while self.join.oldest_ns().is_some_and(|oldest_ns| oldest_ns < ns)
+            && let Some(joined) = self.join.next(true)
+        {
+            flow.add(self.number, joined);
+        }
     }
 
     fn give_all(&mut self, flow: &mut Flow) {

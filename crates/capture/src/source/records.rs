@@ -217,6 +217,9 @@ impl Source {
         } else if self.identity.pid != 0 {
             self.process(flow);
         }
+        if matches!(gap.cause, GapCause::Overflow | GapCause::NoRoom) {
+            self.dropped = self.dropped.saturating_add(gap.missing.unwrap_or(u64::MAX));
+        }
         flow.registry.lacks.add(self.number, lack_of(gap, self.process));
     }
 }

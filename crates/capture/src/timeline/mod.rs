@@ -69,6 +69,13 @@ impl Placed {
         self.measured().map_or(self.start_ns, Span::end_ns)
     }
 
+    fn issued_ns(&self) -> u64 {
+        match &self.item {
+            Item::Launch(item) => item.launch.issued_ns.unwrap_or(self.start_ns),
+            Item::Replay(replay) => replay.issued_ns,
+        }
+    }
+
     /// If it holds work that was not timed: when that was issued, and when it probably ended.
     fn untimed(&self) -> Option<(u64, u64)> {
         match &self.item {
@@ -113,9 +120,19 @@ impl Timeline {
         self.settled_ns
     }
 
+    /// Whether it holds work that was issued before this time.
+    pub fn holds_work_from_before(&self, ns: u64) -> bool {
+        self.held.iter().any(|placed| placed.issued_ns() < ns)
+    }
+
     /// Forgets the queues of a file that has ended.
     pub fn forget(&mut self, file: usize) {
         self.issuers.remove(&(file as u32));
+    }
+
+    /// When the last of the work that it holds ends, or is thought to begin.
+    pub fn last_end_ns(&self) -> u64 {
+        self.held.iter().map(Placed::end_ns).max().unwrap_or(0)
     }
 
     /// Shows all that nothing can change any more, and tells `news` which stretches are complete.

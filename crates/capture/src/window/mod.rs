@@ -59,6 +59,8 @@ pub(crate) struct WindowState {
     pub to_ns: Option<u64>,
     /// How it was measured, if not as the run is.
     pub mode: Option<Mode>,
+    /// Past this size its file drops the oldest launches.
+    max_bytes: Option<u64>,
     totals: Totals,
     stretches: Stretches,
     stored_bundles: FxHashSet<usize>,
@@ -76,8 +78,15 @@ impl Window {
         Self { state, draft, fault: None }
     }
 
+    /// Keeps its file within bounds, now that the timeline has reached this time.
+    pub fn bound(&mut self, now_ns: u64) {
+        if let Some(bytes) = self.state.max_bytes.filter(|_| self.fault.is_none()) {
+            self.fault = self.draft.bound(bytes, now_ns).err();
+        }
+    }
+
     #[inline]
-    pub fn take(&mut self, event: &Event, registry: &Registry) {
+    pub fn keep(&mut self, event: &Event, registry: &Registry) {
         let WindowState { from_ns, to_ns, .. } = self.state;
         let is_within = |ns| from_ns.is_none_or(|it| it <= ns) && to_ns.is_none_or(|it| ns < it);
         if self.fault.is_none() && event.at_ns().is_none_or(is_within) {
@@ -90,6 +99,8 @@ impl Window {
         let Self { state, mut draft, fault } = self;
         fault.map_or(Ok(()), |fault| Err(Fault::unwritable(fault)))?;
         let mut summary = state.outline(registry, lacks);
+        let trimmed = |ns| Lack { to_ns: Some(ns), ..Lack::of(LackCause::Trimmed) };
+        summary.coverage.lacks.extend(draft.trimmed_before_ns().map(trimmed));
         let sites = state.totals.fill(&mut summary, registry);
         if summary.rows.is_empty() {
             summary.notices.extend_from_slice(&registry.notices_if_empty);
@@ -170,6 +181,15 @@ impl Window {
 }
 
 impl WindowState {
+    pub fn new(max_bytes: Option<u64>) -> Self {
+        Self { max_bytes, ..Self::default() }
+    }
+
+    /// How many launches it has counted.
+    pub fn launches(&self) -> u64 {
+        self.totals.launches
+    }
+
     /// Its summary, without what the totals give.
     fn outline(&self, registry: &Registry, lacks: &[Lack]) -> Summary {
         let (from_ns, to_ns) = (self.from_ns.unwrap_or(0), self.to_ns.unwrap_or(u64::MAX));
@@ -180,7 +200,9 @@ impl WindowState {
         run.dropped = overflows.filter_map(|lack| lack.missing).fold(0, u64::saturating_add);
         run.mode = self.mode.unwrap_or(run.mode);
         run.start_ns = self.from_ns.or(run.start_ns);
-        run.end_ns = self.to_ns.into_iter().chain(run.end_ns).min();
+        if self.to_ns.is_some_and(|ns| run.end_ns.is_none_or(|end_ns| ns < end_ns)) {
+            (run.end_ns, run.exit_status) = (self.to_ns, None);
+        }
         let mut processes = registry.processes.clone();
         processes.iter_mut().for_each(|process| process.rank = process.rank.or(run.rank));
         Summary {

@@ -114,6 +114,11 @@ impl RowTally {
 
     fn time_cell(&self, time: &TimeSum) -> Option<Cell> {
         let (timed, calls, overlapped) = (self.time.launches, self.calls, self.overlapped);
+        if timed == 0 {
+            let remark = Some("no call was timed here, so this is what earlier ones took".into());
+            let cell = time.correct(Cell { remark, ..Cell::measured(0.0, Quality::Sampled, 0) });
+            return time.is_known().then_some(Cell { uncertainty: None, ..cell });
+        }
         let of_which = if timed < calls { "timed calls" } else { "calls" };
         let remarks = [
             (overlapped > 0)

@@ -18,6 +18,8 @@ struct SiteTime {
     process: u32,
     stack: Option<u32>,
     strata: Strata,
+    /// What the timeline took its untimed launches for, if it had a guess for each.
+    guessed_ns: Option<f64>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -36,6 +38,7 @@ pub(super) struct Totals {
     times: Vec<Option<SiteTime>>,
     processes: Vec<ProcessSpan>,
     pub sites: SiteSums,
+    pub launches: u64,
 }
 
 /// The time of some sites' launches, timed or not.
@@ -57,6 +60,10 @@ impl TimeSum {
         self.calls += strata.timed + strata.untimed;
         self.time_ns += strata.timed_ns + untimed.time_ns;
         self.margin_squared = self.margin_squared.zip(untimed.margin_squared).map(|(a, b)| a + b);
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.time_ns > 0.0
     }
 
     /// A cell of the timed launches, with the mean and the uncertainty of them all.
@@ -93,13 +100,19 @@ impl Totals {
         let launch = Launch { row: self.row(work), ..item.launch.clone() };
         self.tallies[work].add(item, &registry.metrics);
         self.sites.add(&launch);
+        self.launches += 1;
         let site = grown(&mut self.times, item.site as usize).get_or_insert_with(|| SiteTime {
             row: launch.row as u32,
             process: launch.process as u32,
             stack: launch.stack.map(|stack| stack as u32),
             strata: Strata::default(),
+            guessed_ns: Some(0.0),
         });
         site.strata.add(launch.span.map(|span| span.duration_ns));
+        if launch.span.is_none() {
+            site.guessed_ns =
+                site.guessed_ns.zip(launch.estimated).map(|(ns, it)| ns + it.duration_ns as f64);
+        }
         let process = grown(&mut self.processes, launch.process);
         process.gpu_span = process.gpu_span.into_iter().chain(launch.place()).reduce(covering);
         if launch.call_ns.is_some() {
@@ -148,7 +161,8 @@ impl Totals {
         sites
     }
 
-    /// A site that was never timed is given the mean of its row's other sites.
+    /// A site that was never timed is given the mean of its row's other sites, or failing that what
+    /// it took before this window.
     fn untimed_times(&mut self) -> Vec<(SiteTime, Untimed)> {
         let spread = |site: &SiteTime| self.tallies[self.rows[site.row as usize]].spread();
         let mut known = vec![TimeSum::default(); self.rows.len()];
@@ -158,7 +172,10 @@ impl Totals {
         }
         let filled = sites().map(|(site, untimed)| {
             let TimeSum { calls, time_ns, .. } = known[site.row as usize];
-            let time_ns = site.strata.untimed as f64 * time_ns / calls.max(1) as f64;
+            let time_ns = match calls {
+                0 => site.guessed_ns.unwrap_or(0.0),
+                _ => site.strata.untimed as f64 * time_ns / calls as f64,
+            };
             // Work from another line may be quite another.
             (
                 site,

@@ -59,7 +59,8 @@ fn a_killed_run_is_recovered_whole_though_its_early_segments_are_gone() {
     let (spool, plain) = (Spool::of([run(Mode::Sampled, &[])]), spool_of((0..3).flat_map(second)));
     plain.file("sampler", results());
     let observer = Box::new(Listener(Arc::default(), results()));
-    let mut follower = Follower::new(&spool.folder(), vec![observer]).unwrap();
+    let mut follower =
+        Follower::new(&spool.folder(), &Settings::default(), vec![observer]).unwrap();
     let mut writer = spool.writer("worker");
     writer.write(head(41, Api::Cuda)).unwrap();
     let first_segment = segments(writer.path()).unwrap().remove(0);
@@ -90,7 +91,8 @@ fn a_killed_run_is_recovered_whole_though_its_early_segments_are_gone() {
 fn sampled_results_outlast_a_kill_before_any_checkpoint() {
     let spool = spool_of(timed(1, 0, 0, 10));
     let observer = Box::new(Listener(Arc::default(), results()));
-    let mut follower = Follower::new(&spool.folder(), vec![observer]).unwrap();
+    let mut follower =
+        Follower::new(&spool.folder(), &Settings::default(), vec![observer]).unwrap();
     follower.catch_up(START_NS + MS);
     let profile = snapshot(&spool).build();
     assert_eq!(profile.summary().number(&profile.summary().rows[0], "instructions"), Some(7.0));
@@ -100,8 +102,12 @@ fn sampled_results_outlast_a_kill_before_any_checkpoint() {
 #[test]
 fn observers_hear_every_launch_and_only_stretches_without_untimed_work_are_complete() {
     let (spool, news) = (Spool::new(), Arc::<Mutex<Vec<News>>>::default());
-    let mut follower =
-        Follower::new(&spool.folder(), vec![Box::new(Listener(news.clone(), vec![]))]).unwrap();
+    let mut follower = Follower::new(
+        &spool.folder(),
+        &Settings::default(),
+        vec![Box::new(Listener(news.clone(), vec![]))],
+    )
+    .unwrap();
     let mut writer = spool.writer("probe");
     let counted = vec![untimed(Issued::Work(WorkId(0)), 2, 10 * MS)];
     let events = [timed(1, 0, 0, MS).to_vec(), counted, timed(3, 0, 11 * MS + 500, MS).to_vec()];

@@ -5,6 +5,7 @@ mod common;
 mod coverage;
 mod following;
 mod joining;
+mod long_runs;
 mod overlap;
 mod untimed;
 

@@ -1,5 +1,6 @@
 //! The subcommands, one module each.
 
+mod capture;
 mod check;
 mod completions;
 pub mod counters;
@@ -21,6 +22,8 @@ use std::process::ExitCode;
 pub enum Command {
     /// Profile a program
     Run(run::Args),
+    /// Profile a few seconds of a program that `run --armed` started
+    Capture(capture::Args),
     /// Profile a built-in Vulkan workload on the best device present
     Demo(demo::Args),
     /// Show profiles as a table, a page or data files
@@ -49,6 +52,7 @@ impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(args) => run::execute(args),
+            Self::Capture(args) => capture::execute(args),
             Self::Demo(args) => demo::execute(args),
             Self::Report(args) => report::execute(args),
             Self::Diff(args) => diff::execute(args),

@@ -10,8 +10,11 @@ use clap::ValueHint;
 use gputally_spool::{Mode, Settings};
 
 use super::counters::parse_request;
-use crate::launch;
+use crate::launch::{self, Plan};
+use gputally_profile::parse_time_ns;
 
+const LONG: &str = "Long runs";
+const DEFAULT_MAX_SIZE: &str = "2GiB";
 const EXACT: &str = "Options of --exact";
 
 #[derive(clap::Args)]
@@ -60,6 +63,26 @@ pub struct Args {
     #[arg(long, value_name = "PATH", env = "GPUTALLY_CUPTI")]
     cupti: Option<PathBuf>,
 
+    /// Record nothing for this long, as 30, 200ms or 2m
+    #[arg(long, value_name = "T", value_parser = parse_time_ns, allow_hyphen_values = true, help_heading = LONG)]
+    delay: Option<u64>,
+
+    /// Record for this long, write the profile, and let the program run on
+    #[arg(long, value_name = "T", value_parser = parse_duration, allow_hyphen_values = true, help_heading = LONG)]
+    duration: Option<u64>,
+
+    /// Record nothing until `gputally capture` asks; with --light, only totals until then
+    #[arg(long, help_heading = LONG)]
+    armed: bool,
+
+    /// Serve totals for Prometheus at /metrics, on 127.0.0.1 unless an address is given
+    #[arg(long, value_name = "[ADDRESS:]PORT", help_heading = LONG)]
+    listen: Option<String>,
+
+    /// Past this size the profile keeps exact totals, and only its latest launches
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = DEFAULT_MAX_SIZE, help_heading = LONG)]
+    max_size: u64,
+
     /// Measure only work whose name holds this text; may be repeated
     #[arg(long = "kernel", value_name = "TEXT", help_heading = EXACT)]
     kernels: Vec<String>,
@@ -83,12 +106,27 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     args.refuse_contradictions()?;
-    launch::profile(&args.command, args.output.as_deref(), &args.settings()?)
+    let Args { delay, duration, armed, .. } = args;
+    let (delay_ns, listen) = (delay.filter(|&ns| ns > 0), args.listen.clone());
+    let plan = Plan { delay_ns, duration_ns: duration, is_armed: armed, listen };
+    launch::profile(&args.command, args.output.as_deref(), &args.settings()?, &plan)
+}
+
+/// A time that is more than none.
+pub(super) fn parse_duration(text: &str) -> Result<u64, &'static str> {
+    Some(parse_time_ns(text)?).filter(|&ns| ns > 0).ok_or("give a time that is longer than 0")
+}
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    const LEAST_BYTES: u64 = 1_000_000;
+    let bytes = text.trim().parse::<bytesize::ByteSize>().map(|size| size.as_u64()).ok();
+    bytes.filter(|&bytes| bytes >= LEAST_BYTES).ok_or("give 1MB or more, as in 500MB or 2GiB")
 }
 
 /// Profiles a command as `gputally run` does with no flags.
 pub fn profile(command: Vec<OsString>, output: Option<PathBuf>) -> anyhow::Result<ExitCode> {
-    launch::profile(&command, output.as_deref(), &Settings::default())
+    let settings = Settings { max_bytes: parse_size(DEFAULT_MAX_SIZE).ok(), ..Settings::default() };
+    launch::profile(&command, output.as_deref(), &settings, &Plan::default())
 }
 
 impl Args {
@@ -109,8 +147,21 @@ impl Args {
             !(self.light && self.trace_all),
             "--trace-all slows the program, which --light promises not to do; drop one of the two"
         );
+        let has_window = self.delay.is_some() || self.duration.is_some();
         ensure!(
-            !(self.light && self.nvtx),
+            !(self.armed && has_window),
+            "--armed waits for `gputally capture`, which has a --duration of its own; drop --delay and --duration"
+        );
+        ensure!(
+            !(self.armed && (self.exact || self.instructions)),
+            "--exact and --instructions add up over a whole run, so they take no captures; use --delay and --duration"
+        );
+        ensure!(
+            !(self.rerun && has_window),
+            "--rerun needs the same work each time, which a stretch of time does not hold; use --skip"
+        );
+        ensure!(
+            !(self.light && self.nvtx && !self.armed),
             "--light keeps no launches for --nvtx to tie to ranges; drop one of the two"
         );
         ensure!(
@@ -129,7 +180,9 @@ impl Args {
             paths.iter().map(|path| resolve(flag, path)).collect()
         };
         Ok(Settings {
-            mode: self.mode(),
+            mode: if self.armed { Mode::Sampled } else { self.mode() },
+            light_between_captures: self.armed && self.light,
+            max_bytes: Some(self.max_size),
             counters: parse_request(&self.counters, &self.catalogs)?,
             trace_all: self.trace_all,
             nvtx: self.nvtx || !self.ranges.is_empty(),

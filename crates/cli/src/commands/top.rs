@@ -30,6 +30,10 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     count: Option<usize>,
 
+    /// Serve the counters for Prometheus at /metrics, and print nothing
+    #[arg(long, value_name = "[ADDRESS:]PORT", conflicts_with = "format")]
+    listen: Option<String>,
+
     /// A table, or one JSON object on each line
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
@@ -40,6 +44,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         let ordinal = device.trim_start_matches("cuda:").parse::<u32>();
         ordinal.with_context(|| format!("--device {device} is not a CUDA ordinal, such as cuda:0"))
     });
+    let board = args.listen.as_deref().map(crate::listen::listen).transpose()?;
     let mut gpus = open(ordinal.transpose()?).context("top needs an NVIDIA GPU's counters")?;
     ensure!(!gpus.is_empty(), "there is no such GPU; `gputally devices` lists them");
 
@@ -51,6 +56,10 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
             gpus.iter_mut().try_for_each(LiveCounters::poll).map_err(failure)?;
         }
         let readings: Vec<_> = gpus.iter_mut().map(LiveCounters::take_reading).collect();
+        if let Some(board) = &board {
+            readings.iter().for_each(|reading| board.add_reading(reading));
+            continue;
+        }
         match print(&readings, args.format, line % LINES_PER_HEADING == 0) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
             other => other?,

@@ -9,12 +9,18 @@ use gputally_spool::Notice;
 use gputally_vulkan::System;
 use indicatif::ProgressBar;
 
-use super::output::Output;
+use super::output::{self, Output};
 use crate::commands::report::print_summary;
 use crate::messages::{notify, say};
 
-/// Writes the profile and prints its summary. On a fault, it keeps the spool and says so.
-pub fn conclude(output: Output, capture: Capture) {
+/// Writes the profile, unless it `is_written`, and prints its summary. On a fault, it keeps the spool and says so.
+pub fn conclude(output: Output, capture: Capture, is_written: bool) {
+    if is_written {
+        drop(capture.stop());
+        // It may have been taken away since.
+        Profile::open(output.profile()).into_iter().for_each(print_summary);
+        return output.remove_spool();
+    }
     let progress = ProgressBar::new_spinner().with_message("gputally: writing the profile");
     progress.enable_steady_tick(Duration::from_millis(120));
     let made = make_profile(&output, capture);
@@ -55,6 +61,6 @@ fn make_profile(output: &Output, capture: Capture) -> anyhow::Result<Profile> {
         // The fault may have passed, as when a full disk has room again. If not, it is told now.
         _ => drop(gputally_capture::build(output.spool(), &whole)?),
     }
-    output.install(&whole)?;
+    output::install(&whole, output.profile())?;
     Ok(Profile::open(output.profile())?)
 }

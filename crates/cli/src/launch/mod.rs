@@ -5,6 +5,8 @@ mod counters;
 mod layers;
 mod names;
 mod output;
+mod plan;
+mod title;
 mod watch;
 
 use std::ffi::OsString;
@@ -14,6 +16,7 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
 use anyhow::Context;
+use gputally_capture::prometheus::Board;
 use gputally_capture::{Capture, Follower};
 use gputally_spool::{
     self as spool, Control, Exit, Notice, Record, Settings, Start, Writer, handover,
@@ -24,13 +27,18 @@ use crate::messages::say;
 use crate::platform::{self, Supervisor};
 use crate::vendors::Vendors;
 use output::Output;
+pub use plan::Plan;
+use plan::Underway;
 use watch::Watch;
+#[cfg(unix)]
+pub use watch::parent_of;
 
 /// Profiles `command`, and returns its exit status. An error means that it was not started.
 pub fn profile(
     command: &[OsString],
     output: Option<&Path>,
     settings: &Settings,
+    plan: &Plan,
 ) -> anyhow::Result<ExitCode> {
     // SAFETY: no thread has been started yet.
     unsafe { layers::leave_outer_run() };
@@ -40,24 +48,25 @@ pub fn profile(
     let probe = embedded::unpack_probe()?;
     let mut environment = layers::environment(&probe, command)?;
     environment.extend(vendors.environment(settings, &probe.library));
+    let board = plan.listen.as_deref().map(crate::listen::listen).transpose()?;
     let output = match output {
         Some(pattern) => Output::claim(&names::fill_in(pattern))?,
         None => Output::claim_unused(&names::default_stem(command))?,
     };
-    let observers = Control::create(output.spool(), true)
-        .map(|control| vendors.observers(settings, output.spool(), &Arc::new(control)));
-    let capture = match Capture::start(output.spool(), observers.unwrap_or_default()) {
-        Ok(capture) => capture,
+    let (capture, underway) = match begin(settings, plan, &vendors, &output, board) {
+        Ok(begun) => begun,
         Err(error) => {
             output.remove_spool();
-            return Err(error.into());
+            return Err(error);
         }
     };
     let mut job =
         Job { command, _probe: probe, environment, output: &output, supervisor, log: None };
 
     let first = job.attempt(settings.clone());
-    capture.ask(Follower::end_observers);
+    capture.remote().ask(Follower::end_program);
+    let (if_empty, is_written) = underway.end();
+    job.log(if_empty);
     let first = match first {
         Ok(first) => first,
         Err(error) => {
@@ -73,8 +82,35 @@ pub fn profile(
     job.log = None;
     let Job { supervisor, .. } = job;
     supervisor.allow_interrupt();
-    conclusion::conclude(output, capture);
+    conclusion::conclude(output, capture, is_written);
     Ok(supervisor.end_like_program(status))
+}
+
+/// Starts all that runs beside the program.
+fn begin(
+    settings: &Settings,
+    plan: &Plan,
+    vendors: &Vendors,
+    output: &Output,
+    board: Option<Board>,
+) -> anyhow::Result<(Capture, Underway)> {
+    let spool = output.spool();
+    let observers = match Control::create(spool, plan.begins_open(settings)) {
+        Ok(control) => vendors.observers(settings, spool, &Arc::new(control)),
+        Err(_) if !plan.needs_control() => Vec::new(),
+        Err(error) => anyhow::bail!(
+            "cannot map a file in {}: {error}; name a local disk with -o",
+            spool.display()
+        ),
+    };
+    let capture = Capture::start(spool, settings, observers)?;
+    match plan.begin(settings, output, board, capture.remote()) {
+        Ok(underway) => Ok((capture, underway)),
+        Err(error) => {
+            drop(capture.stop());
+            Err(error)
+        }
+    }
 }
 
 /// The command as it may be stored and shown.
@@ -183,7 +219,7 @@ impl Job<'_> {
     fn begin_log(&mut self, settings: &Settings) -> io::Result<()> {
         let run = Start {
             command: masked(self.command),
-            mode: settings.mode,
+            mode: settings.run_mode(),
             counters: counters::names(&settings.counters),
             host: platform::host_name(),
             rank: spool::rank(),

@@ -85,15 +85,6 @@ impl Output {
         )
     }
 
-    /// Gives a finished profile its name.
-    pub fn install(&self, draft: &Path) -> anyhow::Result<()> {
-        // The program may have put something there while it ran.
-        gputally_profile::check_destination(&self.profile)?;
-        Replacement::move_into_place(draft, &self.profile).context("it cannot take that name")?;
-        gputally_profile::remove_stale_logs(&self.profile);
-        Ok(())
-    }
-
     /// Removes the spool, once the profile is made or the run is refused.
     pub fn remove_spool(self) {
         // NFS cannot remove a folder that holds an open file.
@@ -157,6 +148,15 @@ impl Output {
         ));
         Ok(())
     }
+}
+
+/// Gives a finished profile its name.
+pub fn install(draft: &Path, profile: &Path) -> anyhow::Result<()> {
+    // The program may have put something there while it ran.
+    gputally_profile::check_destination(profile)?;
+    Replacement::move_into_place(draft, profile).context("it cannot take that name")?;
+    gputally_profile::remove_stale_logs(profile);
+    Ok(())
 }
 
 fn follow(link: &Path) -> anyhow::Result<PathBuf> {

@@ -5,8 +5,8 @@
 mod system;
 
 pub use system::{
-    HAS_DIRECT3D, Supervisor, cache_folders, direct3d_devices, host_name, is_locked_by_another,
-    keep_as_private_as, make_library_folder,
+    HAS_DIRECT3D, Supervisor, cache_folders, direct3d_devices, host_name, is_in_foreground,
+    is_locked_by_another, keep_as_private_as, make_library_folder,
 };
 
 /// An adapter, open for its catalogs and plans through one version of Direct3D.

@@ -56,7 +56,8 @@ impl Vendors {
         let samples = matches!(settings.mode, Mode::Sampled | Mode::Exact)
             && settings.counters.wants_hardware();
         let samplers = |hardware| {
-            let (is_open, control) = (control.is_open(), Arc::clone(control));
+            let (is_open, control) =
+                (control.is_open() && !settings.light_between_captures, Arc::clone(control));
             let timing = TimingBudget::new(move |until_ns| control.ask_timing_until(until_ns));
             Box::new(Samplers::start(hardware, settings.mode, spool, timing, is_open)) as _
         };

@@ -11,7 +11,7 @@ fn a_spool_that_a_killed_run_left_is_reported_and_saved() {
     let spool = Spool::new();
     spool.writer("probe").write([gpu(Api::Cuda, 1), kernel(0, "k", 1), launch(0, 0, 9)]).unwrap();
     let table = gputally(&spool, "report spool --save kept");
-    assert!(table.stdout.contains("the last second may be missing"), "{table:?}");
+    assert!(table.stdout.contains("launches of the program may be missing"), "{table:?}");
     fs::remove_dir_all(spool.folder()).unwrap();
     assert_eq!(gputally(&spool, "report kept --format json").json()["rows"][0]["calls"], 1);
 }

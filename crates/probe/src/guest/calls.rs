@@ -1,6 +1,6 @@
 //! The program's calls that are under way, which decide how far a probe may settle.
 
-use gputally_spool::{Call, CallId, CallKind, Mode, Span, StackId, now_ns};
+use gputally_spool::{Call, CallId, CallKind, Span, StackId, now_ns};
 use parking_lot::Mutex;
 
 use super::{Recorder, thread_id};
@@ -30,7 +30,7 @@ impl Recorder {
     /// This thread's stack, unless the run keeps only totals.
     #[inline]
     pub fn site(&self) -> Option<StackId> {
-        (self.settings().mode != Mode::Light).then(|| self.stack_here())?
+        (!self.gate().is_light()).then(|| self.stack_here())?
     }
 
     pub fn enter(&self, start_ns: u64) -> Entered {
@@ -59,12 +59,12 @@ impl Recorder {
     /// counts come with it.
     #[inline]
     pub fn times_cheap_work(&self) -> bool {
-        self.settings().mode != Mode::Light || self.gate().wants_timing(now_ns())
+        !self.gate().is_light() || self.gate().wants_timing(now_ns())
     }
 
     /// Notes what that has cost.
     pub fn spend_on_cheap_work(&self, cost_ns: u64) {
-        if self.settings().mode == Mode::Light {
+        if self.gate().is_light() {
             self.gate().budget().spend(now_ns(), cost_ns);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use gputally_spool::{Control, Gap, GapCause, Record, now_ns};
+use gputally_spool::{Control, Gap, GapCause, Mode, Record, Settings, now_ns};
 use parking_lot::Mutex;
 
 use super::Run;
@@ -15,6 +15,9 @@ pub struct Gate {
     outlet: &'static Outlet,
     control: Option<&'static Control>,
     budget: Budget,
+    /// For a run that is light between captures, what it then spends.
+    light_budget: Option<Budget>,
+    is_always_light: bool,
     is_marked: AtomicBool,
     closed_since_ns: Mutex<Option<u64>>,
 }
@@ -25,6 +28,9 @@ impl Gate {
             outlet,
             control: run.control.as_ref(),
             budget: Budget::new(&run.settings),
+            light_budget: (run.settings.light_between_captures)
+                .then(|| Budget::new(&Settings { mode: Mode::Light, ..Settings::default() })),
+            is_always_light: run.settings.mode == Mode::Light,
             is_marked: is_marked.into(),
             closed_since_ns: Mutex::new(None),
         };
@@ -52,7 +58,7 @@ impl Gate {
     /// Whether an open gate times a launch now, or only counts it.
     #[inline]
     pub fn wants_timing(&self, now_ns: u64) -> bool {
-        now_ns < self.timing_until_ns() || self.budget.wants_timing(now_ns)
+        now_ns < self.timing_until_ns() || self.budget().wants_timing(now_ns)
     }
 
     /// Until when the sampler asks that every launch be timed.
@@ -61,7 +67,14 @@ impl Gate {
     }
 
     pub fn budget(&self) -> &Budget {
-        &self.budget
+        self.light_budget.as_ref().filter(|_| self.is_light()).unwrap_or(&self.budget)
+    }
+
+    /// Whether only totals are kept just now.
+    #[inline]
+    pub fn is_light(&self) -> bool {
+        let is_capturing = || self.control.is_some_and(Control::is_capturing);
+        self.is_always_light || (self.light_budget.is_some() && !is_capturing())
     }
 
     /// Writes what the launcher has changed. Returns whether that closed the gate.

@@ -8,6 +8,7 @@ use rusqlite::{Connection, OpenFlags, Result, params};
 
 use super::appender::{Appender, Column, Field};
 use super::tables::{self, Schema};
+use super::trim::Trimming;
 use super::{APPLICATION_ID, LATE_COLUMNS, SCHEMA_VERSION, check_destination, signed, write};
 use crate::{Activity, Error, Fault, Launch, Range, Replacement, Sample, Scope, Span, Summary};
 
@@ -22,6 +23,7 @@ pub struct Draft {
     pub(super) launch_count: u64,
     /// Of the other tables that grow with the run.
     pub(super) appenders: Vec<Appender>,
+    pub(super) trimming: Trimming,
 }
 
 /// Where a draft lies.
@@ -45,7 +47,15 @@ impl Draft {
 
     pub(super) fn of(database: Connection, file: Place) -> Self {
         let launches = Appender::new("launches", 7);
-        Self { database, file, origin_ns: None, launches, launch_count: 0, appenders: Vec::new() }
+        Self {
+            database,
+            file,
+            origin_ns: None,
+            launches,
+            launch_count: 0,
+            appenders: Vec::new(),
+            trimming: Trimming::default(),
+        }
     }
 
     /// Adds a launch.
@@ -129,6 +139,7 @@ impl Draft {
             self.launches.ensure(&self.database, Column::late(place))?;
         }
         self.flush()?;
+        self.finish_trimming()?;
         self.database.execute_batch("DROP TABLE IF EXISTS checkpoint")?;
         write::summary(&self.database, summary, self.origin_ns.unwrap_or(0))?;
         self.database.execute_batch("COMMIT")

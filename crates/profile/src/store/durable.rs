@@ -9,13 +9,15 @@ use rusqlite::{Connection, Result, params};
 use super::appender::Appender;
 use super::check_destination;
 use super::draft::{Draft, Place, open, with_schema};
+use super::trim::Trimming;
 use super::wal::beside;
 use crate::{Error, Fault, Replacement};
 
 const JOURNAL: &str = "-journal";
 
-/// What a draft needs to go on: the origin of its times, its launches so far, and its columns.
-type Progress = (Option<u64>, u64, Appender, Vec<Appender>);
+/// What a draft needs to go on: the origin of its times, its launches so far, its columns,
+/// and what it may drop.
+type Progress = (Option<u64>, u64, Appender, Vec<Appender>, Trimming);
 
 /// What a durable draft held.
 pub enum Resumed {
@@ -39,7 +41,9 @@ impl Draft {
     /// Commits all that has been added, together with its writer's `state`.
     pub fn checkpoint(&mut self, state: &[u8]) -> Result<()> {
         self.flush()?;
-        let progress = (self.origin_ns, self.launch_count, &self.launches, &self.appenders);
+        self.trimming.checkpoint_bytes = state.len() as u64;
+        let progress =
+            (self.origin_ns, self.launch_count, &self.launches, &self.appenders, &self.trimming);
         let progress = serde_json::json!(progress).to_string();
         self.database.execute_batch(
             "CREATE TABLE IF NOT EXISTS checkpoint (progress, state); DELETE FROM checkpoint",
@@ -85,7 +89,13 @@ impl Draft {
                 let begun = database.execute_batch("PRAGMA journal_mode = OFF; BEGIN");
                 begun.map_err(|error| Fault::unwritable(error).at(destination))?;
                 let mut draft = Self::of(database, Place::Beside(file));
-                (draft.origin_ns, draft.launch_count, draft.launches, draft.appenders) = progress;
+                (
+                    draft.origin_ns,
+                    draft.launch_count,
+                    draft.launches,
+                    draft.appenders,
+                    draft.trimming,
+                ) = progress;
                 Ok(Resumed::Checkpoint(draft, state))
             }
         }

@@ -9,6 +9,7 @@ mod migrate;
 pub(crate) mod read;
 pub(crate) mod stream;
 mod tables;
+mod trim;
 mod wal;
 mod write;
 

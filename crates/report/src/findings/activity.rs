@@ -79,7 +79,7 @@ pub(crate) fn busy_devices(profile: &Profile) -> Result<Vec<Busy>, Error> {
 /// A process that never gave a GPU work is taken to give it none behind its closed gate.
 fn hides_launches(lack: &Lack, summary: &Summary) -> bool {
     match lack.cause {
-        LackCause::TooManyScopes => false,
+        LackCause::TooManyScopes | LackCause::Trimmed => false,
         LackCause::GateClosed => lack.process.is_some_and(|it| summary.processes[it].calls > 0),
         _ => true,
     }

@@ -36,10 +36,12 @@ const PLUMBING: &str = "\
 
 /// A row's short name, which other kernels may have too. To show one, use [`ShortNames`].
 pub(crate) fn of(row: &Row) -> String {
-    match row.symbol {
-        Some(_) => short(&row.name),
-        None => label(&row.name),
-    }
+    of_name(&row.name, row.symbol.is_some())
+}
+
+/// The same from the name alone, which is a kernel's demangled one or else the program's own text.
+pub fn of_name(name: &str, is_kernel: bool) -> String {
+    if is_kernel { short(name) } else { label(name) }
 }
 
 fn label(name: &str) -> String {

@@ -21,6 +21,12 @@ use family::Family;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(4);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
+/// The process that started this one, or has taken it over.
+#[cfg(unix)]
+pub fn parent_of(pid: u32) -> Option<u32> {
+    procfs::stat(pid).map(|stat| stat.parent)
+}
+
 /// The watch over one run of the program.
 pub struct Watch {
     unstarted: Option<Family>,

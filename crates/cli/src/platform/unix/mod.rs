@@ -28,3 +28,9 @@ pub const HAS_DIRECT3D: bool = false;
 pub fn direct3d_devices(_version: u8) -> Result<Vec<Result<Direct3dDevice>>> {
     Ok(Vec::new())
 }
+
+/// Whether this process's group has the terminal on stderr.
+pub fn is_in_foreground() -> bool {
+    // SAFETY: neither call takes a pointer.
+    unsafe { libc::tcgetpgrp(libc::STDERR_FILENO) == libc::getpgrp() }
+}

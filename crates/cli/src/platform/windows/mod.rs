@@ -94,3 +94,8 @@ impl Supervisor {
         INTERRUPTIBLE.store(true, Ordering::SeqCst);
     }
 }
+
+/// A console has no jobs in the background.
+pub fn is_in_foreground() -> bool {
+    true
+}

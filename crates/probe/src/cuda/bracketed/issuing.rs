@@ -94,7 +94,7 @@ impl Bracketed {
         };
         if has_fallback
             && station.calibration.is_coarse
-            && self.recorder.settings().mode != Mode::Light
+            && self.recorder.settings().run_mode() != Mode::Light
         {
             return Err("this GPU's clock is too coarse for short kernels".into());
         }

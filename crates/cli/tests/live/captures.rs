@@ -1,0 +1,111 @@
+//! `run --armed` and `gputally capture`.
+
+use crate::*;
+
+/// A `gputally capture`, and its first line.
+struct Asker(Child, Lines<BufReader<ChildStderr>>, String);
+
+impl Asker {
+    fn start(server: &Server, pid: u32, name: &str, flags: &[&str]) -> Self {
+        let mut command = gputally(server.folder.path());
+        command.args(["capture", "--pid", &pid.to_string(), "-o", name]).args(flags);
+        let mut child = command.spawn().unwrap();
+        let mut messages = BufReader::new(child.stderr.take().unwrap()).lines();
+        let first = messages.next().unwrap().unwrap();
+        Self(child, messages, first)
+    }
+
+    #[track_caller]
+    fn begun(server: &Server, pid: u32, name: &str) -> Self {
+        let asker = Self::start(server, pid, name, &["--duration", "1h"]);
+        assert!(asker.2.contains("capturing"), "{}", asker.2);
+        asker
+    }
+
+    fn interrupt(self) {
+        // SAFETY: the process is a child that has not been waited for.
+        unsafe { libc::kill(self.0.id().cast_signed(), libc::SIGINT) };
+        let (status, said) = self.wait();
+        assert_eq!(status, 0, "{said}");
+    }
+
+    fn wait(mut self) -> (i32, String) {
+        let said = self.1.fold(self.2, |said, line| said + "\n" + &line.unwrap());
+        (self.0.wait().unwrap().code().unwrap(), said)
+    }
+}
+
+#[test]
+fn each_capture_holds_its_own_calls_with_their_line_whichever_process_is_named() {
+    for (flags, in_the_run) in
+        [(&["--armed"][..], 7 + 11), (&["--armed", "--light"], 5 + 7 + 5 + 11)]
+    {
+        let mut server = Server::start(flags);
+        for (pid, name, count) in [(server.run.id(), "first", 7), (server.pid, "second", 11)] {
+            server.launch(5);
+            let asker = Asker::begun(&server, pid, name);
+            server.launch(count);
+            asker.interrupt();
+            assert_eq!(server.calls(name), u64::from(count));
+            let row = &server.report(name)["rows"][0];
+            assert_eq!(row["quality"]["time_ns"], "exact");
+            assert_eq!(row["sites"][0]["function"], "main");
+        }
+        server.end();
+        assert_eq!(server.calls("run.gputally"), in_the_run);
+    }
+}
+
+#[test]
+fn a_second_capture_is_refused_and_a_killed_one_leaves_the_run_ready() {
+    let mut server = Server::start(&["--armed"]);
+    let mut first = Asker::begun(&server, server.pid, "first");
+    let (status, said) = Asker::start(&server, server.pid, "second", &[]).wait();
+    assert!(status == 2 && said.contains("another capture"), "{said}");
+    first.0.kill().unwrap();
+    first.0.wait().unwrap();
+
+    let brief = || Asker::start(&server, server.pid, "third", &["--duration", "50ms"]).wait();
+    eventually(|| (brief().0 == 0).then_some(()));
+    assert_eq!(server.report("third")["run"]["duration_ns"], 50_000_000);
+    server.end();
+    let names = server.folder.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(names.count(), 2, "only the third and the run's own");
+}
+
+#[test]
+fn a_run_that_ends_in_mid_capture_gives_the_part() {
+    let mut server = Server::start(&["--armed"]);
+    let asker = Asker::begun(&server, server.pid, "part");
+    server.launch(3);
+    server.end();
+    let (status, said) = asker.wait();
+    assert!(status == 0 && said.contains("ended in mid-capture"), "{said}");
+    assert_eq!(server.calls("part"), 3);
+}
+
+#[test]
+fn a_killed_gputally_keeps_what_was_captured_in_its_spool() {
+    let mut server = Server::start(&["--armed"]);
+    let asker = Asker::begun(&server, server.pid, "lost");
+    server.launch(3);
+    server.run.kill().unwrap();
+    server.run.wait().unwrap();
+    let (status, said) = asker.wait();
+    assert!(status == 2 && said.contains("run.gputally.spool` reads"), "{said}");
+    assert_eq!(server.report("run.gputally.spool")["rows"][0]["calls"], 3);
+}
+
+#[test]
+fn a_wrong_process_is_told_apart_from_a_run_that_is_not_armed() {
+    let mut server = Server::start(&[]);
+    for (pid, why) in [
+        (server.pid, "start it with --armed"),
+        (std::process::id(), "no part of a run"),
+        (u32::MAX, "there is no process"),
+    ] {
+        let (status, said) = Asker::start(&server, pid, "none", &[]).wait();
+        assert!(status == 2 && said.contains(why), "{said}");
+    }
+    server.end();
+}
