@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use gputally_profile::{
-    Cell, HostCall, HostCallKind, Lack, LackCause, Launch, Mark, Member, MemoryInUse, Portable,
-    Range, Sample, Scope, Value, Variant,
+    Cell, HostCall, HostCallKind, Launch, Mark, Member, MemoryInUse, Portable, Range, Sample,
+    Scope, Value, Variant,
 };
 use gputally_spool::{
     self as spool, CallKind, DeviceId, GapCause, Issued, Record, StackId, TraceSource, WorkId,
@@ -58,11 +58,6 @@ impl Source {
             Record::Notice(notice) => registry.notice(notice),
             Record::IfEmpty(notice) => registry.notices_if_empty.push(notice),
             Record::Gap(gap) => self.gap(gap, flow),
-            Record::Dropped(count) => {
-                let lack = Lack { missing: Some(count), ..Lack::of(LackCause::Overflow) };
-                registry.lacks.add(file, Lack { process: self.process, ..lack });
-            }
-            Record::Totals(_) => {}
             Record::End => self.end(false, flow),
         }
         Ok(())

@@ -160,6 +160,16 @@ pub fn launch(work: u32, after_ns: u64, duration_ns: u64) -> Record {
     Record::Ran(plain_launch(work, after_ns, duration_ns))
 }
 
+/// So many launches found no room.
+pub fn dropped(count: u64) -> Record {
+    Record::Gap(Gap {
+        cause: GapCause::Overflow,
+        from_ns: START_NS + count,
+        to_ns: None,
+        missing: Some(count),
+    })
+}
+
 pub fn counted(work: u32, duration_ns: u64, counts: &[(u32, u64)]) -> Record {
     let counts = counts.iter().map(|&(metric, count)| (MetricId(metric), count)).collect();
     Record::Ran(Ran { counts, ..plain_launch(work, 0, duration_ns) })

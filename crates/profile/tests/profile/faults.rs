@@ -63,8 +63,7 @@ fn a_damaged_frame_is_named_and_other_files_are_unharmed() {
 #[test]
 fn undeclared_ids_and_dropped_records_are_counted() {
     let records = [gpu(Api::Cuda, 1), kernel(0, "k", 1), launch(5, 0, 1), counted(0, 1, &[(9, 9)])];
-    let profile =
-        Spool::of(records.into_iter().chain([Record::Dropped(4), Record::Dropped(3)])).build();
+    let profile = Spool::of(records.into_iter().chain([dropped(4), dropped(3)])).build();
     let notices = &profile.summary().notices;
     assert!(profile.summary().rows.is_empty());
     assert_eq!(profile.summary().run.dropped, 7);

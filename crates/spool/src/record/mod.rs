@@ -64,7 +64,6 @@ pub enum Record {
     Gap(Gap),
     /// All work whose call began before this time has been reported.
     Settled(u64),
-    Totals(Totals),
     Range(Range),
     Estimate(Estimate),
     Variant(Box<Variant>),
@@ -74,8 +73,6 @@ pub enum Record {
     Notice(Notice),
     /// A notice that the profile keeps only if it has no rows: what would explain that.
     IfEmpty(Notice),
-    /// This many records were dropped, to keep memory bounded.
-    Dropped(u64),
     /// The writer finished; without this, the file's last second may be missing.
     End,
 }
@@ -292,22 +289,6 @@ impl Span {
     pub fn end_ns(self) -> u64 {
         self.start_ns.saturating_add(self.duration_ns)
     }
-}
-
-/// Stands for launches in light mode, where only short windows are traced. Replaces the file's
-/// earlier totals for that work. The time is a sampled one, and the calls an estimate.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Totals {
-    /// What ran.
-    pub work: WorkId,
-    /// The launches that were traced.
-    pub traced: u64,
-    /// The sum of their times.
-    pub time_ns: f64,
-    /// The sum of the squares of their times.
-    pub time_squared: f64,
-    /// The launches in the whole run, scaled up from the windows.
-    pub estimated_calls: u64,
 }
 
 /// One visit of a host thread to a scope.
