@@ -111,7 +111,7 @@ impl Program {
         let metrics = vec![
             Metric { is_check: true, ..additive },
             Metric { slows_kernels, ..additive },
-            Metric::default(),
+            Metric { bound: Some(1.0), ..Metric::default() },
             Metric { needs_every_pass: true, ..additive },
         ];
         Self::with(Rotation::new(PASSES, metrics))
@@ -159,6 +159,18 @@ impl Program {
 
 fn numbers(values: &[(f64, Quality)]) -> Vec<f64> {
     values.iter().map(|(number, _)| (number * 1e6).round() / 1e6).collect()
+}
+
+#[test]
+fn a_hit_rate_over_its_bound_is_never_exact_and_far_over_it_is_withheld() {
+    let with_hits = |row, hits| Kernel { counts: [1000.0, hits, 100.0], ..kernel(row, 1, 0) };
+    let step = [with_hits(1, 100.0), with_hits(2, 104.0), with_hits(3, 150.0)];
+    let rows = Program::new().run(&step, 20).end();
+    assert_eq!(rows[&1].values[HIT_RATE], (1.0, Quality::Exact));
+    assert_eq!(rows[&2].values[HIT_RATE], (1.0, Quality::Sampled));
+    assert!(rows[&2].doubt.as_ref().unwrap().contains("more than is possible"));
+    assert!(rows[&3].values[HIT_RATE].0.is_nan() && rows[&3].reason.text().contains("impossible"));
+    assert_eq!(rows[&3].values[HITS], (150.0, Quality::Exact));
 }
 
 #[test]

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use gputally_core::QueryFormula;
 use gputally_occupancy::demangle;
 use gputally_profile::{
-    Api, Device, Instruction, Member, Metric, Notice, Process, Reason, Resources, Run, Scope,
-    Shape, WorkKind, larger_needs, portable,
+    Api, Device, Instruction, Member, Metric, Notice, Portable, Process, Reason, Resources, Run,
+    Scope, Shape, WorkKind, larger_needs, portable,
 };
 use gputally_spool as spool;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -138,16 +139,25 @@ impl Registry {
         place
     }
 
+    pub fn formula(&mut self, metric: usize, text: String) {
+        let reads_time = |it: QueryFormula| it.inputs().contains(&Portable::TimeNs.name());
+        if let Some(known) = self.metrics.get_mut(metric).filter(|_| metric > 0) {
+            known.follows_time |= QueryFormula::parse(&text).is_some_and(reads_time);
+            known.formula = Some(text);
+        }
+    }
+
     /// The place of a metric, which stays without a unit until it is declared.
     pub fn metric_named(&mut self, name: &str) -> usize {
         *self.metric_places.entry(name.to_ascii_lowercase()).or_insert_with(|| {
-            let (unit, description, additive, follows_time) = Default::default();
+            let (unit, description, additive, follows_time, formula) = Default::default();
             self.metrics.push(Metric {
                 name: name.into(),
                 unit,
                 description,
                 additive,
                 follows_time,
+                formula,
             });
             self.metrics.len() - 1
         })

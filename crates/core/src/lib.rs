@@ -24,7 +24,7 @@ pub mod vendor;
 pub use catalog::{
     AskedName, Block, Catalog, CatalogFile, Counter, CounterRequest, DEFAULT_GROUP, DataType,
     Driver, DriverEvent, Event, EventName, Hardware, HardwareEvent, MissingCounter, NameKind,
-    PORTABLE_HARDWARE, Query, Source, Stage, Unit, UserCounters, Uuid,
+    PORTABLE_HARDWARE, Query, QueryFormula, Source, Stage, Unit, UserCounters, Uuid,
 };
 pub use error::{Error, Result};
 pub use formula::ZeroDivision;

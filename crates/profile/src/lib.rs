@@ -11,6 +11,7 @@ mod coverage;
 pub mod diff;
 mod error;
 mod figure;
+mod formulas;
 mod merge;
 mod moments;
 mod part;

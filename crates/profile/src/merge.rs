@@ -82,11 +82,13 @@ impl Merger {
     /// The merged summary. Its rows' places are not those that any profile's launches refer to.
     pub fn finish(self) -> Summary {
         let metrics = self.merged.metrics.len();
-        Summary {
+        let mut merged = Summary {
             rows: self.sums.into_iter().map(|sum| sum.into_row(metrics)).collect(),
             instructions: self.instructions.into_values().collect(),
             ..self.merged
-        }
+        };
+        merged.compute_formulas();
+        merged
     }
 
     fn add_run(&mut self, summary: &Summary) {
@@ -120,6 +122,10 @@ impl Merger {
             match merged.get_mut(place) {
                 None => merged.push(metric.clone()),
                 Some(undeclared) if undeclared.unit.is_empty() => undeclared.clone_from(metric),
+                // Two formulas of one name: each profile's values stand.
+                Some(known) if known.formula != metric.formula && !metric.unit.is_empty() => {
+                    known.formula = None
+                }
                 Some(_) => {}
             }
             places.push(place);

@@ -57,6 +57,7 @@ pub fn metrics(api: Api) -> impl Iterator<Item = Metric> {
         description: description.into(),
         additive: true,
         follows_time: false,
+        formula: None,
     })
 }
 

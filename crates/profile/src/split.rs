@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::formulas::Formulas;
 use crate::moments::Moments;
 use crate::sum::RowSum;
 use crate::{Cell, Error, Keyword, Launch, Mode, Profile, Quality, Row, Scope, Summary, WorkKind};
@@ -221,5 +222,5 @@ fn sum(summary: &Summary, like: &Row, rows: &[Row]) -> Row {
     let places: Vec<_> = (0..summary.metrics.len()).collect();
     let mut sum = RowSum::like(like, like.device);
     rows.iter().for_each(|row| sum.add(row, summary, &places));
-    sum.into_row(places.len())
+    Formulas::among(&summary.metrics).applied_to(sum.into_row(places.len()))
 }

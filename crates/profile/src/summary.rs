@@ -171,6 +171,8 @@ pub struct Metric {
     pub additive: bool,
     /// Whether it is formed from the time, and so varies from run to run as that does.
     pub follows_time: bool,
+    /// How it is computed from a row's other metrics, if it is.
+    pub formula: Option<String>,
 }
 
 /// Program counter samples at one instruction, of every row with this symbol.

@@ -17,6 +17,13 @@ const UNLIKE_INSTRUCTIONS: f64 = 0.25;
 const NOTABLE_INSTRUCTIONS: f64 = 0.02;
 const NOTABLE_TIME: f64 = 0.15;
 
+/// A ratio that is up to this much over its bound is taken to be at it.
+const NEAR_BOUND: f64 = 1.1;
+
+const AT_BOUND: &str = "its terms were counted in different launches, and gave a little more than \
+    is possible";
+const PAST_BOUND: &str = "its terms were counted in different launches, which differed so much \
+    that they give an impossible value";
 const NOT_TOLD_APART: &str = "its launches do different work, and cannot be told apart while \
     sass metrics slow them; leave those out";
 
@@ -33,6 +40,22 @@ pub struct Metric {
     pub slows_kernels: bool,
     /// What measuring adds to it.
     pub overhead: f64,
+    /// The most that it can be, as a hit rate has.
+    pub bound: Option<f64>,
+}
+
+impl Metric {
+    fn is_past_bound(&self, value: f64) -> bool {
+        self.bound.is_some_and(|bound| value > bound * (1.0 + 1e-9))
+    }
+
+    fn within_bound(&self, (value, quality): (f64, Quality)) -> (f64, Quality) {
+        match self.bound.filter(|_| self.is_past_bound(value)) {
+            Some(bound) if value <= NEAR_BOUND * bound => (bound, Quality::Sampled),
+            Some(_) => (f64::NAN, quality),
+            None => (value, quality),
+        }
+    }
 }
 
 /// The least and the greatest of some numbers.
@@ -173,20 +196,26 @@ impl<C> Row<C> {
         }
         let values = (0..metrics.len()).map(|index| self.mean(index, metrics[index], passes));
         let (values, (errors, stretches)): (Vec<_>, (Vec<_>, Vec<_>)) = values.unzip();
+        let bounded: Vec<_> =
+            metrics.iter().zip(&values).map(|(it, own)| it.within_bound(*own)).collect();
+        let past = || (0..metrics.len()).filter(|&it| metrics[it].is_past_bound(values[it].0));
+        let is_withheld = past().any(|index| bounded[index].0.is_nan());
+        let is_capped = past().any(|index| !bounded[index].0.is_nan());
         let part = |kind: &Kind<State<C>>| {
             let joined = &kind.known.joined;
             let quality = if joined.saw_unlike_work() { Quality::Sampled } else { Quality::Exact };
-            let value =
-                |(index, metric): (usize, &Metric)| (joined.value(index, *metric, passes), quality);
+            let value = |(index, metric): (usize, &Metric)| {
+                metric.within_bound((joined.value(index, *metric, passes), quality))
+            };
             joined.is_complete(passes).then(|| metrics.iter().enumerate().map(value).collect())
         };
         Outcome {
             row,
-            values,
+            values: bounded,
             errors,
-            reason: self.reason(passes, failure),
+            reason: if is_withheld { PAST_BOUND.into() } else { self.reason(passes, failure) },
             remark: self.disagreement(),
-            doubt: stretches.into_iter().flatten().next(),
+            doubt: stretches.into_iter().flatten().next().or(is_capped.then(|| AT_BOUND.into())),
             launches: self.joined().map(|joined| joined.launches).sum(),
             parts: self.kinds.parts(part),
         }

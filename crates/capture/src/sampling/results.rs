@@ -62,13 +62,25 @@ impl WindowResults {
         }
     }
 
-    pub fn add_outcome(&mut self, work: &Work, outcome: &Outcome, columns: &Columns) {
+    /// That of a row, or of the launches of it that one stack issued.
+    pub fn add_outcome(
+        &mut self,
+        work: &Work,
+        stack: Option<u32>,
+        outcome: &Outcome,
+        columns: &Columns,
+    ) {
         // With no samples at all, the device's reason says more than the row's.
         if self.has_sampled {
             if self.rows.insert(work.id) {
                 self.pending.push(Record::Work(Box::new(work.clone())));
             }
-            self.pending.extend(columns.records(work.id, outcome));
+            let of_stack = |record| match (record, stack) {
+                (record, None) => Some(record),
+                (Record::Estimate(it), Some(stack)) => Some(Record::SiteEstimate(stack, it.into())),
+                _ => None,
+            };
+            self.pending.extend(columns.records(work.id, outcome).into_iter().filter_map(of_stack));
         }
     }
 

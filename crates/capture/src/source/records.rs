@@ -43,6 +43,7 @@ impl Source {
             }
             Record::Device(device) => self.device(*device, flow),
             Record::Metric(metric) => self.ids.metrics.declare(metric.id, registry.metric(*metric)),
+            Record::Formula(id, text) => registry.formula(self.ids.metrics.find(id)?, text),
             Record::Work(work) => self.work(*work, flow)?,
             Record::Scope(spool::Scope { id, parent, name }) => {
                 let parent = self.ids.scopes.find_if_any(parent)?;
@@ -52,6 +53,7 @@ impl Source {
             Record::Frame(frame) => registry.stacks.add_frame(file, *frame),
             Record::Bundle(bundle) => self.bundle(bundle, flow)?,
             Record::Estimate(estimate) => self.estimate(estimate, flow)?,
+            Record::SiteEstimate(stack, estimate) => self.site_estimate(stack, *estimate, flow)?,
             Record::Variant(variant) => self.variant(*variant, flow)?,
             Record::Unavailable(it) => registry.unavailable(self.ids.devices.find(it.device)?, it),
             Record::Instruction(instruction) => registry.instruction(*instruction),
@@ -189,6 +191,19 @@ impl Source {
         }
         let cell = Cell { remark: remark.map(Into::into), uncertainty, ..cell(value, launches) };
         flow.show(&Event::Estimate { work, metric, origin: (self.number, id), cell });
+        Ok(())
+    }
+
+    fn site_estimate(
+        &self,
+        stack: u32,
+        estimate: spool::Estimate,
+        flow: &mut Flow,
+    ) -> Result<(), Senseless> {
+        let spool::Estimate { work, metric, value, launches, uncertainty, remark } = estimate;
+        let (work, metric) = (self.ids.works.find(work)?, self.ids.metrics.find(metric)?);
+        let cell = Cell { remark: remark.map(Into::into), uncertainty, ..cell(value, launches) };
+        flow.show(&Event::SiteEstimate { work, stack: stack as usize, metric, cell });
         Ok(())
     }
 

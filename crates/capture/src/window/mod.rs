@@ -28,6 +28,7 @@ pub(crate) enum Event<'a> {
     Memory(MemoryInUse),
     Sample(Sample),
     Estimate { work: usize, metric: usize, origin: Origin, cell: Cell },
+    SiteEstimate { work: usize, stack: usize, metric: usize, cell: Cell },
     Variant { work: usize, origin: Origin, index: u32, variant: Variant },
 }
 
@@ -46,7 +47,7 @@ impl Event<'_> {
             Self::Mark(Mark { at_ns, .. }) | Self::Memory(MemoryInUse { at_ns, .. }) => {
                 Some(*at_ns)
             }
-            Self::Estimate { .. } | Self::Variant { .. } => None,
+            Self::Estimate { .. } | Self::SiteEstimate { .. } | Self::Variant { .. } => None,
         }
     }
 }
@@ -145,6 +146,11 @@ impl Window {
             }
             Event::Estimate { work, metric, origin, cell } => {
                 state.totals.tally(*work).estimate(*metric, *origin, cell.clone());
+            }
+            Event::SiteEstimate { work, stack, metric, cell } => {
+                if let Some(row) = state.totals.tally(*work).place {
+                    state.totals.sites.estimate(row, *stack, *metric, cell.clone());
+                }
             }
             Event::Variant { work, origin, index, variant } => {
                 state.totals.tally(*work).variants.insert((*origin, *index), variant.clone());

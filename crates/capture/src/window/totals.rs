@@ -142,6 +142,7 @@ impl Totals {
             std::mem::take(&mut self.tallies[work]).into_row(work, time, registry)
         };
         summary.rows = self.rows.iter().zip(&of_rows).map(row).collect();
+        summary.compute_formulas();
 
         for (process, own) in summary.processes.iter_mut().zip(&self.processes) {
             (process.gpu_span, process.added_ns) = (own.gpu_span, own.added_ns);

@@ -3,6 +3,7 @@
 mod program;
 mod replay;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,6 +36,19 @@ fn a_survey_and_a_few_bursts_give_nsight_computes_values_and_then_it_only_watche
     window.assert_agrees_with_nsight_compute();
     assert_eq!(window.complaints(), [""; 0]);
     assert!(window.0.iter().any(|record| matches!(record, Record::Sample(_))));
+
+    // The two halves of a step are issued from two stacks.
+    let (first, second) = STEP.launches.split_at(STEP.launches.len() / 2);
+    let is_in_both = |row| [first, second].iter().all(|half| half.iter().any(|it| it.0 == row));
+    let of_site = |record: &Record| match record {
+        Record::SiteEstimate(stack, it) => Some((it.work.0, *stack)),
+        _ => None,
+    };
+    let rows = first.iter().map(|it| it.0).filter(|row| is_in_both(*row));
+    let sites: BTreeSet<_> = rows.flat_map(|row| [(row, 0), (row, 1)]).collect();
+    assert!(
+        !sites.is_empty() && window.0.iter().filter_map(of_site).collect::<BTreeSet<_>>() == sites
+    );
 }
 
 #[test]

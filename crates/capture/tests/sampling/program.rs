@@ -124,7 +124,7 @@ impl SampledRun {
                 || self.timed.lock().unwrap().iter().any(is_asked);
             self.sampling.hear(&News::Launch(LaunchNews {
                 row: WorkId(row),
-                stack: None,
+                stack: Some(u32::from(2 * place >= STEP.launches.len())),
                 issued_ns: Some(issued_ns),
                 span,
                 timed,

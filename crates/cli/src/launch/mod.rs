@@ -228,9 +228,7 @@ impl Job<'_> {
             start_ns: spool::now_ns(),
         };
         let log = self.log.insert(Writer::create(self.output.spool(), "run")?);
-        log.write(
-            [Record::Start(Box::new(run))].into_iter().chain(counters::listed(&settings.counters)),
-        )
+        log.write([Record::Start(Box::new(run))].into_iter().chain(counters::listed(settings)))
     }
 
     /// Once the program has run, a fault of ours must not hide its status.

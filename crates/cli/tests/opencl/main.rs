@@ -92,6 +92,31 @@ const SHAPES: [&str; 6] = [
 ];
 
 #[test]
+fn a_users_formula_comes_from_the_sums_of_all_processes_and_of_all_rows_that_are_added_up() {
+    let catalog = tempfile::NamedTempFile::new().unwrap();
+    let text = "group Mine\ncounter tens = compute_invocations / 10\n unit items\n type uint64\n\
+                counter slowness = time_ns / compute_invocations\n unit ratio";
+    std::fs::write(&catalog, text).unwrap();
+    let flags = ["--catalog", catalog.path().to_str().unwrap(), "--counters", "mine,CSINVOCATIONS"];
+    let twice = ["-c", "$0 shapes && $0 shapes", PROGRAM.to_str().unwrap()];
+    let run = Run::with(&flags, Path::new("sh"), &twice, &[]);
+    let small = &run.row([64, 1, 1])["metrics"];
+    assert_eq!(
+        [&small["tens"], &small["CSINVOCATIONS"]].map(Json::as_f64),
+        [Some(25.0), Some(256.0)]
+    );
+
+    let mut report = Command::new(GPUTALLY);
+    report.args(["report", "--format", "json", "--group-by", "name"]);
+    let by_name: Json =
+        serde_json::from_str(&stdout(report.arg(run.folder.path().join("profile")))).unwrap();
+    let add = by_name["rows"].as_array().unwrap().iter().find(|row| row["name"] == "add").unwrap();
+    let work_items = 2.0 * (3.0 * 384.0 + 7.0 * 256.0 + 640.0);
+    let expected = add["total_time_ns"].as_f64().unwrap() / work_items;
+    assert!((add["metrics"]["slowness"].as_f64().unwrap() / expected - 1.0).abs() < 1e-3, "{add}");
+}
+
+#[test]
 fn each_kernel_has_its_calls_sizes_and_time() {
     let run = Run::of(&PROGRAM, &["shapes"], &[]);
     // Each launch adds a 64th of its work-items: 7 * 4 + 3 * 6 + 10.

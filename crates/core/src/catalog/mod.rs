@@ -7,6 +7,7 @@ mod groups;
 mod hardware;
 mod notation;
 mod queries;
+mod query_formula;
 mod request;
 mod tags;
 
@@ -20,6 +21,7 @@ pub(crate) use event::Run;
 pub use event::{DriverEvent, Event, HardwareEvent, Query};
 pub use groups::DEFAULT_GROUP;
 pub use hardware::{Block, EventName, Hardware, Stage};
+pub use query_formula::QueryFormula;
 pub use request::{AskedName, CatalogFile, CounterRequest, NameKind, UserCounters};
 
 use crate::formula::Constant;

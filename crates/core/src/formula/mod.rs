@@ -2,6 +2,7 @@
 
 mod parse;
 mod program;
+mod text;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -106,3 +106,22 @@ proptest! {
         prop_assert_eq!(Some(number).filter(|number| !number.is_nan()), expected);
     }
 }
+
+#[test]
+fn a_formula_over_queries_is_written_out_and_reads_back_the_same() {
+    use gputally_core::{CatalogFile, CounterRequest, QueryFormula};
+
+    let text = "let per = CSINVOCATIONS / (time_ns - 2)\n\
+                counter a = -per * 3 - if(1 < per, max(per, 5, 1e-7), 0)\n unit ratio\n\
+                counter b = compute_invocations / 10\n unit items\n type uint64";
+    let file = CatalogFile { name: "own".into(), text: text.into() };
+    let (catalog, _) = CounterRequest::new([""; 0], vec![file]).query_catalog();
+    let value = |name| {
+        let text = QueryFormula::text_of(&catalog.find(name).unwrap()).unwrap();
+        let formula = QueryFormula::parse(&text).unwrap();
+        let input = |name: &&str| if *name == "time_ns" { 10.0 } else { 64.5 };
+        formula.compute(&formula.inputs().iter().map(input).collect::<Vec<_>>())
+    };
+    assert_eq!((value("a"), value("b")), (-4.0 * 64.5 / 8.0, 6.0));
+    assert_eq!(value("stream_written_primitives"), 4.0 * 64.5);
+}

@@ -32,6 +32,7 @@ impl Comparison {
     pub fn of_binaries(before: &[Row], after: &[Row]) -> Self {
         let metrics = METRICS.map(|(name, unit, ..)| Metric {
             follows_time: false,
+            formula: None,
             name: name.into(),
             unit: unit.into(),
             description: String::new(),

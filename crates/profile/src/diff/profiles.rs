@@ -56,7 +56,14 @@ fn all_metrics(summaries: [&Summary; 2]) -> Vec<Metric> {
         }
     }
     let (name, unit, description) = (CALLS.into(), "count".into(), "Executions".into());
-    metrics.push(Metric { name, unit, description, additive: true, follows_time: false });
+    metrics.push(Metric {
+        name,
+        unit,
+        description,
+        additive: true,
+        follows_time: false,
+        formula: None,
+    });
     metrics
 }
 

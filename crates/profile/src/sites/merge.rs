@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Stack, part_of};
+use crate::formulas::Formulas;
 use crate::merge::Places;
 use crate::sum::RowSum;
 use crate::{Cell, Profile, Row, Summary};
@@ -76,10 +77,11 @@ impl SiteMerger {
     /// The sites of the merger's summary.
     pub fn finish(self, merged: &Summary) -> Sites {
         let mut by_row = vec![Vec::new(); merged.rows.len()];
+        let formulas = Formulas::among(&merged.metrics);
         for (row, stack, sum) in self.sums {
             let part =
                 Row { device: merged.rows[row].device, ..sum.into_row(merged.metrics.len()) };
-            by_row[row].push(RowSite { stack, part });
+            by_row[row].push(RowSite { stack, part: formulas.applied_to(part) });
         }
         for (sites, whole) in by_row.iter_mut().zip(&merged.rows).filter(|it| !it.0.is_empty()) {
             let rest =

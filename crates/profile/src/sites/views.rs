@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Frame, Origin, RowSite, SiteMerger, Sites, Stack};
+use crate::formulas::Formulas;
 use crate::sum::RowSum;
 use crate::{Places, Profile, Resources, Row, Summary, WorkKind};
 
@@ -88,7 +89,8 @@ fn sum<'a>(summary: &Summary, parts: impl Iterator<Item = &'a Row> + Clone) -> R
     let places: Vec<_> = (0..summary.metrics.len()).collect();
     let mut sum = RowSum::like(busiest, busiest.device);
     parts.for_each(|part| sum.add(part, summary, &places));
-    Row { variants: Vec::new(), ..sum.into_row(places.len()) }
+    let row = Row { variants: Vec::new(), ..sum.into_row(places.len()) };
+    Formulas::among(&summary.metrics).applied_to(row)
 }
 
 /// Names that are short, and that tell apart files and functions of one name.

@@ -172,6 +172,7 @@ fn metric(record: &Record) -> Result<Metric> {
         description: record.get(3)?,
         additive: record.get(4)?,
         follows_time: added(record, 5)?.unwrap_or(false),
+        formula: added(record, 6)?,
     })
 }
 

@@ -49,7 +49,8 @@ CREATE TABLE metrics (
   unit TEXT NOT NULL,
   description TEXT NOT NULL,
   additive INTEGER NOT NULL,    -- 1 if calls add up, 0 if they average by time
-  follows_time INTEGER NOT NULL -- 1 if it is formed from the time
+  follows_time INTEGER NOT NULL, -- 1 if it is formed from the time
+  formula TEXT                  -- over a row's other metrics, in the notation of catalog files
 );
 
 CREATE TABLE names (

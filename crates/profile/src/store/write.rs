@@ -92,7 +92,7 @@ fn lists(database: &Connection, summary: &Summary) -> Result<()> {
             device.peak_dram_bytes_per_s,
         ])?;
     }
-    let mut insert = inserter(database, "metrics", 6)?;
+    let mut insert = inserter(database, "metrics", 7)?;
     for (id, metric) in summary.metrics.iter().enumerate() {
         insert.execute(params![
             id,
@@ -101,6 +101,7 @@ fn lists(database: &Connection, summary: &Summary) -> Result<()> {
             metric.description,
             metric.additive,
             metric.follows_time,
+            metric.formula,
         ])?;
     }
     let mut insert = inserter(database, "notices", 2)?;

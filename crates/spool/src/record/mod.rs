@@ -48,6 +48,9 @@ pub enum Record {
     Process(Box<Process>),
     Device(Box<Device>),
     Metric(Box<Metric>),
+    /// The profile computes this metric from each row's means, by this
+    /// [formula](gputally_core::QueryFormula).
+    Formula(MetricId, String),
     Work(Box<Work>),
     Scope(Scope),
     Module(Box<Module>),
@@ -66,6 +69,9 @@ pub enum Record {
     Settled(u64),
     Range(Range),
     Estimate(Estimate),
+    /// The same for those of the row's launches that one stack issued. Only an observer of the run
+    /// makes these, and the number is the run's own for the stack.
+    SiteEstimate(u32, Box<Estimate>),
     Variant(Box<Variant>),
     Unavailable(Unavailable),
     Sample(Sample),

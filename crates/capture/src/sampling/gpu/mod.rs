@@ -371,10 +371,15 @@ impl GpuSampling {
         attribution.settle(until_ns);
     }
 
-    fn report(&mut self, every_row: bool) {
+    fn report(&mut self, last: bool) {
         let Some((window, found)) = self.window.as_mut().zip(self.found.as_ref()) else { return };
         let Some((attribution, _)) = &mut window.learning else { return };
-        for mut outcome in attribution.outcomes(every_row) {
+        let of_rows = attribution.outcomes(last).into_iter().map(|outcome| (None, outcome));
+        // Those of the launches whose stack is not known are left to the row's.
+        let of_stacks = last.then(|| attribution.stack_outcomes()).into_iter().flatten();
+        let of_stacks =
+            of_stacks.filter_map(|(key, it)| Some((Some(key.0.checked_sub(1)? as u32), it)));
+        for (stack, mut outcome) in of_rows.chain(of_stacks) {
             // Of a row that is the probe's, or that it left in vain, it has said why, and better.
             let row = self.rows.get(&outcome.row).filter(|row| row.matters(self.setup.mode));
             let Some(row) = row.filter(|row| row.left_because.is_none() || outcome.launches > 0)
@@ -385,7 +390,7 @@ impl GpuSampling {
                 let remark = outcome.remark.map(|remark| format!("{why}; {remark}"));
                 outcome.remark = Some(remark.unwrap_or_else(|| why.to_string()));
             }
-            window.results.add_outcome(&row.work, &outcome, &found.columns);
+            window.results.add_outcome(&row.work, stack, &outcome, &found.columns);
         }
     }
 }

@@ -81,6 +81,7 @@ impl Counters {
             additive: gputally_nvidia::is_additive(name),
             needs_every_pass: chip.describe(name).is_some_and(|info| info.is_throughput()),
             is_check: name == "smsp__inst_executed.sum",
+            bound: gputally_nvidia::upper_bound(name),
             slows_kernels: name.contains("sass_"),
             overhead: gputally_nvidia::serial_trace_overhead(&gpu.arch, name),
         };

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use gputally_core::{Catalog, Counter, Error, Event, Plan, PlanOptions, Query, Source, vendor};
+use gputally_core::{Catalog, Counter, Error, Event, Query, QueryFormula, Source, vendor};
 use gputally_spool::{Device, Metric, MetricId, Mode, Notice, Reason, Record, Unavailable};
 
 use super::Output;
-use super::counters::{Counters, Formula};
+use super::counters::Counters;
 use super::results::{self, TIME};
 use crate::vulkan::exact::{Hardware, Joiner, Rotation};
 use crate::vulkan::record::Kind;
@@ -105,26 +105,35 @@ impl Declarer<'_> {
 
     fn add(&mut self, name: &str) -> Result<(), Error> {
         let counter = self.find(name)?;
-        // Light mode keeps no launches, so there each count is a mean over its row, as a formula is.
-        let has_launches = self.output.settings.mode != Mode::Light;
-        let is_free = |&column: &usize| column != TIME && self.counters.direct[column].is_none();
-        if has_launches && let Some(column) = column_of(&counter).filter(is_free) {
-            self.counters.direct[column] = Some(self.metric(name, &counter));
-            let computes = results::columns(Kind::DispatchStatistics).contains(&column);
-            self.lacks(name, if computes { Reason::OnlyDispatches } else { Reason::OnlyDraws });
+        if let Some(column) = column_of(&counter) {
+            self.count(name, &counter, column);
             return Ok(());
         }
-        let plan = Plan::new(&self.catalog, vec![counter.clone()], &PlanOptions::default())?;
-        let column =
-            |event: &Event| results::queries().position(|query| *event == Event::Query(query));
-        match plan.passes().iter().flat_map(|pass| pass.events()).map(column).collect() {
-            Some(columns) => {
-                let metric = self.metric(name, &counter);
-                self.counters.formulas.push(Formula { metric, plan, columns });
+        let text = QueryFormula::text_of(&counter);
+        let Some((formula, text)) = text.and_then(|it| Some((QueryFormula::parse(&it)?, it)))
+        else {
+            self.rotated.push((name.into(), counter));
+            return Ok(());
+        };
+        // The profile computes it from its inputs.
+        for input in formula.inputs() {
+            let counter = self.catalog.find(input)?;
+            match column_of(&counter) {
+                Some(column) => self.count(input, &counter, column),
+                None => self.rotated.push((input.to_string(), counter)),
             }
-            None => self.rotated.push((name.into(), counter)),
         }
+        self.output.recorder.send(Record::Formula(self.metric(name, &counter), text));
         Ok(())
+    }
+
+    /// Has each launch report a column, unless it does so under another name.
+    fn count(&mut self, name: &str, counter: &Counter, column: usize) {
+        if column != TIME && self.counters.direct[column].is_none() {
+            self.counters.direct[column] = Some(self.metric(name, counter));
+            let computes = results::columns(Kind::DispatchStatistics).contains(&column);
+            self.lacks(name, if computes { Reason::OnlyDispatches } else { Reason::OnlyDraws });
+        }
     }
 
     fn add_pixels(&mut self) {

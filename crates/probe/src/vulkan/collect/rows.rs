@@ -10,7 +10,7 @@ use gputally_spool::{
 };
 use rustc_hash::FxHashMap;
 
-use super::counters::{Counters, Means};
+use super::counters::Counters;
 use super::results::{self, COLUMNS, Counts, TIME};
 use crate::guest::Recorder;
 use crate::vulkan::exact::Joiner;
@@ -50,8 +50,6 @@ pub struct Rows {
 struct RowState {
     /// What its shaders use; `None` once two of them have differed.
     resources: Option<Resources>,
-    /// Only where there are formulas.
-    means: Option<Box<Means>>,
     explained: [bool; COLUMNS],
     changed: bool,
 }
@@ -140,9 +138,8 @@ impl Rows {
     pub fn report(&mut self, work: WorkId, measured: Measured) {
         let Measured { queue, issued: (call, stack), scope, span, overlapped, counts, pixels } =
             measured;
-        if !self.counters.formulas.is_empty() || self.joiner.is_some() {
+        if self.joiner.is_some() {
             let state = self.states.entry(work).or_default();
-            state.means.get_or_insert_default().add(&counts, overlapped);
             self.changed.extend((!std::mem::replace(&mut state.changed, true)).then_some(work));
         }
         if let Some(members) = &mut self.members {
@@ -163,9 +160,8 @@ impl Rows {
         for work in std::mem::take(&mut self.changed) {
             let state = self.states.entry(work).or_default();
             state.changed = false;
-            let computed = state.means.iter().flat_map(|it| self.counters.estimates(work, it));
             let joined = self.joiner.iter().flat_map(|joiner| joiner.estimates(work));
-            self.recorder.send_all(computed.chain(joined).map(Record::Estimate));
+            self.recorder.send_all(joined.map(Record::Estimate));
         }
     }
 
