@@ -58,6 +58,12 @@ class Installed(unittest.TestCase):
             self.assertGreater(row["metrics"][metric], 0)
             self.assertEqual(row["quality"][metric], "exact")
         self.assertIsInstance(self.profile.findings, list)
+
+    def test_the_sites_hold_every_launch_by_falling_time(self):
+        sites = self.profile.sites
+        self.assertEqual(sum(site["calls"] for site in sites), self.calls)
+        self.assertEqual(sites[0]["time_ns"], max(site["time_ns"] for site in sites))
+        self.assertEqual({it["name"] for it in sites}, {it["name"] for it in self.profile.rows})
         self.assertIn(self.profile.rows[0]["short_name"], str(self.profile))
 
     def test_several_profiles_merge(self):

@@ -1,5 +1,7 @@
 //! What every output says of sites: a frame's label, a row's main line, and why one has none.
 
+use std::sync::Arc;
+
 use gputally_profile::{Frame, NoLine, Origin, Row, Stack};
 use serde::Serialize;
 
@@ -61,6 +63,11 @@ pub fn label(frame: &Frame) -> String {
 
 /// Why a stack has no line of the user's, and what to do about it, where that is known.
 pub fn why_no_line(stack: &Stack) -> Option<String> {
+    let runs_python = |it: &Arc<Frame>| it.function.as_deref() == Some("_PyEval_EvalFrameDefault");
+    let has_lines = |it: &Arc<Frame>| it.first_line.is_some();
+    if stack.frames.iter().any(runs_python) && !stack.frames.iter().any(has_lines) {
+        return Some("this Python's version is not known, or it exports no symbols".into());
+    }
     let frame = stack.own()?;
     let name = frame.file_name();
     Some(match frame.no_line? {
@@ -102,7 +109,7 @@ struct JsonFrame<'a> {
 
 impl<'a> JsonStack<'a> {
     pub fn of(stack: &'a Stack) -> Self {
-        let frame = |frame: &'a std::sync::Arc<Frame>| JsonFrame {
+        let frame = |frame: &'a Arc<Frame>| JsonFrame {
             file: frame.file.as_deref(),
             line: frame.line,
             function: frame.function.as_deref(),

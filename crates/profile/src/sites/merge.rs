@@ -65,7 +65,7 @@ impl SiteMerger {
     pub fn add(&mut self, profile: &Profile, places: &Places) {
         let (summary, frames) = (profile.summary(), profile.frames());
         for site in profile.sites() {
-            let (row, part) = (places.rows[site.row], site.part_of(&summary.rows[site.row]));
+            let (row, part) = (places.rows[site.row], site.part(summary));
             let place = *self.places.entry((row, frames.key(site.stack))).or_insert_with(|| {
                 self.sums.push((row, frames.stack(site.stack), RowSum::like(&part, 0)));
                 self.sums.len() - 1
@@ -87,8 +87,13 @@ impl SiteMerger {
             let rest =
                 sites.iter().fold(whole.calls, |rest, it| rest.saturating_sub(it.part.calls));
             if rest > 0 {
-                let part =
-                    part_of(whole, rest, None, &Vec::from_iter(time_left(whole, sites, rest)));
+                let part = part_of(
+                    merged,
+                    whole,
+                    rest,
+                    None,
+                    &Vec::from_iter(time_left(whole, sites, rest)),
+                );
                 sites.push(RowSite { stack: Stack::default(), part });
             }
         }

@@ -10,7 +10,7 @@ pub use merge::{RowSite, SiteMerger, Sites};
 pub use sums::SiteSums;
 pub use views::{ByCode, NO_SITE};
 
-use crate::{Cell, Quality, Row};
+use crate::{Cell, Metric, Quality, Row, Summary};
 
 /// The launches of one row that one stack issued.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,40 +28,47 @@ pub struct Site {
 }
 
 impl Site {
-    /// These launches as a row. Where they have no value of their own, they get the whole row's.
-    pub fn part_of(&self, whole: &Row) -> Row {
-        part_of(whole, self.calls, self.time_range_ns, &self.cells)
+    /// These launches as a row of the summary that they are of.
+    pub fn part(&self, summary: &Summary) -> Row {
+        part_of(summary, &summary.rows[self.row], self.calls, self.time_range_ns, &self.cells)
     }
 }
 
-fn part_of(whole: &Row, calls: u64, range: Option<(f64, f64)>, own: &[(usize, Cell)]) -> Row {
-    let cell = |(metric, of_whole): (usize, &Cell)| match own.iter().find(|it| it.0 == metric) {
-        _ if calls == whole.calls => of_whole.clone(),
-        Some((_, own)) => own.clone(),
-        None => borrowed(of_whole, calls),
+/// Some calls of a row. Where they have no value of their own, they borrow the whole row's.
+fn part_of(
+    summary: &Summary,
+    whole: &Row,
+    calls: u64,
+    time_range_ns: Option<(f64, f64)>,
+    own: &[(usize, Cell)],
+) -> Row {
+    let (name, symbol, variants) = (whole.name.clone(), whole.symbol.clone(), Vec::new());
+    if calls == whole.calls {
+        return Row { name, symbol, cells: whole.cells.clone(), variants, ..*whole };
+    }
+    let own = |metric| own.iter().find(|it| it.0 == metric).map(|it| &it.1);
+    let times = own(0).and_then(|time| time.value.number()).zip(whole.time_ns());
+    let longer = times.filter(|it| it.1 > 0.0).map(|(own_ns, whole_ns)| own_ns / whole_ns);
+    let cell = |(place, (of_whole, metric)): (usize, (&Cell, &Metric))| {
+        let borrowed = || borrowed(of_whole, calls, longer.filter(|_| metric.additive));
+        own(place).cloned().unwrap_or_else(borrowed)
     };
-    Row {
-        name: whole.name.clone(),
-        symbol: whole.symbol.clone(),
-        calls,
-        time_range_ns: if calls == whole.calls { whole.time_range_ns } else { range },
-        cells: whole.cells.iter().enumerate().map(cell).collect(),
-        variants: Vec::new(),
-        ..*whole
-    }
+    let cells = whole.cells.iter().zip(&summary.metrics).enumerate().map(cell).collect();
+    Row { name, symbol, calls, time_range_ns, cells, variants, ..*whole }
 }
 
-fn borrowed(whole: &Cell, calls: u64) -> Cell {
-    match whole.value.number().zip(whole.value.quality()) {
-        None => whole.clone(),
-        Some(_) if whole.deviation == Some(0.0) && whole.launches > 1 => {
-            Cell { launches: whole.launches.min(calls), ..whole.clone() }
-        }
-        Some((mean, quality)) => Cell {
-            uncertainty: whole.uncertainty,
-            is_rough: whole.is_rough,
-            remark: Some("the mean of all the row's calls, wherever they were made".into()),
-            ..Cell::measured(mean, quality.max(Quality::Sampled), 0)
-        },
+/// A sum goes by the time, so that no part gets a rate that the row never had.
+fn borrowed(whole: &Cell, calls: u64, scale: Option<f64>) -> Cell {
+    let Some((mean, quality)) = whole.value.number().zip(whole.value.quality()) else {
+        return whole.clone();
+    };
+    if whole.deviation == Some(0.0) && whole.launches > 1 {
+        return Cell { launches: whole.launches.min(calls), ..whole.clone() };
     }
+    let remark = match scale {
+        Some(_) => "the mean of all the row's calls, in proportion to time",
+        None => "the mean of all the row's calls",
+    };
+    let cell = Cell::measured(mean * scale.unwrap_or(1.0), quality.max(Quality::Sampled), 0);
+    Cell { remark: Some(remark.into()), ..cell }
 }

@@ -94,6 +94,20 @@ fn launches_that_are_untimed_or_have_no_stack_still_add_up() {
 }
 
 #[test]
+fn a_sum_that_only_the_row_has_is_divided_by_time_and_says_so() {
+    let spool = model(1);
+    let read = [metric(0, "dram_read_bytes", "bytes"), estimate(0, 0, sampled(475.0), 4)];
+    spool.file("sampler", [gpu(Api::Cuda, 1), kernel(0, "gemm", 1)].into_iter().chain(read));
+    let sites = &json_of(&Report::new(spool.build()))["rows"][0]["sites"];
+    for (site, bytes) in sites.as_array().unwrap().iter().zip([1400.0, 200.0, 100.0]) {
+        assert_eq!(site["metrics"]["dram_read_bytes"].as_f64().unwrap().round(), bytes);
+        assert!(
+            site["quality"]["dram_read_bytes"].as_str().unwrap().ends_with("proportion to time")
+        );
+    }
+}
+
+#[test]
 fn merged_profiles_join_their_equal_stacks() {
     let (first, second) = (model(1), model(2));
     let others = [second.build().path().to_owned()];
