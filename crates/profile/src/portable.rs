@@ -50,7 +50,7 @@ const GRAPHICS: [Entry; 5] = [
 
 /// The metrics that a profile lists, measured or not, once it has a device of this API.
 pub fn metrics(api: Api) -> impl Iterator<Item = Metric> {
-    let graphics: &[Entry] = if api == Api::Vulkan { &GRAPHICS } else { &[] };
+    let graphics: &[Entry] = if api.draws() { &GRAPHICS } else { &[] };
     EVERYWHERE.iter().chain(graphics).map(|&(name, unit, description)| Metric {
         name: name.into(),
         unit: unit.into(),

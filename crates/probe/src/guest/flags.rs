@@ -2,14 +2,6 @@
 
 use gputally_spool::{Api, Mode, Notice, Settings};
 
-pub fn name_of(api: Api) -> &'static str {
-    match api {
-        Api::Cuda => "CUDA",
-        Api::Vulkan => "Vulkan",
-        Api::OpenCl => "OpenCL",
-    }
-}
-
 /// Whether a program can say where profiling starts and stops.
 pub fn has_marks(api: Api) -> bool {
     api == Api::Cuda
@@ -50,7 +42,7 @@ pub fn unhonoured(api: Api, settings: &Settings) -> impl Iterator<Item = Notice>
             "leave out --exact, to get sampled counters on NVIDIA",
         ),
     ];
-    let api = name_of(api);
+    let api = api.name();
     flags.into_iter().filter(|&(is_unhonoured, ..)| is_unhonoured).map(
         move |(_, flag, instead, fix)| {
             Notice::new(format!("{flag} does not apply to {api}: {api} {instead}"), fix)

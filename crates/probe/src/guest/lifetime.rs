@@ -76,7 +76,7 @@ fn complain(run: &Run, api: Api, error: &io::Error) {
             io::stderr(),
             "gputally: {} work is not recorded, and the program runs on: {error}. \
              Put the output (-o) on a disk with room.",
-            flags::name_of(api)
+            api.name()
         )),
     }
 }

@@ -47,7 +47,7 @@ impl Recorder {
     }
 
     pub(super) fn new(run: &'static Run, api: Api) -> io::Result<Self> {
-        let stem = format!("{}-{}", flags::name_of(api).to_lowercase(), std::process::id());
+        let stem = format!("{}-{}", api.name().to_lowercase(), std::process::id());
         let outlet: &Outlet = Box::leak(Box::new(Outlet::open(run, &stem)?));
         outlet.send(&Record::Process(Box::new(this_process())));
         flags::unhonoured(api, &run.settings).for_each(|it| outlet.send(&Record::Notice(it)));
@@ -106,7 +106,7 @@ impl Recorder {
     fn panicked(&self, panic: &(dyn std::any::Any + Send)) {
         let message = panic.downcast_ref::<String>().map(String::as_str);
         let message = message.or_else(|| panic.downcast_ref().copied()).unwrap_or_default();
-        let api = flags::name_of(self.api);
+        let api = self.api.name();
         self.turn_off(Notice::new(
             format!("the {api} probe failed and stopped measuring: {message}"),
             "report this as a bug in gputally",

@@ -19,8 +19,13 @@ pub trait Keyword: Copy + PartialEq + 'static {
 }
 
 impl Keyword for Api {
-    const WORDS: &[(Self, &str)] =
-        &[(Self::Cuda, "cuda"), (Self::Vulkan, "vulkan"), (Self::OpenCl, "opencl")];
+    const WORDS: &[(Self, &str)] = &[
+        (Self::Cuda, "cuda"),
+        (Self::Vulkan, "vulkan"),
+        (Self::OpenCl, "opencl"),
+        (Self::OpenGl, "opengl"),
+        (Self::Hip, "hip"),
+    ];
 }
 
 impl Keyword for Mode {

@@ -32,7 +32,7 @@ CREATE TABLE processes (
 
 CREATE TABLE devices (
   id INTEGER PRIMARY KEY,
-  api TEXT NOT NULL,            -- cuda, vulkan or opencl
+  api TEXT NOT NULL,            -- cuda, vulkan, opencl, opengl or hip
   name TEXT NOT NULL,
   uuid TEXT,
   vendor_id INTEGER NOT NULL,

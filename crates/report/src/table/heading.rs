@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use gputally_profile::{Api, Device, Keyword, Mode, Summary};
+use gputally_profile::{Device, Keyword, Mode, Summary};
 
 use crate::text::{counted, fit, printable};
 use crate::{Report, units};
@@ -22,11 +22,7 @@ pub(super) fn write(report: &Report, width: usize, out: &mut dyn Write) -> io::R
 fn device(device: &Device, numbered: bool, place: usize) -> String {
     let number = if numbered { format!("GPU {place}: ") } else { String::new() };
     let count = if device.count > 1 { format!("{} × ", device.count) } else { String::new() };
-    let api = match device.api {
-        Api::Cuda => "CUDA",
-        Api::Vulkan => "Vulkan",
-        Api::OpenCl => "OpenCL",
-    };
+    let api = device.api.name();
     let peak = device.peak_dram_bytes_per_s.map(units::bandwidth);
     let facts = [Some(api.into()), device.arch.clone(), peak.map(|it| format!("DRAM peak {it}"))];
     let facts: Vec<String> = facts.into_iter().flatten().collect();

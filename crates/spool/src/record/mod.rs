@@ -131,6 +131,26 @@ pub enum Api {
     Cuda,
     Vulkan,
     OpenCl,
+    OpenGl,
+    Hip,
+}
+
+impl Api {
+    /// The name as its makers write it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "CUDA",
+            Self::Vulkan => "Vulkan",
+            Self::OpenCl => "OpenCL",
+            Self::OpenGl => "OpenGL",
+            Self::Hip => "HIP",
+        }
+    }
+
+    /// Whether it draws, and so has the portable metrics of graphics.
+    pub fn draws(self) -> bool {
+        matches!(self, Self::Vulkan | Self::OpenGl)
+    }
 }
 
 /// A device, as one API sees it. Files mean the same device when `api`, `uuid` and `name` agree.
