@@ -6,8 +6,8 @@ use std::sync::Arc;
 use gputally_core::QueryFormula;
 use gputally_occupancy::demangle;
 use gputally_profile::{
-    Api, Device, Instruction, Member, Metric, Notice, Portable, Process, Reason, Resources, Run,
-    Scope, Shape, WorkKind, larger_needs, portable,
+    Api, Device, Instruction, Member, Metric, Notice, Pipelines, Portable, Process, Reason,
+    Resources, Run, Scope, Shape, WorkKind, larger_needs, portable,
 };
 use gputally_spool as spool;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,6 +25,7 @@ pub(crate) struct Identity {
     pub symbol: Option<Arc<str>>,
     pub shape: Option<Shape>,
     code: Option<u64>,
+    pipeline: Option<u64>,
 }
 
 /// Work that has been declared. It is a row of each window in which it runs.
@@ -52,6 +53,9 @@ pub(crate) struct Registry {
     /// Each symbol's demangled name.
     names: FxHashMap<Arc<str>, Arc<str>>,
     pub scopes: FxHashMap<Scope, usize>,
+    /// Those of the labels that hold a counter.
+    pub label_patterns: FxHashSet<String>,
+    pub pipelines: Pipelines,
     pub stacks: Stacks,
     pub bundles: Vec<Arc<[Member]>>,
     bundle_places: FxHashMap<Arc<[Member]>, usize>,
@@ -170,15 +174,14 @@ impl Registry {
         let (symbol, demangled) = work.symbol.as_deref().map(|it| self.demangled(it)).unzip();
         let name = demangled.filter(|_| work.name.is_empty());
         let name = name.unwrap_or_else(|| work.name.as_str().into());
-        let identity =
-            Arc::new(Identity { device, kind, name, symbol, shape, code: resources.code });
+        let Resources { code, pipeline, .. } = resources;
+        let identity = Arc::new(Identity { device, kind, name, symbol, shape, code, pipeline });
         let place = *self.work_places.entry(identity.clone()).or_insert_with(|| {
             self.works.push(KnownWork { identity, resources, is_mixed: false });
             self.works.len() - 1
         });
         let known = &mut self.works[place];
-        let (old, unknown) =
-            (known.resources, Resources { code: resources.code, ..<_>::default() });
+        let (old, unknown) = (known.resources, Resources { code, pipeline, ..<_>::default() });
         known.is_mixed |=
             shape.is_none() && old != resources && old != unknown && resources != unknown;
         known.resources = if known.is_mixed { unknown } else { larger_needs(old, resources) };
@@ -193,6 +196,11 @@ impl Registry {
     pub fn scope(&mut self, scope: Scope) -> usize {
         let next = self.scopes.len();
         *self.scopes.entry(scope).or_insert(next)
+    }
+
+    /// A label or a row's name as the profile has it. A probe finds a counter only after some labels.
+    pub fn without_counters(&self, name: &str) -> String {
+        spool::without_counters(name, |pattern| self.label_patterns.contains(pattern))
     }
 
     pub fn bundle(&mut self, members: Arc<[Member]>) -> usize {

@@ -15,6 +15,7 @@ mod formulas;
 mod merge;
 mod moments;
 mod part;
+mod pipelines;
 pub mod portable;
 mod profile;
 mod ranks;
@@ -37,11 +38,13 @@ pub use error::{Error, Fault};
 pub use figure::{Figure, Standing};
 pub use gputally_core::Quality;
 pub use gputally_spool::{
-    Api, MarkKind, Mode, Notice, Portable, Reason, Resources, Shape, Span, Value, WorkKind,
+    Api, MarkKind, Mode, Notice, Pipeline, Portable, Reason, Resources, Shader, Shape, Span, Value,
+    WorkKind,
 };
 pub use merge::{Grouping, Merger, Places};
 pub use moments::Moments;
 pub use part::Part;
+pub use pipelines::Pipelines;
 pub use profile::Profile;
 pub use ranks::{Rank, Straggler};
 pub use replacement::Replacement;

@@ -18,6 +18,23 @@ pub enum Grouping {
     Name,
     /// Those of one name and launch shape, on one device.
     Device,
+    /// Those of one pipeline or program, whatever their labels; others as by shape.
+    Pipeline,
+}
+
+/// What the rows that become one have in common, beside their device.
+pub(crate) type RowKey = (WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>, Option<u64>);
+
+impl Grouping {
+    /// Its second part is the name of the row that they become.
+    pub(crate) fn key(self, row: &Row, summary: &Summary) -> RowKey {
+        if let Some(pipeline) = summary.pipelines.of(row).filter(|_| self == Self::Pipeline) {
+            return (row.kind, pipeline.name.as_str().into(), None, None, Some(pipeline.key));
+        }
+        let shape = row.shape.filter(|_| self != Self::Name);
+        let code = row.resources.code.filter(|_| self != Self::Name);
+        (row.kind, row.name.clone(), row.symbol.clone(), shape, code)
+    }
 }
 
 /// Where a summary's parts went in the merged one.
@@ -29,8 +46,6 @@ pub struct Places {
     pub metrics: Vec<usize>,
 }
 
-type RowKey = (usize, WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>, Option<u64>);
-
 /// Merges summaries one at a time. Its memory follows the distinct rows, not the profiles.
 #[derive(Debug, Default)]
 pub struct Merger {
@@ -40,7 +55,7 @@ pub struct Merger {
     /// The merged device that each real one, known by its host and UUID, is part of.
     seen_devices: FxHashMap<(String, &'static str, String, Option<String>), usize>,
     sums: Vec<RowSum>,
-    places: FxHashMap<RowKey, usize>,
+    places: FxHashMap<(usize, RowKey), usize>,
     instructions: BTreeMap<(Arc<str>, u64), Instruction>,
     notices: FxHashSet<Notice>,
 }
@@ -61,12 +76,13 @@ impl Merger {
     /// Adds a profile's summary.
     pub fn add(&mut self, summary: &Summary) -> Places {
         self.add_run(summary);
+        self.merged.pipelines.absorb(&summary.pipelines);
         let metrics = self.add_metrics(summary);
         let devices: Vec<_> =
             summary.devices.iter().map(|it| self.add_device(&summary.run.host, it)).collect();
         let mut rows = Vec::with_capacity(summary.rows.len());
         for row in &summary.rows {
-            let place = self.place(row, devices[row.device]);
+            let place = self.place(row, summary, devices[row.device]);
             self.sums[place].add(row, summary, &metrics);
             rows.push(place);
         }
@@ -158,12 +174,10 @@ impl Merger {
         }
     }
 
-    fn place(&mut self, row: &Row, device: usize) -> usize {
-        let shape = row.shape.filter(|_| self.grouping != Grouping::Name);
-        let code = row.resources.code.filter(|_| self.grouping != Grouping::Name);
-        let key = (device, row.kind, row.name.clone(), row.symbol.clone(), shape, code);
-        *self.places.entry(key).or_insert_with(|| {
-            self.sums.push(RowSum::like(row, device));
+    fn place(&mut self, row: &Row, summary: &Summary, device: usize) -> usize {
+        let key = (device, self.grouping.key(row, summary));
+        *self.places.entry(key).or_insert_with_key(|(_, key)| {
+            self.sums.push(RowSum::like(row, device).named(key.1.clone()));
             self.sums.len() - 1
         })
     }

@@ -144,5 +144,6 @@ pub fn larger_needs(a: Resources, b: Resources) -> Resources {
         scratch_bytes: a.scratch_bytes.max(b.scratch_bytes),
         wave_size: a.wave_size.max(b.wave_size),
         code: a.code.filter(|_| a.code == b.code),
+        pipeline: a.pipeline.filter(|_| a.pipeline == b.pipeline),
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::formulas::Formulas;
 use crate::moments::Moments;
 use crate::sum::RowSum;
-use crate::{Cell, Error, Keyword, Launch, Mode, Profile, Quality, Row, Scope, Summary, WorkKind};
+use crate::{Cell, Error, Grouping, Launch, Mode, Profile, Quality, Row, Scope, Summary, WorkKind};
 
 /// The name of the launches that were issued in no range.
 pub const NO_RANGE: &str = "(no range)";
@@ -39,15 +39,20 @@ impl Profile {
         Ok(parts.map(|(process, row)| (Some(process), row)).collect())
     }
 
-    /// The same, with each name added up over its launch shapes.
-    pub fn names_by_process(&self) -> Result<Vec<(Option<usize>, Row)>, Error> {
-        let mut names: BTreeMap<_, Vec<Row>> = BTreeMap::new();
+    /// The same, with the rows of each process and device grouped.
+    pub fn groups_by_process(&self, by: Grouping) -> Result<Vec<(Option<usize>, Row)>, Error> {
+        let (summary, mut groups) = (self.summary(), Vec::<(_, _, Vec<Row>)>::new());
+        let mut places = FxHashMap::default();
         for (process, row) in self.rows_by_process()? {
-            let key =
-                (process, row.device, row.kind.keyword(), row.name.clone(), row.symbol.clone());
-            names.entry(key).or_default().push(row);
+            let key = (process, row.device, by.key(&row, summary));
+            let place: usize = *places.entry(key).or_insert_with_key(|(.., key)| {
+                groups.push((process, key.1.clone(), Vec::new()));
+                groups.len() - 1
+            });
+            groups[place].2.push(row);
         }
-        Ok(names.iter().map(|(key, rows)| (key.0, sum(self.summary(), &rows[0], rows))).collect())
+        let row = |name, rows: Vec<Row>| Row { name, ..sum(summary, &rows[0], &rows) };
+        Ok(groups.into_iter().map(|(process, name, rows)| (process, row(name, rows))).collect())
     }
 
     /// The summary with a row for each device and path of NVTX ranges or debug labels, down to

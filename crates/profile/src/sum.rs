@@ -21,6 +21,11 @@ impl RowSum {
         Self { row, parts: 0, time_ns: 0.0, cells: Vec::new() }
     }
 
+    pub fn named(mut self, name: std::sync::Arc<str>) -> Self {
+        self.row.name = name;
+        self
+    }
+
     /// `places` gives the place in the sum of each of the summary's metrics.
     pub fn add(&mut self, new: &Row, summary: &Summary, places: &[usize]) {
         self.parts += 1;
@@ -29,11 +34,11 @@ impl RowSum {
         row.calls = row.calls.saturating_add(new.calls);
         row.calls_estimated |= new.calls_estimated;
         row.shape = row.shape.filter(|_| row.shape == new.shape);
-        if row.shape.is_some() {
-            row.resources = larger_needs(row.resources, new.resources);
-        } else if row.resources != new.resources {
-            row.resources = Resources::default();
-        }
+        let needs = |it: Resources| Resources { pipeline: None, ..it };
+        row.resources = match row.shape.is_some() || needs(row.resources) == needs(new.resources) {
+            true => larger_needs(row.resources, new.resources),
+            false => Resources::default(),
+        };
         let ranges = row.time_range_ns.zip(new.time_range_ns);
         row.time_range_ns = ranges.map(|(old, new)| (old.0.min(new.0), old.1.max(new.1)));
         // Until the end, a share is held as a number of calls.

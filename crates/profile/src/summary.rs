@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Api, Cell, Coverage, Mode, Notice, Row, Span, WorkKind};
+use crate::{Api, Cell, Coverage, Mode, Notice, Pipelines, Row, Span, WorkKind};
 
 /// What ran, where, and each row's means.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +17,8 @@ pub struct Summary {
     pub metrics: Vec<Metric>,
     /// The rows, regions among them, in the order of their first launch.
     pub rows: Vec<Row>,
+    /// What the rows ran.
+    pub pipelines: Pipelines,
     /// The sampled instructions, in order of symbol and offset.
     pub instructions: Vec<Instruction>,
     /// What could not be measured, and what to do about it.

@@ -14,6 +14,7 @@ mod head;
 mod host;
 #[expect(unsafe_code, reason = "it maps files")]
 mod mapping;
+mod numbered;
 #[cfg_attr(windows, path = "platform_windows.rs")]
 #[cfg_attr(unix, expect(unsafe_code, reason = "it calls the system"))]
 mod platform;
@@ -30,6 +31,7 @@ pub use errand::apart;
 pub use frame::{Decoder, FrameSource};
 pub use head::files;
 pub use host::{job, now_ns, rank, ranks};
+pub use numbered::{LabelPattern, label_patterns, without_counters};
 pub use portable::Portable;
 pub use reader::{ReadError, Reader, WriterState};
 pub use record::*;

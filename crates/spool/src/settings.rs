@@ -45,6 +45,8 @@ pub struct Settings {
     pub marked_region: bool,
     /// Keep Vulkan draws and dispatches from overlapping, so that each time is its own.
     pub isolate: bool,
+    /// Keep the code of the shaders that run.
+    pub keep_shaders: bool,
     /// In exact mode, measure only work whose name holds one of these; all if empty.
     pub kernels: Vec<String>,
     /// In exact mode, measure only inside ranges or labels with one of these names; all if empty.

@@ -138,6 +138,19 @@ impl Join {
         self.close_if_whole(id);
     }
 
+    pub fn amend(&mut self, id: CallId, more: i32) {
+        let amended = |count: usize| count.saturating_add_signed(more as isize);
+        if let Some(Slot { joined: Joined::Timed(timed), .. }) = self.open_slot(id) {
+            timed.promised = timed.promised.map(amended);
+            self.close_if_whole(id);
+        } else if let Some(straggler) = self.stragglers.get_mut(&id) {
+            straggler.promised = straggler.promised.map(amended);
+            if straggler.promised == Some(0) {
+                self.stragglers.remove(&id);
+            }
+        }
+    }
+
     pub fn add_replay(&mut self, id: CallId, call: HostCall, bundle: usize, queue: u32) {
         let span = self.early_spans.remove(&id).filter(|span| span.end_ns() > call.span.start_ns);
         let replay = Joined::Replay { call, bundle, queue, span };

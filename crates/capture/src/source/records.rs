@@ -23,6 +23,7 @@ impl Source {
         let (file, registry) = (self.number, &mut flow.registry);
         match record {
             Record::Call(call) => self.call(call, flow)?,
+            Record::Amendment(call, more) => self.join.amend(call, more),
             Record::Ran(ran) => self.ran(ran, false, flow)?,
             Record::RanWithin(ran) => self.ran(ran, true, flow)?,
             Record::BundleRan(ran) => self.join.add_replay_span(ran.call, ran.span),
@@ -49,6 +50,9 @@ impl Source {
                 let parent = self.ids.scopes.find_if_any(parent)?;
                 self.ids.scopes.declare(id, registry.scope(Scope { parent, name }));
             }
+            Record::LabelPattern(pattern) => _ = registry.label_patterns.insert(pattern),
+            Record::Pipeline(it) => _ = registry.pipelines.by_key.insert(it.key, *it),
+            Record::ShaderCode(hash, code) => _ = registry.pipelines.code.insert(hash, code.into()),
             Record::Module(module) => registry.stacks.add_module(file, *module),
             Record::Frame(frame) => registry.stacks.add_frame(file, *frame),
             Record::Bundle(bundle) => self.bundle(bundle, flow)?,

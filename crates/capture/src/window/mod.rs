@@ -7,7 +7,7 @@ mod totals;
 use gputally_profile::activity::{self, Stretches};
 use gputally_profile::{
     Activity, Cell, Coverage, Draft, Fault, HostCall, Lack, LackCause, Launch, Mark, Member,
-    MemoryInUse, Mode, Range, Replay, Sample, StorageError, Summary, Variant, WorkKind,
+    MemoryInUse, Mode, Range, Replay, Sample, Scope, StorageError, Summary, Variant, WorkKind,
 };
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -103,6 +103,11 @@ impl Window {
         let trimmed = |ns| Lack { to_ns: Some(ns), ..Lack::of(LackCause::Trimmed) };
         summary.coverage.lacks.extend(draft.trimmed_before_ns().map(trimmed));
         let sites = state.totals.fill(&mut summary, registry);
+        summary.pipelines = registry.pipelines.used_by(&summary.rows);
+        let has_counters = !registry.label_patterns.is_empty();
+        for row in summary.rows.iter_mut().filter(|row| has_counters && row.symbol.is_none()) {
+            row.name = registry.without_counters(&row.name).into();
+        }
         if summary.rows.is_empty() {
             summary.notices.extend_from_slice(&registry.notices_if_empty);
         } else {
@@ -110,10 +115,11 @@ impl Window {
             summary.coverage.lacks.retain(is_told);
         }
         summary.notices.splice(..0, coverage::notices(&summary));
-        let mut scopes: Vec<_> = registry.scopes.iter().collect();
-        scopes.sort_unstable_by_key(|(_, id)| **id);
+        let named = |it: &Scope| Scope { name: registry.without_counters(&it.name), ..*it };
+        let mut scopes: Vec<_> = registry.scopes.iter().map(|(it, &id)| (named(it), id)).collect();
+        scopes.sort_unstable_by_key(|(_, id)| *id);
         (state.stretches.finish().try_for_each(|activity| draft.add_activity(&activity)))
-            .and_then(|()| scopes.into_iter().try_for_each(|(it, &id)| draft.add_scope(id, it)))
+            .and_then(|()| scopes.into_iter().try_for_each(|(it, id)| draft.add_scope(id, &it)))
             .and_then(|()| draft.add_sites(&registry.stacks.frames(), &sites))
             .map_err(Fault::unwritable)?;
         draft.commit(&summary)

@@ -13,6 +13,7 @@ mod occupancy;
 mod plan;
 pub mod report;
 mod run;
+mod shaders;
 mod stretch;
 mod top;
 
@@ -28,6 +29,8 @@ pub enum Command {
     Demo(demo::Args),
     /// Show profiles as a table, a page or data files
     Report(report::Args),
+    /// List the shaders of a profile's rows, or write them out
+    Shaders(shaders::Args),
     /// Compare two profiles, or the occupancy of two binaries
     Diff(diff::Args),
     /// Show a device's live counters
@@ -55,6 +58,7 @@ impl Command {
             Self::Capture(args) => capture::execute(args),
             Self::Demo(args) => demo::execute(args),
             Self::Report(args) => report::execute(args),
+            Self::Shaders(args) => shaders::execute(args),
             Self::Diff(args) => diff::execute(args),
             Self::Top(args) => top::execute(args),
             Self::Devices(args) => devices::execute(args),

@@ -59,6 +59,10 @@ pub struct Args {
     #[arg(long)]
     isolate: bool,
 
+    /// Keep shaders' code in the profile, for `gputally shaders`; whoever gets the profile can read it
+    #[arg(long)]
+    keep_shaders: bool,
+
     /// The CUPTI library, or its folder, for a program that has none loaded
     #[arg(long, value_name = "PATH", env = "GPUTALLY_CUPTI")]
     cupti: Option<PathBuf>,
@@ -188,6 +192,7 @@ impl Args {
             nvtx: self.nvtx || !self.ranges.is_empty(),
             marked_region: self.marked_region,
             isolate: self.isolate,
+            keep_shaders: self.keep_shaders,
             kernels: self.kernels.clone(),
             ranges: self.ranges.clone(),
             skip: self.skip.unwrap_or(0),

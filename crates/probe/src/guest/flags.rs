@@ -30,6 +30,12 @@ pub fn unhonoured(api: Api, settings: &Settings) -> impl Iterator<Item = Notice>
             "leave out --isolate",
         ),
         (
+            settings.keep_shaders && !api.draws(),
+            "--keep-shaders",
+            "kernels' code is not kept",
+            "leave out --keep-shaders",
+        ),
+        (
             settings.mode == Mode::Instructions && api != Api::Cuda,
             "--instructions",
             "work has no samples of its instructions",

@@ -6,6 +6,8 @@ mod budget;
 mod calls;
 mod flags;
 mod gate;
+mod graphics;
+mod labels;
 mod lifetime;
 mod memory;
 mod outlet;

@@ -15,7 +15,7 @@ use super::lifetime::{self, EXIT_PATIENCE};
 use super::outlet::Outlet;
 use super::stacks::Stacks;
 use super::tables::{Bundles, Scopes, Works};
-use super::{Gate, Run, flags};
+use super::{Gate, Run, flags, graphics};
 
 type Hooks = Mutex<Vec<Box<dyn FnMut() + Send>>>;
 
@@ -29,6 +29,7 @@ pub struct Recorder {
     works: Mutex<Works>,
     scopes: Mutex<Scopes>,
     bundles: Mutex<Bundles>,
+    pub(super) graphics: Mutex<graphics::Declared>,
     stacks: Stacks,
     calls: AtomicU32,
     settled_ns: AtomicU64,
@@ -60,6 +61,7 @@ impl Recorder {
             works: Mutex::default(),
             scopes: Mutex::default(),
             bundles: Mutex::default(),
+            graphics: Mutex::default(),
             stacks: Stacks::default(),
             calls: AtomicU32::new(0),
             settled_ns: AtomicU64::new(0),

@@ -48,6 +48,7 @@ impl Keyword for WorkKind {
         (Self::Dispatch, "dispatch"),
         (Self::Kernel, "kernel"),
         (Self::Copy, "copy"),
+        (Self::Other, "other"),
         (Self::Region, "region"),
     ];
 }

@@ -37,8 +37,18 @@ pub(crate) fn summary(database: &Connection) -> Result<(Summary, u64)> {
         Ok(Notice { cause: record.get(0)?, fix: record.get(1)? })
     })?;
     let coverage = tables::coverage::read(database, processes.len())?;
-    let mut summary =
-        Summary { run, processes, devices, metrics, rows, instructions, notices, coverage };
+    let pipelines = tables::pipelines::read(database)?;
+    let mut summary = Summary {
+        run,
+        processes,
+        devices,
+        metrics,
+        rows,
+        pipelines,
+        instructions,
+        notices,
+        coverage,
+    };
     if format == 1 {
         migrate::from_format_1(&mut summary);
     }
@@ -201,6 +211,7 @@ fn row(record: &Record, names: &[Name], devices: usize) -> Result<Row> {
             scratch_bytes: record.get(20)?,
             wave_size: record.get(21)?,
             code: added(record, 22)?.map(i64::cast_unsigned),
+            pipeline: added(record, 23)?.map(i64::cast_unsigned),
         },
         cells: Vec::new(),
         variants: Vec::new(),

@@ -68,7 +68,7 @@ CREATE TABLE notes (
 CREATE TABLE work (             -- the rows of a report
   id INTEGER PRIMARY KEY,
   device INTEGER NOT NULL REFERENCES devices,
-  kind TEXT NOT NULL,           -- draw, dispatch, kernel, copy or region
+  kind TEXT NOT NULL,           -- draw, dispatch, kernel, copy, other or region
   name INTEGER NOT NULL REFERENCES names,
   calls INTEGER NOT NULL,
   calls_estimated INTEGER NOT NULL,
@@ -84,7 +84,8 @@ CREATE TABLE work (             -- the rows of a report
   shared_pool_bytes INTEGER,
   scratch_bytes INTEGER,
   wave_size INTEGER,
-  code INTEGER                  -- tells apart builds of one name
+  code INTEGER,                 -- tells apart builds of one name
+  pipeline INTEGER REFERENCES pipelines -- a label has a row for each
 );
 
 CREATE TABLE means (            -- one for each work and metric

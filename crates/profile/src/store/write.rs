@@ -26,6 +26,7 @@ pub(super) fn summary(database: &Connection, summary: &Summary, origin_ns: u64) 
     run(database, &summary.run, origin_ns)?;
     lists(database, summary)?;
     tables::coverage::write(database, &summary.coverage)?;
+    tables::pipelines::write(database, &summary.pipelines)?;
     work(database, &summary.rows, &mut names)?;
     means(database, &summary.rows, &mut notes)?;
     instructions(database, &summary.instructions, &mut names)?;
@@ -112,7 +113,7 @@ fn lists(database: &Connection, summary: &Summary) -> Result<()> {
 }
 
 fn work<'a>(database: &Connection, rows: &'a [Row], names: &mut Names<'a>) -> Result<()> {
-    let mut insert = inserter(database, "work", 23)?;
+    let mut insert = inserter(database, "work", 24)?;
     for (id, row) in rows.iter().enumerate() {
         let grid = |axis: usize| row.shape.map(|shape| shape.grid[axis]);
         let block = |axis: usize| row.shape.map(|shape| shape.block[axis]);
@@ -140,6 +141,7 @@ fn work<'a>(database: &Connection, rows: &'a [Row], names: &mut Names<'a>) -> Re
             row.resources.scratch_bytes,
             row.resources.wave_size,
             row.resources.code.map(u64::cast_signed),
+            row.resources.pipeline.map(u64::cast_signed),
         ])?;
     }
     Ok(())

@@ -6,9 +6,7 @@ mod sheet;
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use gputally_profile::{
-    Grouping, Keyword, Launch, Metric, Profile, Reason, Row, Summary, WorkKind,
-};
+use gputally_profile::{Keyword, Launch, Metric, Profile, Reason, Row, Summary, WorkKind};
 
 use self::sheet::{FLAG, Field, INTEGER, REAL, Sheet, TEXT, Text, Values};
 use crate::names::ShortNames;
@@ -108,8 +106,7 @@ pub fn write_launches(report: &Report, out: impl Write + Send) -> io::Result<()>
 
 fn rows(profile: &Profile, rows: Rows) -> io::Result<Vec<(Option<usize>, Row)>> {
     Ok(match rows {
-        Rows::Work(Grouping::Name) => profile.names_by_process()?,
-        Rows::Work(Grouping::Shape | Grouping::Device) => profile.rows_by_process()?,
+        Rows::Work(grouping) => profile.groups_by_process(grouping)?,
         Rows::Ranges(depth) => {
             let process = (profile.summary().processes.len() == 1).then_some(0);
             profile.by_range(depth)?.rows.into_iter().map(|row| (process, row)).collect()

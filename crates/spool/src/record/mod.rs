@@ -3,6 +3,7 @@
 //! Times are nanoseconds since the Unix epoch, the clock that CUPTI uses.
 
 mod events;
+mod pipelines;
 mod stacks;
 
 use gputally_core::{Counter, Event, Query, Unit};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Mode, Reason, Value};
 pub use events::*;
+pub use pipelines::*;
 pub use stacks::*;
 
 macro_rules! ids {
@@ -53,10 +55,17 @@ pub enum Record {
     Formula(MetricId, String),
     Work(Box<Work>),
     Scope(Scope),
+    /// Labels of this [pattern](crate::label_patterns) differ by a counter, so it names them all.
+    LabelPattern(String),
+    Pipeline(Box<Pipeline>),
+    /// The SPIR-V or source text of the [`Shader`] with this hash.
+    ShaderCode(u64, Vec<u8>),
     Module(Box<Module>),
     Frame(Box<Frame>),
     Bundle(Bundle),
     Call(Call),
+    /// A timed call has so many more [`Ran`]s than it said. This comes before any of them.
+    Amendment(CallId, i32),
     Ran(Ran),
     /// Its span is only an upper bound, as for a copy that held the host.
     RanWithin(Ran),
@@ -225,14 +234,16 @@ pub enum WorkKind {
     Dispatch,
     /// A CUDA or OpenCL kernel.
     Kernel,
-    /// A copy or a fill.
+    /// A copy, fill, clear, blit or resolve.
     Copy,
+    /// Any other work on a queue, such as the build of an acceleration structure.
+    Other,
     /// A labelled region or render pass. It contains other work, so totals leave it out.
     Region,
 }
 
-/// A row of the profile. Files mean the same one when the device, `kind`, `name`, `symbol` and
-/// `shape` agree; two ids in one file may too.
+/// A row of the profile. Files mean the same one when the device, `kind`, `name`, `symbol`,
+/// `shape`, code and pipeline agree; two ids in one file may too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     /// Its id in this file.
@@ -282,6 +293,8 @@ pub struct Resources {
     /// Tells apart builds of one name: a hash of the source and options, or of the binary. It is
     /// equal in every process, and part of a row's identity.
     pub code: Option<u64>,
+    /// The key of its [`Pipeline`]. A label has a row for each, which reports add up.
+    pub pipeline: Option<u64>,
 }
 
 /// A nest of NVTX ranges or debug labels.

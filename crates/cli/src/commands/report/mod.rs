@@ -94,6 +94,9 @@ enum Group {
     Name,
     /// A name and launch shape on one GPU
     Device,
+    /// A pipeline or an OpenGL program, whatever the labels
+    #[value(alias = "program")]
+    Pipeline,
     /// An NVTX range or a debug label
     #[value(alias = "label")]
     Range,
@@ -194,6 +197,7 @@ impl Args {
             Group::Shape => Rows::Work(Grouping::Shape),
             Group::Name => Rows::Work(Grouping::Name),
             Group::Device => Rows::Work(Grouping::Device),
+            Group::Pipeline => Rows::Work(Grouping::Pipeline),
             Group::Range => Rows::Ranges(self.depth.unwrap_or(u16::MAX).into()),
             Group::Line => Rows::Code(ByCode::Line),
             Group::Function => Rows::Code(ByCode::Function(self.depth.unwrap_or(u16::MAX).into())),

@@ -7,6 +7,7 @@ mod calls;
 pub(super) mod coverage;
 mod marks;
 mod memory;
+pub(super) mod pipelines;
 mod replays;
 pub(crate) mod sites;
 
@@ -21,6 +22,9 @@ pub(super) const ALL: &[Schema] = &[
     coverage::SCHEMA,
     marks::SCHEMA,
     memory::SCHEMA,
+    pipelines::PIPELINES,
+    pipelines::SHADERS,
+    pipelines::CODE,
     replays::MEMBERS,
     replays::REPLAYS,
     sites::FRAMES,

@@ -1,0 +1,79 @@
+//! What the APIs that draw have in common: frames, labels, pipelines and shaders.
+
+use std::hash::{Hash, Hasher};
+
+use gputally_spool::{CallKind, Mark, MarkKind, Notice, Pipeline, Record, ScopeId, Shader, now_ns};
+use rustc_hash::FxHashSet;
+
+use super::Recorder;
+use super::labels::Counters;
+
+/// The most that `--keep-shaders` keeps of one shader, and of one process's.
+const MOST_SHADER_BYTES: usize = 15 << 20;
+const MOST_CODE_BYTES: usize = 64 << 20;
+/// Past so many, the pipelines are forgotten, and declared anew when they are next seen.
+const MOST_PIPELINES: usize = 1 << 18;
+
+#[derive(Default)]
+pub struct Declared {
+    counters: Counters,
+    pipelines: FxHashSet<u64>,
+    shaders: FxHashSet<u64>,
+    code_bytes: usize,
+}
+
+impl Recorder {
+    /// Makes the call that presents a frame, which ends when the call returns.
+    pub fn present<T>(&self, call: impl FnOnce() -> T) -> T {
+        self.around(CallKind::Display, call, |_| self.mark(MarkKind::Frame))
+    }
+
+    /// Says that a frame or a submission ends now.
+    pub fn mark(&self, kind: MarkKind) {
+        if self.gate().is_open() {
+            self.event(Record::Mark(Mark { kind, at_ns: now_ns() }));
+        }
+    }
+
+    /// The [`scope`](Self::scope) of a debug label. Those that differ only by a counter share one,
+    /// unless `--range` names them.
+    pub fn label(&self, parent: Option<ScopeId>, text: &str) -> Option<ScopeId> {
+        let has_number = text.bytes().any(|byte| byte.is_ascii_digit());
+        if !has_number || self.settings().ranges.iter().any(|name| name == text) {
+            return self.scope(parent, text);
+        }
+        let text = self.graphics.lock().counters.remove_from(text, |record| self.send(record));
+        self.scope(parent, &text)
+    }
+
+    /// Declares a pipeline if it is new, and gives the key for its rows' resources. Each shader
+    /// comes with its code, which is sent only under `--keep-shaders`, and unless it is empty.
+    pub fn pipeline(&self, name: &str, shaders: &[(Shader, &[u8])]) -> u64 {
+        let mut hasher = rustc_hash::FxHasher::default();
+        name.hash(&mut hasher);
+        shaders.iter().for_each(|(shader, _)| shader.hash(&mut hasher));
+        let (key, mut declared) = (hasher.finish(), self.graphics.lock());
+        if declared.pipelines.len() >= MOST_PIPELINES {
+            declared.pipelines.clear();
+        }
+        if declared.pipelines.insert(key) {
+            shaders.iter().for_each(|(shader, code)| self.keep(shader.hash, code, &mut declared));
+            let shaders = shaders.iter().map(|(shader, _)| shader.clone()).collect();
+            self.send(Record::Pipeline(Box::new(Pipeline { key, name: name.into(), shaders })));
+        }
+        key
+    }
+
+    fn keep(&self, hash: u64, code: &[u8], declared: &mut Declared) {
+        if !self.settings().keep_shaders || code.is_empty() || !declared.shaders.insert(hash) {
+            return;
+        }
+        if code.len() > MOST_SHADER_BYTES || declared.code_bytes + code.len() > MOST_CODE_BYTES {
+            return self.notice(Notice::without_fix(
+                "some shaders were not kept: a profile holds 64 MiB of a process's, and 15 MiB of one",
+            ));
+        }
+        declared.code_bytes += code.len();
+        self.send(Record::ShaderCode(hash, code.into()));
+    }
+}
