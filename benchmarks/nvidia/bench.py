@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+import captures
 import exact
 import others
 import sampled
@@ -37,6 +38,12 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     **{f"turns-{it}": functools.partial(turns.overhead, workload=it) for it in turns.WORKLOADS},
     "turns-other-flags": turns.other_flags,
     **{f"short-{it}": functools.partial(short.accuracy, program=it) for it in short.PROGRAMS},
+    **{
+        f"lines-{it}": functools.partial(short.other_lines, program=it)
+        for it in ["compiled", "jax"]
+    },
+    "captures": captures.repeated,
+    "false-alarms": others.false_alarms,
     "start-and-end": sampled.start_and_end,
     "probe-memory": sampled.probe_memory,
     "accuracy": sampled.accuracy,

@@ -48,6 +48,16 @@ def opencl(bench: Bench) -> None:
     bench.say("OpenCL, resources", str(row.get("resources")))
 
 
+def false_alarms(bench: Bench) -> None:
+    """20 pairs of equal runs."""
+    settings = [f"GPUTALLY={bench.gputally}", "RULE=time_ns>+5%", f"KEEP={bench.out}"]
+    script = str(WORKLOADS.parent / "false-alarms.sh")
+    done = subprocess.run(
+        ["env", *settings, script, *bench.case("ranges", 1000)], capture_output=True, text=True
+    )
+    bench.say("equal runs", done.stdout.splitlines()[-1], "none", done.returncode == 0)
+
+
 def library(bench: Bench) -> None:
     """The examples, which `cargo build --release --examples` builds."""
     printed = run([str(EXAMPLES / "cuda_copy")]).stdout

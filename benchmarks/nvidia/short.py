@@ -39,6 +39,10 @@ def accuracy(bench: Bench, program: str) -> None:
         bench.profile(f"all-{program}", command, "--marked-region", "--trace-all"),
     )
     lines(bench, program, done)
+    if program == "generate":
+        # Unlike in turns, it has the sampler to itself, and pays for all of its bursts.
+        ratio = done.printed()["step_s"] / run(command).printed()["step_s"]
+        bench.say(f"{program}, mean step when run alone", f"{ratio:.3f}x", "1.08x", ratio <= 1.08)
 
 
 def counters(bench: Bench, program: str, done: Run) -> None:
@@ -128,6 +132,11 @@ def lines(bench: Bench, program: str, done: Run) -> None:
         row["calls"] * (row["metrics"]["time_ns"] or 0) for row in done.report["rows"]
     )
     bench.say(f"{program}, GPU time with a Python line", f"{share:.1%}", "95%", share >= 0.95)
+
+
+def other_lines(bench: Bench, program: str) -> None:
+    command = bench.python("models.py", program)
+    lines(bench, program, bench.profile(f"lines-{program}", command, "--marked-region"))
 
 
 def hazards(bench: Bench) -> None:

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -47,7 +48,7 @@ static cudaStream_t new_stream() {
 template <class Work>
 static cudaGraph_t captured(cudaStream_t stream, Work work) {
   cudaGraph_t graph;
-  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
   work();
   CHECK(cudaStreamEndCapture(stream, &graph));
   return graph;
@@ -141,16 +142,21 @@ static void peers(int count) {
 // Each thread launches into a stream that all share, and captures and replays in one of its own.
 static void threads() {
   cudaStream_t shared = new_stream();
+  static std::mutex making_graphs;
   std::vector<std::thread> all;
+  tally<<<1, 1>>>(words), stir<<<1, 1>>>(words, 1), knead<<<1, 1>>>(words, 1);
+  CHECK(cudaDeviceSynchronize());
   for (int index = 1; index <= 4; index++) {
-    all.emplace_back([=] {
-      cudaStream_t own = new_stream();
+    all.emplace_back([=, own = new_stream()] {
       for (int round = 0; round < 30; round++) {
         for (int i = 0; i < 300; i++) tally<<<1, 1, 0, shared>>>(words);
         stir<<<1, 1, 0, cudaStreamPerThread>>>(words + 4 + index, round);
-        cudaGraph_t graph = captured(own, [&] { knead<<<1, 1, 0, own>>>(words + index, round); });
-        replay(instantiated(graph), own, 3);
+        making_graphs.lock();
+        cudaGraphExec_t exec = instantiated(captured(own, [&] { knead<<<1, 1, 0, own>>>(words + index, round); }));
+        making_graphs.unlock();
+        replay(exec, own, 3);
       }
+      CHECK(cudaStreamSynchronize(cudaStreamPerThread));
     });
   }
   for (std::thread& thread : all) thread.join();

@@ -15,6 +15,7 @@ import torch
 workload = Path(__file__).with_name(sys.argv[1])
 sys.argv[1:] = [*sys.argv[2:], "--steps", "20"]
 step = runpy.run_path(str(workload))["step"]
+torch.cuda.empty_cache()
 if os.environ.get("TORCH_PROFILER"):
     profiler = torch.profiler.profile(with_stack=True)
     profiler.start()

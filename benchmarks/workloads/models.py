@@ -44,6 +44,20 @@ def transformers_model() -> Step:
     return step
 
 
+def compiled() -> Step:
+    import torch
+
+    layers = [torch.nn.Linear(1024, 4096), torch.nn.GELU(), torch.nn.Linear(4096, 1024)]
+    model = torch.compile(torch.nn.Sequential(*layers, torch.nn.LayerNorm(1024)).cuda().bfloat16())
+    batch = torch.randn(8192, 1024, device="cuda", dtype=torch.bfloat16)
+
+    def step() -> None:
+        loss = model(batch).float().square().mean()
+        loss.backward()
+
+    return step
+
+
 def triton_kernel() -> Step:
     import torch
     import triton
@@ -98,6 +112,7 @@ def own_profiler() -> Step:
 PROGRAMS = {
     "convnet": convnet,
     "transformers": transformers_model,
+    "compiled": compiled,
     "triton": triton_kernel,
     "jax": jax_program,
     "own-profiler": own_profiler,

@@ -105,6 +105,18 @@ fn a_launch_has_its_line_and_a_graphs_kernel_that_of_its_capture() {
 }
 
 #[test]
+fn a_capture_has_the_lines_and_steps_of_a_graph_that_was_made_before_it() {
+    for flags in [&["--armed"][..], &["--armed", "--light"]] {
+        let run = Profiled::captured(&WORKING, flags, &["./launches", "serve"]);
+        let (blur, slow) = (run.row("blur"), run.row("slow"));
+        let replays = slow["calls"].as_u64().unwrap();
+        assert!(replays > 0 && blur["calls"] == 20 * replays, "{flags:?}: {blur} {slow}");
+        assert_eq!(blur["sites"][0]["line"], line_with("// captured"), "{flags:?}");
+        assert!(run.report["steps"]["count"].as_u64().unwrap().abs_diff(replays) <= 1);
+    }
+}
+
+#[test]
 fn changes_to_an_instantiated_graph_reach_the_copy_that_is_timed() {
     let blurs = 20 * 15 + 19 * 1100;
     for flags in EVERY_WAY {

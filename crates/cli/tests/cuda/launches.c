@@ -4,6 +4,7 @@
 #include <cupti.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,6 +58,13 @@ static void graph(void) {
   CUgraphExec exec = instantiated(graph);
   cuGraphDestroy(graph);
   replay(exec, 2000);
+}
+
+// Replays until its input ends.
+static void serve(void) {
+  CUgraphExec exec = instantiated(captured(&slow, 1));
+  puts("ready"), fflush(stdout);
+  while (!poll(&(struct pollfd){0, POLLIN}, 1, 1)) replay(exec, 1);
 }
 
 static void updated(void) {
@@ -145,7 +153,8 @@ static void own_profiler(void) {
 int main(int argc, char** argv) {
   static const struct { const char* name; void (*run)(void); } cases[] = {
       {"plain", plain}, {"graph", graph}, {"updated", updated}, {"branches", branches}, {"inimitable", inimitable},
-      {"threads", threads}, {"awkward", awkward}, {"ranges", ranges}, {"own-profiler", own_profiler}};
+      {"threads", threads}, {"awkward", awkward}, {"ranges", ranges}, {"own-profiler", own_profiler},
+      {"serve", serve}};
   cuInit(0);
   cuStreamCreate(&stream, 0);
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) if (!strcmp(argv[1], cases[i].name)) cases[i].run();

@@ -1,7 +1,8 @@
 //! Builds a simulated driver with its programs, and profiles them.
 
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -34,15 +35,37 @@ fn gputally() -> Command {
     Command::new(env!("CARGO_BIN_EXE_gputally"))
 }
 
+fn run_in(driver: &Path, flags: &[&str], profile: &Path) -> Command {
+    let mut command = gputally();
+    command.current_dir(driver).env("LD_LIBRARY_PATH", driver).env("GPUTALLY_CUPTI", driver);
+    command.env("COUNTERS_ERROR", "35").arg("run").args(flags).arg("-o").arg(profile).arg("--");
+    command
+}
+
 impl Profiled {
     /// Profiles a shell command in the folder of a driver.
     pub fn of(driver: &Path, flags: &[&str], variables: &[(&str, &str)], script: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut command = gputally();
-        command.current_dir(driver).env("LD_LIBRARY_PATH", driver).env("GPUTALLY_CUPTI", driver);
-        command.env("COUNTERS_ERROR", "35").envs(variables.iter().copied());
-        command.arg("run").args(flags).arg("-o").arg(folder.path().join("cuda.gputally"));
-        let output = command.args(["--", "sh", "-c", script]).output().unwrap();
+        let mut run = run_in(driver, flags, &folder.path().join("cuda.gputally"));
+        let output = run.envs(variables.iter().copied()).args(["sh", "-c", script]).output();
+        Self::from(output.unwrap(), folder)
+    }
+
+    /// Captures a second of a program that prints a line, and then works until its input ends.
+    pub fn captured(driver: &Path, flags: &[&str], program: &[&str]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut run = run_in(driver, flags, &folder.path().join("run.gputally"));
+        run.args(program).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut server = run.spawn().unwrap();
+        BufReader::new(server.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        let mut capture = gputally();
+        capture.args(["capture", "--duration", "1", "--pid", &server.id().to_string(), "-o"]);
+        let output = capture.arg(folder.path().join("cuda.gputally")).output().unwrap();
+        assert!(server.wait().unwrap().success());
+        Self::from(output, folder)
+    }
+
+    fn from(output: Output, folder: TempDir) -> Self {
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         let run =

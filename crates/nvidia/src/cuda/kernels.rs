@@ -57,6 +57,8 @@ impl Cuda {
         const STATIC_SHARED_BYTES: u32 = 1;
         const LOCAL_BYTES: u32 = 3;
         const REGISTERS: u32 = 4;
+        /// A launch gets no fewer, and that is the figure that CUPTI and Nsight Compute give.
+        const LEAST_REGISTERS: u32 = 16;
         // SAFETY: as in cuda.h; a name lasts as long as its module.
         unsafe {
             let name = |function| answer(|it| call!(self, cuFuncGetName(it, function)));
@@ -69,7 +71,7 @@ impl Cuda {
             let fact = |which| answer(|it| call!(self, cuFuncGetAttribute(it, which, function)));
             Ok(KernelFacts {
                 symbol: CStr::from_ptr(name(function)?).to_string_lossy().into(),
-                registers: fact(REGISTERS)?,
+                registers: fact(REGISTERS)?.max(LEAST_REGISTERS),
                 static_shared_bytes: fact(STATIC_SHARED_BYTES)?,
                 local_bytes: fact(LOCAL_BYTES)?,
             })

@@ -54,6 +54,12 @@ impl Probe {
                     return Begun::Unfollowed(why);
                 }
             }
+            Request::Instantiate(graph, flags) => {
+                // CUPTI misses a loop's repetitions in a graph that was instantiated before it came.
+                if let Some(why) = self.bracketing().and_then(|it| it.objection_to(graph, flags)) {
+                    self.hand_over(&why);
+                }
+            }
             Request::Unload => self.works.forget_functions(),
             Request::Free(address) => {
                 self.works
@@ -108,11 +114,13 @@ impl Probe {
                 bracketed.after_ending(ending, outcome.is_some());
             }
             (Begun::Traced(call), Some(_), _) => {
-                self.traced().into_iter().for_each(|it| it.end(call))
+                if self.traced().is_some_and(|traced| traced.end(call)) {
+                    self.harvest();
+                }
             }
             (Begun::Captured(cuda, stream), Some(_), _) => {
                 if let Some((graph, node)) = cuda.last_captured(stream) {
-                    self.origins.add(graph, node, self.recorder.site());
+                    self.origins.add(graph, node, self.recorder.lasting_site());
                 }
             }
             (Begun::Unfollowed(why), Some(_), _) => {
@@ -147,7 +155,7 @@ impl Probe {
                 None
             }
             Outcome::AddedNode(graph, node) => {
-                self.origins.add(graph, node, self.recorder.site());
+                self.origins.add(graph, node, self.recorder.lasting_site());
                 None
             }
             Outcome::Waited => {

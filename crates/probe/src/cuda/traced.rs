@@ -88,8 +88,9 @@ impl Traced {
         self.is_tracing.load(Relaxed).then(|| TracedCall { issue, stream, start_ns: now_ns() })
     }
 
-    pub fn end(&self, TracedCall { issue, stream, start_ns }: TracedCall) {
-        let Some(correlation) = listener::take_correlation() else { return };
+    /// Says whether the call has waited for its work.
+    pub fn end(&self, TracedCall { issue, stream, start_ns }: TracedCall) -> bool {
+        let Some(correlation) = listener::take_correlation() else { return false };
         let in_driver_ns = now_ns().saturating_sub(start_ns);
         let holds_host = match (issue, Cuda::load()) {
             (Issue::Transfer { transfer, is_blocking }, Ok(cuda)) => {
@@ -119,8 +120,8 @@ impl Traced {
         drop(awaited);
         if let Some(kind) = holds_host {
             self.recorder.call(Call { id: self.recorder.next_call(), kind, added_ns: 0, ..call });
-            let _ = self.collect();
         }
+        holds_host.is_some()
     }
 
     /// When the oldest call began whose work is not reported.

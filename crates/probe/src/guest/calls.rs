@@ -1,6 +1,6 @@
 //! The program's calls that are under way, which decide how far a probe may settle.
 
-use gputally_spool::{Call, CallId, CallKind, Span, StackId, now_ns};
+use gputally_spool::{Call, CallId, CallKind, Mode, Span, StackId, now_ns};
 use parking_lot::Mutex;
 
 use super::{Recorder, thread_id};
@@ -31,6 +31,11 @@ impl Recorder {
     #[inline]
     pub fn site(&self) -> Option<StackId> {
         (!self.gate().is_light()).then(|| self.stack_here())?
+    }
+
+    /// The same for work that is recorded now and run later, perhaps during a capture.
+    pub fn lasting_site(&self) -> Option<StackId> {
+        (self.settings().mode != Mode::Light).then(|| self.stack_here())?
     }
 
     pub fn enter(&self, start_ns: u64) -> Entered {

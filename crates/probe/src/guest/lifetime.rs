@@ -8,7 +8,7 @@ use std::{io, panic, thread};
 use gputally_spool::Api;
 use parking_lot::Mutex;
 
-use super::{PerProcess, Recorder, Run, flags, platform};
+use super::{PerProcess, Recorder, Run, platform};
 
 /// Short, so that the sampler's bursts are aimed by fresh news.
 const TICK: Duration = Duration::from_millis(20);

@@ -23,6 +23,15 @@ pub const INIMITABLE: &str = "it has a graph that cannot be copied: one with con
 const MOST_KEPT_NODES: usize = 20_000;
 static KEPT_NODES: AtomicUsize = AtomicUsize::new(0);
 
+/// Fails, with the reason, if no copy could stand in for this graph.
+pub fn check_copyable(cuda: &Cuda, graph: Graph, flags: u64) -> Result<()> {
+    const DEVICE_LAUNCH: u64 = 4;
+    if flags & DEVICE_LAUNCH != 0 {
+        return Err(INIMITABLE.into());
+    }
+    Survey::of(cuda, graph).map(drop)
+}
+
 /// One launch within a graph.
 #[derive(Clone)]
 pub struct Part {
@@ -61,13 +70,9 @@ impl Replayable {
         works: &Works,
         stack_of: impl Fn(Node) -> Option<StackId>,
     ) -> Result<Self> {
-        const DEVICE_LAUNCH: u64 = 4;
         let cuda = station.cuda;
         let originals = cuda.nodes(graph)?;
-        let is_inimitable = |node: &Node| matches!(cuda.kind_of(*node), Ok(NodeKind::Inimitable));
-        if flags & DEVICE_LAUNCH != 0 || originals.iter().any(is_inimitable) {
-            return Err(INIMITABLE.into());
-        }
+        check_copyable(cuda, graph, flags)?;
         let clone = cuda.clone_graph(graph).map_err(|_| INIMITABLE)?;
         let (parts, replay_ns, nodes, twins) = Default::default();
         let (last_queue, bundle, stamps, copy) = Default::default();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gputally_nvidia::Result;
-use gputally_nvidia::cuda::{GraphExec, Stream};
+use gputally_nvidia::cuda::{GraphExec, Route, Stream};
 use gputally_spool::{Call, CallId, CallKind, Issued, Mode, Span, StackId, now_ns};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -59,6 +59,8 @@ pub struct Issuing {
     graph: Option<Arc<Mutex<Replayable>>>,
     /// What the call is as well, if it holds the host until the copy is done.
     holds_host: Option<CallKind>,
+    /// Whether the stream has nothing left to do once the call returns.
+    drains_stream: bool,
     stack: Option<StackId>,
     timing: Option<(Bracket, Timed)>,
     start_ns: u64,
@@ -99,6 +101,7 @@ impl Bracketed {
             return Err("this GPU's clock is too coarse for short kernels".into());
         }
         let (mut graph, mut holds_host, mut may_copy) = (None, None, false);
+        let mut drains_stream = false;
         let issued = match issue {
             Issue::Graph(exec) => {
                 let known = graph.insert(self.graph(exec)?);
@@ -126,6 +129,7 @@ impl Bracketed {
             Issue::Transfer { transfer, is_blocking } => {
                 let route;
                 (route, holds_host) = works::route_of(self.cuda, transfer, is_blocking);
+                drains_stream = holds_host.is_some() && route == Route::DeviceToHost;
                 Issued::Copy(self.works.transfer(station.gpu, route), transfer.bytes)
             }
         };
@@ -134,8 +138,8 @@ impl Bracketed {
         let (timing, timing_from_ns) = (None, now_ns());
         #[rustfmt::skip]
         let mut issuing = Issuing {
-            station, stream, turn, issued, graph, holds_host, stack, timing, start_ns, timing_from_ns,
-            forwarded_ns: timing_from_ns,
+            station, stream, turn, issued, graph, holds_host, drains_stream, stack, timing, start_ns,
+            timing_from_ns, forwarded_ns: timing_from_ns,
         };
         let gate = self.recorder.gate();
         let is_wanted = gate.wants_timing(start_ns)
@@ -223,6 +227,10 @@ impl Bracketed {
         issuing.graph.iter().for_each(|graph| graph.lock().spare_memory());
         let is_own = matches!(timed, Timed::Replay(_)) || station.is_alone(&issuing.turn);
         if has_succeeded && closed.is_ok() && is_own {
+            // The program may leave by `_exit` as soon as it has its data.
+            if issuing.drains_stream {
+                bracket.await_briefly(self.cuda);
+            }
             return Some((bracket, timed));
         }
         station.recycle(bracket);

@@ -133,6 +133,12 @@ pub struct Ending {
 
 /// The program's graphs.
 impl Bracketed {
+    /// Why a graph cannot be followed, if it is a valid one.
+    pub fn objection_to(&self, graph: Graph, flags: u64) -> Option<Error> {
+        self.cuda.nodes(graph).ok()?;
+        graphs::check_copyable(self.cuda, graph, flags).err()
+    }
+
     pub fn instantiated(
         &self,
         exec: GraphExec,

@@ -164,6 +164,15 @@ impl Bracket {
         self.issued = Some((now_ns(), self.hold.take().is_some_and(Hold::release)));
     }
 
+    /// Gives an idle stream the few microseconds that it needs to pass the last event.
+    pub fn await_briefly(&self, cuda: &Cuda) {
+        const PATIENCE_NS: u64 = 200_000;
+        let began_ns = now_ns();
+        while matches!(cuda.elapsed_ns(self.start, self.end), Ok(None))
+            && now_ns().abs_diff(began_ns) < PATIENCE_NS
+        {}
+    }
+
     /// `None` until the GPU has passed its events.
     pub fn read(&self, cuda: &Cuda) -> Result<Option<Reading>> {
         /// More than an anchor is off by, unless its event had to wait behind other work.

@@ -13,6 +13,8 @@ use super::table::{Flags, Order, Role};
 pub enum Request {
     Issue(Issue, Stream),
     Unfamiliar(&'static str),
+    /// With its flags.
+    Instantiate(Graph, u64),
     Unload,
     Free(Address),
     DestroyGraph(Graph),
@@ -111,6 +113,10 @@ impl Role {
                 Some(Request::Issue(Issue::Graph(GraphExec(words[0])), stream(words[1])))
             }
             Self::Unfamiliar(what) => Some(Request::Unfamiliar(what)),
+            Self::Instantiate(flags) => {
+                // SAFETY: by the contract.
+                Some(Request::Instantiate(Graph(words[1]), unsafe { flags.given_in(words) }))
+            }
             Self::Unload => Some(Request::Unload),
             Self::Free => Some(Request::Free(address(0))),
             Self::DestroyGraph => Some(Request::DestroyGraph(Graph(words[0]))),
@@ -134,12 +140,9 @@ impl Role {
         let (exec, node) = (GraphExec(words[0]), Node(words[1]));
         match self {
             Self::Instantiate(flags) => {
-                let flags = match flags {
-                    Flags::None => 0,
-                    Flags::Given => words[2],
-                    Flags::InParams => behind(2),
-                };
-                Outcome::Instantiated(GraphExec(behind(0)), Graph(words[1]), flags as u64)
+                // SAFETY: by the contract.
+                let flags = unsafe { flags.given_in(words) };
+                Outcome::Instantiated(GraphExec(behind(0)), Graph(words[1]), flags)
             }
             Self::Update => Outcome::Updated(exec, Graph(words[1])),
             Self::ChangeNode(twin) => {
@@ -163,6 +166,19 @@ impl Role {
                 Outcome::OwnTracing(is_on)
             }
             _ => Outcome::Other,
+        }
+    }
+}
+
+impl Flags {
+    /// # Safety
+    /// `words` begin with valid arguments of a function that instantiates, and takes its flags so.
+    unsafe fn given_in(self, words: &Words) -> u64 {
+        match self {
+            Self::None => 0,
+            Self::Given => words[2] as u64,
+            // SAFETY: by the contract; the flags come first in their struct.
+            Self::InParams => unsafe { read(words[2]) }.unwrap_or(0),
         }
     }
 }
