@@ -207,11 +207,14 @@ unsafe extern "C" fn complete(_: *mut c_void, _: u32, buffer: *mut u8, size: usi
     let words =
         unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(buffer.cast(), size / 8)) };
     DELIVERED.fetch_add(1, Relaxed);
-    let mut backlog = BACKLOG.lock();
-    if backlog.bytes + size > MAX_BACKLOG_BYTES {
+    // A flush also brings buffers that are all but empty.
+    let mut words = Vec::from(words);
+    words.truncate(valid.div_ceil(8));
+    let (words, mut backlog) = (words.into_boxed_slice(), BACKLOG.lock());
+    if backlog.bytes + valid > MAX_BACKLOG_BYTES {
         DROPPED.fetch_add((valid / RECORD_BYTES) as u64, Relaxed);
     } else {
-        backlog.bytes += size;
+        backlog.bytes += valid;
         backlog.buffers.push((words, valid));
     }
 }
