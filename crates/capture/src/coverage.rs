@@ -67,6 +67,7 @@ pub(crate) fn lack_of(gap: Gap, process: Option<usize>) -> Lack {
         GapCause::TurnedOff => LackCause::TurnedOff,
         GapCause::UntracedWork => LackCause::UntracedWork,
         GapCause::TooManyScopes => LackCause::TooManyScopes,
+        GapCause::Unprobed => LackCause::Unprobed,
     };
     Lack { cause, process, from_ns: Some(gap.from_ns), to_ns: gap.to_ns, missing: gap.missing }
 }
@@ -96,8 +97,8 @@ fn notice(summary: &Summary, cause: LackCause, lacks: &[&Lack]) -> Option<Notice
     };
     let may_be_lost = |why: &str| format!("launches of {whose} may be missing{when}: {why}");
     let (cause, fix) = match cause {
-        // A damaged file has a notice of its own, which names it.
-        LackCause::GateClosed | LackCause::Damaged => return None,
+        // A damaged file and an unprobed process have notices of their own, which name them.
+        LackCause::GateClosed | LackCause::Damaged | LackCause::Unprobed => return None,
         LackCause::Overflow => (
             lost("records came faster than they could be kept"),
             Some("write the profile to a faster disk, or use `gputally run --light`"),

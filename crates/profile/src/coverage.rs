@@ -103,6 +103,8 @@ pub enum LackCause {
     StillRunning,
     /// Older launches were dropped to bound the file. The totals still count them.
     Trimmed,
+    /// A process started a GPU driver without the probe, as with a cleared environment.
+    Unprobed,
 }
 
 impl LackCause {

@@ -74,10 +74,27 @@ fn a_cleared_environment_is_named_even_beside_other_work() {
 }
 
 #[test]
+fn a_gate_does_not_pass_on_a_run_in_which_a_gpu_was_used_without_the_probe() {
+    let scratch = Scratch::new();
+    succeed(&mut run(&scratch, "$DRAW"));
+    fs::rename(scratch.path("out"), scratch.path("before")).unwrap();
+    for without_probe in ["env -i", "XDG_CONFIG_DIRS=/etc"] {
+        succeed(&mut run(&scratch, &format!("$DRAW; {without_probe} $LOAD libvulkan.so.1")));
+        assert_eq!(scratch.report(&["out"])["coverage"]["lacks"][0]["cause"], "unprobed");
+        let mut diff = scratch.command(GPUTALLY);
+        let output =
+            diff.args(["diff", "before", "out", "--fail-if", "calls>+0"]).output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert_says(&stderr(&output), "could not be recorded");
+    }
+}
+
+#[test]
 fn what_lost_no_work_is_not_named_beside_work() {
     let scratch = Scratch::new();
     succeed(&mut run(&scratch, "env -i sleep 0.3; $DRAW"));
     assert!(!scratch.report(&["out"])["notices"].to_string().contains("environment"));
+    assert_eq!(scratch.report(&["out"])["coverage"]["whole"], true);
     succeed(&mut run(&scratch, "sleep 0.3"));
     assert_eq!(scratch.report(&["out"])["notices"], serde_json::json!([]));
 }

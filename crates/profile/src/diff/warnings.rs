@@ -9,7 +9,9 @@ use crate::{Keyword, LackCause, Summary};
 pub(super) fn loss(summary: &Summary) -> Option<&'static str> {
     summary.coverage.losses().next().map(|lack| match lack.cause {
         LackCause::UntracedWork => "some of its work could not be traced",
-        LackCause::Unrecorded => "some of its processes could not be recorded",
+        LackCause::Unrecorded | LackCause::Unprobed => {
+            "some of its processes could not be recorded"
+        }
         LackCause::StillRunning => "a process was still running when it was made",
         LackCause::Unfinished | LackCause::CutOff => "a process was cut off",
         _ => "records were lost",

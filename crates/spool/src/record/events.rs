@@ -176,4 +176,6 @@ pub enum GapCause {
     UntracedWork,
     /// Ranges or labels went past their limits. No launch is missing.
     TooManyScopes,
+    /// A process started a GPU driver without the probe, and a notice says why.
+    Unprobed,
 }

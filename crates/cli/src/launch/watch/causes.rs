@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gputally_spool::{Notice, Record};
+use gputally_spool::{Gap, GapCause, Notice, Record};
 
 use super::evidence::{Driver, Evidence, Wiring};
 
@@ -70,10 +70,10 @@ impl Causes {
             }
             (_, Wiring::InnerRun, _) => self.add(Cause::InnerRun, seen, is_loss),
             (_, Wiring::Replaced(name), Some(_)) => {
-                self.add(Cause::Replaced(name.clone()), seen, false)
+                self.add(Cause::Replaced(name.clone()), seen, !seen.has_probe)
             }
             (_, Wiring::LayerOff(name), Some(Driver::Vulkan)) => {
-                self.add(Cause::LayerOff(name), seen, false)
+                self.add(Cause::LayerOff(name), seen, !seen.has_probe)
             }
             (.., Some(&driver)) if !seen.has_probe => self.add(Cause::NoHooks(driver), seen, false),
             _ => {}
@@ -85,13 +85,18 @@ impl Causes {
         self.add(Cause::LeftRunning, seen, seen.is_recorded);
     }
 
-    /// The notices. Those that show no loss only explain a profile that is empty.
-    pub fn into_records(self) -> Vec<Record> {
+    /// The notices, and a gap from `start_ns` on if work may have gone past the probe. Notices that
+    /// show no loss only explain a profile that is empty.
+    pub fn into_records(self, start_ns: u64) -> Vec<Record> {
+        // A process that is left running has a file of its own to tell what it lacks.
+        let is_unprobed =
+            self.0.iter().any(|(cause, it)| it.is_loss && *cause != Cause::LeftRunning);
+        let gap = Gap { cause: GapCause::Unprobed, from_ns: start_ns, to_ns: None, missing: None };
         let record = |(cause, example): (Cause, Example)| match example.is_loss {
             true => Record::Notice(cause.notice(&example.process)),
             false => Record::IfEmpty(cause.notice(&example.process)),
         };
-        self.0.into_iter().map(record).collect()
+        self.0.into_iter().map(record).chain(is_unprobed.then_some(Record::Gap(gap))).collect()
     }
 
     fn add(&mut self, cause: Cause, seen: &Evidence, is_loss: bool) {

@@ -19,6 +19,7 @@ pub struct Family {
     members: BTreeMap<u32, Member>,
     causes: Causes,
     has_recorded: bool,
+    start_ns: u64,
 }
 
 pub struct Member {
@@ -34,7 +35,8 @@ impl Family {
     /// Called before the program starts.
     pub fn new(variables: RunVariables) -> Self {
         let (strangers, members) = (procfs::pids().into_iter().collect(), BTreeMap::new());
-        Self { variables, strangers, members, causes: Causes::default(), has_recorded: false }
+        let (causes, start_ns) = (Causes::default(), gputally_spool::now_ns());
+        Self { variables, strangers, members, causes, has_recorded: false, start_ns }
     }
 
     /// Takes in the program. False if `/proc` does not show it, or is another namespace's.
@@ -97,7 +99,7 @@ impl Family {
             self.causes.consider(evidence);
             self.causes.left_running(evidence);
         }
-        self.causes.into_records()
+        self.causes.into_records(self.start_ns)
     }
 
     /// `None` if it cannot be told yet. An orphan is known by its environment.
