@@ -30,7 +30,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::create_dir(folder)?;
     let settings = Settings { max_bytes: Some(max_bytes.parse()?), ..Settings::default() };
     let (mut follower, board) = (Follower::new(folder, &settings, Vec::new())?, Board::default());
-    follower.count_for(RunMetrics::new(board.clone(), |name, _| name.into()));
+    follower.count_for(RunMetrics::new(board.clone(), |name, _, _| name.into()));
     let mut writer = Writer::create(folder, "probe")?;
     let kernels = (0..KERNELS as u32).map(|id| kernel(id, &format!("kernel_{id}"), 1));
     writer.write(

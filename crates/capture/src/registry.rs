@@ -24,8 +24,8 @@ pub(crate) struct Identity {
     pub name: Arc<str>,
     pub symbol: Option<Arc<str>>,
     pub shape: Option<Shape>,
-    code: Option<u64>,
     pipeline: Option<u64>,
+    pub code: Option<u64>,
 }
 
 /// Work that has been declared. It is a row of each window in which it runs.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Board;
 use super::page::{Counters, DeviceSeries, Page, RunSeries, WorkSeries, labels};
 use super::steps::LiveSteps;
-use crate::registry::Registry;
+use crate::registry::{Identity, Registry};
 use crate::sink::Sink;
 use crate::window::Event;
 
@@ -16,18 +16,21 @@ use crate::window::Event;
 const MOST_NAMES: usize = 500;
 const OTHERS: &str = "(other)";
 
-/// Makes a label of a row's name, which is a demangled kernel's if the flag is set.
-type Shorten = fn(&str, bool) -> String;
+/// Makes a label of a row's name, symbol and build, which no other work gets.
+type Shorten = dyn FnMut(&str, Option<&str>, Option<u64>) -> String + Send;
+/// A row's name, symbol and build. Its launch shapes share a series.
+type Name = (Arc<str>, Option<Arc<str>>, Option<u64>);
 
 /// Keeps a [`Board`] up to date with a run.
 pub struct RunMetrics {
     board: Board,
-    shorten: Shorten,
+    shorten: Box<Shorten>,
     /// The board's next page, which is put up when the timeline settles.
     page: Page,
     /// For each work, its place among the page's.
     places: Vec<Option<usize>>,
-    series: FxHashMap<Arc<str>, usize>,
+    /// By device, kind and name, which is `None` for the others.
+    series: FxHashMap<(usize, WorkKind, Option<Name>), usize>,
     /// For each device, when its latest work ends.
     busy_until_ns: Vec<u64>,
     steps: LiveSteps,
@@ -35,11 +38,14 @@ pub struct RunMetrics {
 
 impl RunMetrics {
     /// Starts with no launches.
-    pub fn new(board: Board, shorten: Shorten) -> Self {
+    pub fn new(
+        board: Board,
+        shorten: impl FnMut(&str, Option<&str>, Option<u64>) -> String + Send + 'static,
+    ) -> Self {
         let page = Page { run: Some(RunSeries::default()), ..Page::default() };
         board.0.lock().clone_from(&page);
         let (places, series, busy_until_ns, steps) = Default::default();
-        Self { board, shorten, page, places, series, busy_until_ns, steps }
+        Self { board, shorten: Box::new(shorten), page, places, series, busy_until_ns, steps }
     }
 
     fn run(&mut self) -> &mut RunSeries {
@@ -94,16 +100,21 @@ impl RunMetrics {
         if let Some(&Some(place)) = self.places.get(work) {
             return place;
         }
-        let identity = registry.identity(work);
-        let device = identity.device.to_string();
-        let of = |name: &str| -> Arc<str> {
-            labels(&[("name", name), ("kind", identity.kind.keyword()), ("device", &device)]).into()
-        };
-        let own = of(&(self.shorten)(&identity.name, identity.symbol.is_some()));
-        let has_room = self.series.len() < MOST_NAMES || self.series.contains_key(&own);
-        let labels = if has_room { own } else { of(OTHERS) };
-        let place = *self.series.entry(labels.clone()).or_insert_with(|| {
-            self.page.works.push(WorkSeries { labels, calls: 0, time_ns: 0 });
+        let Identity { device, kind, name, symbol, code, .. } = registry.identity(work);
+        let mut key = (*device, *kind, Some((name.clone(), symbol.clone(), *code)));
+        if self.series.len() >= MOST_NAMES && !self.series.contains_key(&key) {
+            key.2 = None;
+        }
+        let place = *self.series.entry(key).or_insert_with_key(|(.., own)| {
+            let name = match own {
+                Some(_) => (self.shorten)(name, symbol.as_deref(), *code),
+                None => OTHERS.into(),
+            };
+            // A program may give its own work the name of the others.
+            let name = if own.is_some() && name == OTHERS { format!("{name} [own]") } else { name };
+            let device = device.to_string();
+            let labels = labels(&[("name", &name), ("kind", kind.keyword()), ("device", &device)]);
+            self.page.works.push(WorkSeries { labels: labels.into(), calls: 0, time_ns: 0 });
             self.page.works.len() - 1
         });
         self.places.resize(registry.works.len(), None);

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use gputally_capture::prometheus::{Board, RunMetrics};
 use gputally_capture::{Follower, Remote, WindowEnd};
-use gputally_report::names;
+use gputally_report::names::LiveNames;
 use gputally_report::text::shell_words;
 use gputally_spool::{Notice, Record, Settings};
 
@@ -64,7 +64,10 @@ impl Plan {
         remote: &Remote,
     ) -> anyhow::Result<Underway> {
         let desk = self.is_armed.then(|| Desk::open(output.spool(), remote)).transpose()?;
-        if let Some(metrics) = board.map(|board| RunMetrics::new(board, names::of_name)) {
+        if let Some(board) = board {
+            let mut names = LiveNames::default();
+            let metrics =
+                RunMetrics::new(board, move |name, symbol, build| names.of(name, symbol, build));
             remote.ask(|follower| follower.count_for(metrics));
         }
         let timer = self.delay_ns.or(self.duration_ns).map(|_| {

@@ -91,6 +91,46 @@ impl<'a> ShortNames<'a> {
     }
 }
 
+/// Short names for work that comes one by one, where a name that was given must stay. The first
+/// kernel keeps the plain name, and each later namesake is followed by what sets it apart.
+#[derive(Default)]
+pub struct LiveNames(Vec<GivenName>);
+
+struct GivenName {
+    name: String,
+    symbol: Option<String>,
+    build: Option<u64>,
+    usual: String,
+    given: String,
+}
+
+impl GivenName {
+    fn identity(&self) -> Identity<'_> {
+        Identity { name: &self.name, symbol: self.symbol.as_deref(), build: self.build }
+    }
+}
+
+impl LiveNames {
+    /// It keeps each name that it has given, so ask for a bounded number.
+    pub fn of(&mut self, name: &str, symbol: Option<&str>, build: Option<u64>) -> String {
+        let new = Identity { name, symbol, build };
+        if let Some(known) = self.0.iter().find(|it| it.identity() == new) {
+            return known.given.clone();
+        }
+        let usual = usual(new);
+        let rivals = || self.0.iter().filter(|it| it.symbol.is_some() == symbol.is_some());
+        let namesakes = rivals().filter(|it| it.usual == usual).map(GivenName::identity);
+        let words =
+            telling_words(&Vec::from_iter(namesakes.chain([new]))).pop().unwrap_or_default();
+        let codes = std::iter::once(None).chain((0..).map(|try_| Some(code((new, try_)))));
+        let mut names = codes.map(|code| with_words(&usual, &words, code));
+        let given = names.find(|name| rivals().all(|it| it.given != *name)).unwrap_or_default();
+        let (name, symbol) = (name.into(), symbol.map(String::from));
+        self.0.push(GivenName { name, symbol, build, usual, given: given.clone() });
+        given
+    }
+}
+
 fn usual(identity: Identity) -> String {
     if identity.symbol.is_some() { short(identity.name) } else { label(identity.name) }
 }

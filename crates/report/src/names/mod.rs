@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 use gputally_profile::Row;
 
-pub use self::distinct::{Identity, ShortNames, fitted_apart};
+pub use self::distinct::{Identity, LiveNames, ShortNames, fitted_apart};
 use self::signature::Signature;
 use crate::text::{fit, printable, width};
 
@@ -36,12 +36,7 @@ const PLUMBING: &str = "\
 
 /// A row's short name, which other kernels may have too. To show one, use [`ShortNames`].
 pub(crate) fn of(row: &Row) -> String {
-    of_name(&row.name, row.symbol.is_some())
-}
-
-/// The same from the name alone, which is a kernel's demangled one or else the program's own text.
-pub fn of_name(name: &str, is_kernel: bool) -> String {
-    if is_kernel { short(name) } else { label(name) }
+    if row.symbol.is_some() { short(&row.name) } else { label(&row.name) }
 }
 
 fn label(name: &str) -> String {

@@ -150,3 +150,17 @@ proptest! {
         prop_assert!(!short.contains(char::is_control));
     }
 }
+
+#[test]
+fn a_live_name_stays_and_a_later_namesake_gets_another() {
+    let mut names = gputally_report::names::LiveNames::default();
+    let mut of = |name: &str, build| names.of(name, Some(name), build);
+    let given = [
+        of("void fill(float*)", None),
+        of("void fill(double*)", None),
+        of("void fill(float*)", None),
+        of("void fill(float*)", Some(7)),
+    ];
+    assert_eq!(given[..3], ["fill", "fill [double]", "fill"]);
+    assert!(given[3].starts_with("fill [") && given[3] != given[1], "{given:?}");
+}
