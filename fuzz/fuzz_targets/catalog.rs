@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use gputally_core::{Block, Catalog, Hardware, Plan, PlanOptions, Raw, ZeroDivision};
+use gputally_core::{Block, Catalog, Hardware, Plan, PlanOptions, QueryFormula, Raw, ZeroDivision};
 
 static BASE: LazyLock<Catalog> = LazyLock::new(|| {
     let block = |name: &str, instances| Block {
@@ -26,6 +26,9 @@ static BASE: LazyLock<Catalog> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut catalog = BASE.clone();
     let _ = catalog.find(text);
+    if let Some(formula) = QueryFormula::parse(text) {
+        formula.compute(&vec![1.0; formula.inputs().len()]);
+    }
     if catalog.define("fuzz", text).is_ok() {
         let plan =
             Plan::new(&catalog, catalog.counters().to_vec(), &PlanOptions::default()).unwrap();

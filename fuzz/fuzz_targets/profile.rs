@@ -6,8 +6,10 @@
 use std::{fs, io};
 
 use gputally_profile::diff::Comparison;
-use gputally_profile::{Grouping, Merger, Profile};
-use gputally_report::{Report, csv, diff, html, json, parquet, perfetto, table};
+use gputally_profile::{ByCode, Grouping, Merger, Part, Profile};
+use gputally_report::{
+    Report, Rows, csv, diff, folded, html, json, parquet, perfetto, pprof, table,
+};
 use gputally_spool::{Record, Writer};
 
 const STORED: &[u8] = include_bytes!("../../crates/profile/tests/data/version-1.gputally");
@@ -24,6 +26,15 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     });
     Writer::create(folder.path(), "fuzz").unwrap().write(records.chain([Record::End])).unwrap();
     use_all(gputally_capture::build(folder.path(), &path).unwrap()).unwrap();
+    for part in [Part::Step(1), Part::Between(Some(1000), None), Part::StepsBetween(None, None)] {
+        if let Ok(cut) = Profile::open(&path).unwrap().cut(part) {
+            use_all(cut).unwrap();
+        }
+    }
+    for by in [ByCode::Line, ByCode::Function(3)] {
+        let report = Report::merged(Profile::open(&path).unwrap(), &[], Rows::Code(by)).unwrap();
+        json::write(&report, &mut io::sink()).unwrap();
+    }
 
     let mut changed = STORED.to_vec();
     for change in bytes.chunks_exact(4) {
@@ -43,7 +54,9 @@ fn use_all(profile: Profile) -> io::Result<()> {
 
     let report = &Report::new(profile);
     table::write(report, table::Options { all_metrics: true, ..Default::default() }, out)?;
-    for write in [json::write, csv::write, html::write, perfetto::write] {
+    for write in
+        [json::write, csv::write, html::write, perfetto::write, pprof::write, folded::write]
+    {
         write(report, out)?;
     }
     parquet::write_rows(report, out)
