@@ -1,4 +1,5 @@
-# The test in which Prometheus scrapes a run.
+# A terminal, and the test in which Prometheus scrapes a run.
+apt_needs bsdutils
 if heavy; then
     apt_needs prometheus
 fi

@@ -27,13 +27,13 @@ pub enum Part {
 }
 
 /// Which records belong to a part.
-struct Window {
+struct Selection {
     span: Span,
     /// Steps hold the launches that their process issued in them, whenever those ran.
     issued: Option<(usize, Range<Order>)>,
 }
 
-impl Window {
+impl Selection {
     fn holds(&self, launch: &Launch) -> bool {
         match &self.issued {
             Some((process, orders)) if *process == launch.process => {
@@ -103,7 +103,7 @@ impl Profile {
         Ok(cut)
     }
 
-    fn window(&self, part: Part) -> Result<(Window, Option<Steps>), Error> {
+    fn window(&self, part: Part) -> Result<(Selection, Option<Steps>), Error> {
         if self.summary().run.mode == Mode::Light {
             return Err(self.lacks_part(
                 "was made with --light, which keeps totals and no launches; profile without it",
@@ -122,9 +122,9 @@ impl Profile {
         };
         let found = steps::find(self, focus)?;
         let window = match (part, &found.steps) {
-            (Part::Between(from, to), _) => Window { span: stretch(from, to), issued: None },
+            (Part::Between(from, to), _) => Selection { span: stretch(from, to), issued: None },
             (_, Some(Steps { process, extent, .. })) => {
-                Window { span: extent.span, issued: Some((*process, extent.order.clone())) }
+                Selection { span: extent.span, issued: Some((*process, extent.order.clone())) }
             }
             _ if found.total == 0 => {
                 return Err(self.lacks_part("has no steps: nothing in it repeats three times"));
@@ -135,12 +135,15 @@ impl Profile {
             }
             _ => return Err(self.lacks_part("has no whole step in that time, warm-up apart")),
         };
-        let is_trimmed = self.summary().coverage.lacks.iter().any(|lack| {
+        let trimmed = self.summary().coverage.lacks.iter().find(|lack| {
             let span = window.span;
             lack.cause == LackCause::Trimmed && lack.touches(span.start_ns, span.end_ns())
         });
-        if is_trimmed && window.issued.is_none() {
-            return Err(self.lacks_part("keeps only its latest launches; give a later --from"));
+        if let Some(lack) = trimmed.filter(|_| window.issued.is_none()) {
+            let kept_ms =
+                lack.to_ns.unwrap_or(0).saturating_sub(self.start_ns()).div_ceil(1_000_000);
+            let why = format!("keeps only its latest launches; give --from {kept_ms}ms or later");
+            return Err(self.lacks_part(why));
         }
         Ok((window, found.steps))
     }
@@ -172,7 +175,7 @@ impl Profile {
         Notice::without_fix(format!("this is only {what}, {}", self.when(span)))
     }
 
-    fn copy(&self, window: &Window, draft: &mut Draft) -> Result<PartSums, CopyError> {
+    fn copy(&self, window: &Selection, draft: &mut Draft) -> Result<PartSums, CopyError> {
         let mut sums = PartSums::new(self.summary());
         for (id, scope) in self.scopes()?.iter().enumerate() {
             draft.add_scope(id, scope)?;
@@ -214,7 +217,7 @@ impl Profile {
     }
 
     /// What was held before the window is held at its start.
-    fn copy_memory(&self, window: &Window, draft: &mut Draft) -> Result<(), CopyError> {
+    fn copy_memory(&self, window: &Selection, draft: &mut Draft) -> Result<(), CopyError> {
         let mut held = std::collections::BTreeMap::new();
         for memory in self.memory() {
             let (memory, at_ns) = (memory?, window.span.start_ns);

@@ -264,6 +264,7 @@ impl Source {
             }
         }
         flow.timeline.forget(self.number);
+        flow.registry.stacks.forget(self.number);
         (self.is_done, self.ids, self.join) = (true, Ids::default(), Join::default());
     }
 }

@@ -57,6 +57,12 @@ impl Stacks {
         self.places.insert((file, id), place);
     }
 
+    /// Forgets the ids of a file that has ended, since a server may start processes without end.
+    pub fn forget(&mut self, file: usize) {
+        self.module_places.retain(|(of, _), _| *of != file);
+        self.places.retain(|(of, _), _| *of != file);
+    }
+
     /// The place of a stack that the file has declared.
     pub fn place(&self, file: usize, id: StackId) -> Option<usize> {
         self.places.get(&(file, id)).copied()

@@ -2,7 +2,7 @@
 
 use gputally_capture::Follower;
 use gputally_capture::prometheus::{Board, RunMetrics};
-use gputally_profile::LackCause;
+use gputally_profile::{LackCause, Part};
 
 use crate::*;
 
@@ -14,7 +14,7 @@ fn follow(
 ) -> (Spool, Follower, Board) {
     let (spool, board) = (Spool::of([run(Mode::Sampled, &[])]), Board::default());
     let mut follower = Follower::new(&spool.folder(), settings, Vec::new()).unwrap();
-    follower.count_for(RunMetrics::new(board.clone(), |name, _| name.into()));
+    follower.count_for(RunMetrics::new(board.clone(), |name, _, _| name.into()));
     let mut writer = spool.writer("probe");
     writer.write(head(41, Api::Cuda)).unwrap();
     for second in 0..seconds {
@@ -51,6 +51,13 @@ fn past_its_size_a_profile_keeps_exact_totals_and_its_latest_launches_and_says_s
         assert!(kept.iter().map(|launch| launch.issued_ns).eq(latest));
         assert!(summary.coverage.is_whole() && summary.coverage.has(LackCause::Trimmed));
         assert!(summary.notices[0].cause.contains("were dropped to bound the file"));
+
+        let refusal = Profile::open(profile.path()).unwrap().cut(Part::Between(Some(MS), None));
+        let refusal = refusal.unwrap_err().to_string();
+        let advised = refusal.split_once("--from ").unwrap().1.split_once("ms").unwrap().0;
+        let from_ms: u64 = advised.parse().unwrap();
+        let part = profile.cut(Part::Between(Some(from_ms * MS), None)).unwrap();
+        assert_eq!(part.summary().rows[0].calls, 80_000 - 2 * from_ms);
     }
 }
 

@@ -109,3 +109,47 @@ fn a_wrong_process_is_told_apart_from_a_run_that_is_not_armed() {
     }
     server.end();
 }
+
+#[test]
+fn a_capture_covers_all_of_the_runs_processes() {
+    let mut server = Server::start_with(&["--armed"], &["with a worker"]);
+    server.launch(5);
+    let asker = Asker::begun(&server, server.pid, "both");
+    server.launch(7);
+    asker.interrupt();
+    server.end();
+    let report = server.report("both");
+    let calls = report["processes"].as_array().unwrap().iter().map(|it| it["calls"].as_u64());
+    assert_eq!(Vec::from_iter(calls), [Some(7), Some(7)]);
+}
+
+#[test]
+fn another_user_cannot_ask_for_a_capture() {
+    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::process::CommandExt;
+
+    // SAFETY: the call has no preconditions.
+    if unsafe { libc::geteuid() } != 0 {
+        return gputally_testkit::skipped("only root can start a process as another user");
+    }
+    let mut server = Server::start(&["--armed"]);
+    let (folder, copy) = (server.folder.path(), server.folder.path().join("gputally"));
+    std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o777)).unwrap();
+    assert!(
+        Command::new("cp")
+            .arg(env!("CARGO_BIN_EXE_gputally"))
+            .arg(&copy)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let mut capture = Command::new(copy);
+    capture.args(["capture", "--duration", "1", "--pid", &server.pid.to_string()]);
+    let output = capture.current_dir(folder).uid(65534).gid(65534).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(2) && said.contains("only that user, or root"), "{said}");
+
+    let desk = folder.join("run.gputally.spool/captures").metadata().unwrap();
+    assert_eq!(desk.permissions().mode() & 0o077, 0, "nor can any other client of theirs");
+    server.end();
+}

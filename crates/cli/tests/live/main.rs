@@ -43,9 +43,18 @@ struct Server {
 
 impl Server {
     fn start(flags: &[&str]) -> Self {
+        Self::start_with(flags, &[])
+    }
+
+    fn start_with(flags: &[&str], arguments: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let mut command = gputally(folder.path());
-        command.args(["run", "-o", "run.gputally"]).args(flags).arg("--").arg(&*PROGRAM);
+        command
+            .args(["run", "-o", "run.gputally"])
+            .args(flags)
+            .arg("--")
+            .arg(&*PROGRAM)
+            .args(arguments);
         let mut run = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut answers = BufReader::new(run.stdout.take().unwrap()).lines();
         let messages = BufReader::new(run.stderr.take().unwrap()).lines();

@@ -1,11 +1,25 @@
 // An OpenCL program that, for each number on its input, launches so many kernels and answers.
+// With an argument, a worker process does so too.
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-int main(void) {
+// Returns its socket, on which it has already said its id.
+static int start_worker(const char *program) {
+    int ends[2];
+    char said[16];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) _exit(1);
+    if (!fork()) dup2(ends[1], 0), dup2(ends[1], 1), _exit(execl(program, program, NULL));
+    if (read(ends[0], said, sizeof said) < 1) _exit(1);
+    return ends[0];
+}
+
+int main(int argc, char **argv) {
+    int worker = argc > 1 ? start_worker(argv[0]) : -1;
     const char *source = "kernel void serve(global int *count) { atomic_inc(count); }";
     cl_platform_id platform;
     cl_device_id device;
@@ -23,9 +37,12 @@ int main(void) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("%d\n", getpid());
     for (int launches; scanf("%d", &launches) == 1; puts("done")) {
+        char said[16];
+        if (worker >= 0 && (dprintf(worker, "%d\n", launches) < 0 || read(worker, said, sizeof said) < 1)) return 1;
         while (launches--)
             if (clEnqueueNDRangeKernel(queue, serve, 1, NULL, (size_t[]){1}, NULL, 0, NULL, NULL)) return 1;
         if (clFinish(queue)) return 1;
     }
+    if (worker >= 0) close(worker), wait(NULL);
     return 0;
 }

@@ -49,3 +49,21 @@ fn a_bad_time_or_size_is_refused_before_the_program_starts() {
     }
     assert!(refusal(&["--armed", "--duration", "1"]).contains("gputally capture"));
 }
+
+#[test]
+fn a_long_run_shows_in_the_terminals_title_that_it_is_alive() {
+    let folder = TempDir::new().unwrap();
+    let program =
+        format!("echo 3 | {} >/dev/null; echo begun; sleep 8; echo ended", PROGRAM.display());
+    let run = format!("{} run -- sh -c '{program}'", env!("CARGO_BIN_EXE_gputally"));
+    let mut terminal = Command::new("script");
+    terminal.envs(gputally(folder.path()).get_envs().filter_map(|(name, it)| Some((name, it?))));
+    terminal.args(["-qec", &run, "/dev/null"]).env("TERM", "xterm").current_dir(&folder);
+    let shown = String::from_utf8(terminal.output().unwrap().stdout).unwrap();
+    assert!(shown.contains("\x1b]2;gputally: 3 launches in 0:"), "{shown:?}");
+
+    // Without the titles and their saving, the program's lines follow one another.
+    let pieces = shown.split("\x1b]2;").map(|it| it.split_once('\x07').map_or(it, |it| it.1));
+    let text = pieces.collect::<String>().replace("\x1b[22;2t", "");
+    assert!(text.starts_with("begun\r\nended\r\n\x1b[23;2t"), "{shown:?}");
+}
