@@ -167,8 +167,10 @@ fn light_mode_keeps_each_rows_totals_and_no_launches() {
 
 #[test]
 fn a_counter_that_opencl_lacks_says_what_it_has() {
-    let run = Run::with(&["--counters", "CSInvocations"], &PROGRAM, &["shapes"], &[]);
-    let quality = run.row([16, 1, 1])["quality"]["CSInvocations"].to_string();
+    let run = Run::with(&["--counters", "CSInvocations,PSInvocations"], &PROGRAM, &["shapes"], &[]);
+    let row = run.row([16, 1, 1]);
+    assert_eq!(row["metrics"]["CSInvocations"], row["metrics"]["compute_invocations"]);
+    let quality = row["quality"]["PSInvocations"].to_string();
     assert!(quality.contains("only time_ns and compute_invocations"), "{quality}");
 }
 

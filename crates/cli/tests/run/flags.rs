@@ -86,6 +86,7 @@ fn a_catalogs_fault_is_the_one_found_by_the_device_that_it_was_written_for() {
         ("counter r = input_vertices / vertex_invocatons", "did you mean vertex_invocations"),
         ("counter r = max(TA.BUSY) / time_nz", "named \"time_nz\""),
         ("when amd\ncounter r = max(TA.BUSSY)", "did you mean TA.BUSY"),
+        ("when amd\ncounter r = max(TA.TA_BUSSY)", "did you mean TA.TA_BUSY"),
     ] {
         fs::write(scratch.path("mine"), format!("{text}\n unit ratio")).unwrap();
         assert_says(&scratch.refusal(&["--catalog", "mine", "--counters", "r"]), cause);

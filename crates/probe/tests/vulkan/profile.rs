@@ -102,6 +102,7 @@ impl Profile {
                 Record::Gap(gap) => self.gaps.push(gap),
                 Record::MemoryInUse(memory) => self.memory.push(memory.bytes),
                 Record::Process(_) | Record::Module(_) | Record::Frame(_) => {}
+                Record::Formula(..) => {}
                 other => panic!("the layer wrote {other:?}"),
             }
         }

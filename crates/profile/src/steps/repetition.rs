@@ -109,6 +109,13 @@ impl Search<'_> {
         Some(Pattern { lead: pattern.lead * level.length / own_level.length, ..pattern })
     }
 
+    /// Whether a period has most of what two usual steps share.
+    fn is_like_usual(&mut self, [period, usual, other]: [&[Beat]; 3]) -> bool {
+        let (shared, always) =
+            (self.counts.shared(period, usual), self.counts.shared(other, usual));
+        shared as f64 >= MOST_OF_A_STEP * always as f64 && period.len() <= GIANT * usual.len()
+    }
+
     fn phase(&mut self, part: Range<usize>, known: Option<Pattern>) -> Option<Phase> {
         let (beats, is_open) = (&self.beats[part.clone()], self.is_open_at(part.end));
         let level = known.and_then(|known| Level::new(known.anchor, beats, self.counts));
@@ -137,12 +144,15 @@ impl Search<'_> {
             (first, last) = (first + 1, last + 1);
         }
         // Warm-up does more than a step does, and may hold the anchor without being one.
+        let queue = beats[level.places[level.steady.end]].queue;
         let mut is_step = |step: usize, usual: usize| {
-            let [step, usual, other] =
-                [step, usual, usual - 1].map(|n| &beats[bounds[n]..bounds[n + 1]]);
-            let (shared, always) =
-                (self.counts.shared(step, usual), self.counts.shared(other, usual));
-            shared as f64 >= MOST_OF_A_STEP * always as f64 && step.len() <= GIANT * usual.len()
+            let periods = [step, usual, usual - 1].map(|n| &beats[bounds[n]..bounds[n + 1]]);
+            // Other queues' work at a pace of its own is shared by chance, and less so by a short step.
+            let own =
+                periods.map(|it| Vec::from_iter(it.iter().filter(|it| it.queue == queue).copied()));
+            let is_main = 8 * own[1].len() >= periods[1].len() && own[1].len() > 2;
+            self.is_like_usual(periods)
+                || (is_main && self.is_like_usual(own.each_ref().map(Vec::as_slice)))
         };
         let (early, late) = ((first + 2).min(last - 1), last - 1);
         first += usize::from(!continues && !is_step(first, early));

@@ -240,7 +240,10 @@ fn warm_up(steps: &[Step]) -> usize {
     let usual_ns = quantile(times.collect(), 0.5).unwrap_or(0);
     let is_slow = |step: &Step| step.span.duration_ns > usual_ns.saturating_add(usual_ns / 2);
     let head = &steps[..steps.len().div_ceil(4).min(50)];
-    let early = head.iter().take(EARLY).rposition(is_slow).filter(|_| is_slow(&head[0]));
+    // No wait counts towards the first step, so a start in which the host is slow shows after it.
+    let starts_slowly =
+        || is_slow(&head[0]) || head.get(1..3).is_some_and(|it| it.iter().all(is_slow));
+    let early = head.iter().take(EARLY).rposition(is_slow).filter(|_| starts_slowly());
     early.map_or(0, |last| last + head[last..].iter().take_while(|it| is_slow(it)).count())
 }
 

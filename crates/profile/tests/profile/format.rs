@@ -163,8 +163,8 @@ fn format_1s_rough_values_and_those_of_its_short_kernels_are_known_as_rough() {
     let path = folder.path().join("old.gputally");
     std::fs::write(&path, include_bytes!("../data/version-1.gputally")).unwrap();
     // Row 1 takes a millisecond, and row 2 takes 4 µs. Metric 1 is the bytes read.
-    let changes = "INSERT INTO notes VALUES (99, 'rough: its samples hold much of its neighbours');
-        UPDATE means SET note = 99 WHERE work = 1 AND metric = 1;
+    let changes = "INSERT INTO notes VALUES (3, 'rough: its samples hold much of its neighbours');
+        UPDATE means SET note = 3 WHERE work = 1 AND metric = 1;
         UPDATE means SET mean = 9e5, quality = 'sampled', note = NULL WHERE work = 2 AND metric = 1";
     rusqlite::Connection::open(&path).unwrap().execute_batch(changes).unwrap();
     let profile = gputally_profile::Profile::open(&path).unwrap();

@@ -33,7 +33,9 @@ pub fn check_names(request: &mut CounterRequest, vendors: &Vendors) -> anyhow::R
     }
 
     let may_be_unlisted = || vendors.iter().any(|vendor| vendor.has_unlisted_counters());
-    if let Some(fault) = files.iter().find_map(|file| file.fault().filter(|_| !file.fits)) {
+    if let Some(fault) =
+        files.iter().filter(|file| !file.fits).find_map(|file| file.fault(&searched))
+    {
         bail!("{fault}");
     }
     for name in names.iter().filter(|it| it.kind == NameKind::Unchecked).map(|it| &it.name) {
@@ -43,7 +45,7 @@ pub fn check_names(request: &mut CounterRequest, vendors: &Vendors) -> anyhow::R
         let is_slip = near.first().is_some_and(|near| edits(name, near) <= SLIP_EDITS);
         match home {
             _ if (home.is_some() || !is_slip) && may_be_unlisted() => {}
-            Some(home) => match home.fault() {
+            Some(home) => match home.fault(&searched) {
                 Some(fault) => bail!("{fault}"),
                 None => {
                     bail!("{} defines {name} only for devices that are not here", home.file.name)
@@ -74,27 +76,45 @@ fn every_catalog(vendors: &Vendors) -> impl Iterator<Item = Catalog> {
 struct FileTrial<'r> {
     file: &'r CatalogFile,
     fits: bool,
-    /// The likeliest fault, with how many of the file's words its catalog knew.
-    fault: Option<(usize, Error)>,
+    /// The fault that each catalog found, in their order, with how many of the file's words it knew.
+    faults: Vec<Option<(usize, Error)>>,
 }
 
 impl<'r> FileTrial<'r> {
     fn new(file: &'r CatalogFile) -> Self {
-        Self { file, fits: false, fault: None }
+        Self { file, fits: false, faults: Vec::new() }
     }
 
     fn try_on(&mut self, catalog: &mut Catalog) {
-        let Err(fault) = catalog.define(&self.file.name, &self.file.text) else {
-            return self.fits = true;
-        };
-        let known = catalog.words_known(&self.file.text);
-        if self.fault.as_ref().is_none_or(|(most, _)| known > *most) {
-            self.fault = Some((known, fault));
-        }
+        let fault = catalog.define(&self.file.name, &self.file.text).err();
+        self.fits |= fault.is_none();
+        self.faults.push(fault.map(|fault| (catalog.words_known(&self.file.text), fault)));
     }
 
-    fn fault(&self) -> Option<&Error> {
-        self.fault.as_ref().map(|(_, fault)| fault)
+    /// The fault of the catalog that knows most of the file, and then comes nearest to the rest.
+    fn fault(&self, tried: &[Catalog]) -> Option<&Error> {
+        let faults =
+            || self.faults.iter().zip(tried).filter_map(|(it, on)| Some((it.as_ref()?, on)));
+        let most = faults().map(|((known, _), _)| *known).max()?;
+        let likely = faults().filter(|((known, _), _)| *known == most);
+        let nearest = likely.min_by_key(|((_, fault), catalog)| self.edits_to_mend(fault, catalog));
+        nearest.map(|((_, fault), _)| fault)
+    }
+
+    /// How far the names on a fault's line are from a catalog's.
+    fn edits_to_mend(&self, fault: &Error, catalog: &Catalog) -> usize {
+        const MOST_NAMES: usize = 8;
+        let Error::BadCatalog { line, .. } = fault else { return 0 };
+        let text = self.file.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        let words = text.split(|it: char| !it.is_alphanumeric() && !"._".contains(it));
+        let names = words.filter(|word| word.contains(['.', '_'])).take(MOST_NAMES);
+        let distance = |name: &str| match catalog.find(name) {
+            Err(Error::UnknownCounter { near, .. }) => {
+                near.iter().map(|near| edits(name, near)).min().unwrap_or(name.len())
+            }
+            _ => 0,
+        };
+        names.map(distance).sum()
     }
 }
 
