@@ -9,6 +9,8 @@ pub mod csv;
 pub mod diff;
 pub mod findings;
 pub mod folded;
+mod glossary;
+mod headings;
 mod hotspots;
 pub mod html;
 pub mod json;

@@ -1,6 +1,6 @@
 //! A row's theoretical occupancy, from the resources that its driver reported.
 
-use gputally_occupancy::{Kernel, Occupancy, Target};
+use gputally_occupancy::{Kernel, Occupancy, Resource, Target};
 use gputally_profile::{Resources, Row, Summary};
 
 /// `None` unless the device's architecture, the workgroup's size and the registers are known.
@@ -27,4 +27,20 @@ pub fn of_launch(arch: &str, workgroup: u32, uses: Resources) -> Option<Occupanc
 /// The names of the resources that bind, with spaces between them.
 pub fn limiters(occupancy: &Occupancy) -> String {
     occupancy.limited_by().map(|resource| resource.name()).collect::<Vec<_>>().join(" ")
+}
+
+/// A short word for the first resource that keeps a wave slot empty.
+pub(crate) fn limiter(occupancy: &Occupancy) -> &'static str {
+    let words = occupancy.limited_by().map(|resource| match resource {
+        Resource::Waves | Resource::Warps => "size",
+        Resource::Registers => "reg",
+        Resource::Shared => "smem",
+        Resource::Blocks => "blk",
+        Resource::Barriers => "bar",
+        Resource::Vgprs => "vgpr",
+        Resource::Agprs => "agpr",
+        Resource::Sgprs => "sgpr",
+        other => other.name(),
+    });
+    words.take_while(|_| occupancy.fraction() < 1.0).min_by_key(|&it| it == "size").unwrap_or("")
 }

@@ -33,6 +33,23 @@ impl<'a> MainLine<'a> {
         let main = lines.values().max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
         main.map(|&(.., stack, frame)| Self { stack, frame, others: lines.len() - 1 })
     }
+
+    /// Such as `train.py:31 backward +2`.
+    pub fn where_it_is(&self) -> String {
+        let pass = if self.stack.backward().is_some() { " backward" } else { "" };
+        let others = if self.others > 0 { format!(" +{}", self.others) } else { String::new() };
+        format!("{}{pass}{others}", place(self.frame))
+    }
+
+    /// Its function, and what it calls for: an autograd node, or a library's innermost function.
+    pub fn what_it_does(&self) -> String {
+        let innermost = self.stack.frames.iter().rev().find(|frame| frame.first_line.is_some());
+        let library =
+            innermost.filter(|frame| frame.origin == Origin::Library && ***frame != *self.frame);
+        let library = library.and_then(|frame| frame.function.as_deref());
+        let called = self.stack.autograd_node().or(library);
+        name(self.frame) + &called.map(|it| format!(" > {it}")).unwrap_or_default()
+    }
 }
 
 /// Such as `train.py:31`, `prog+0x1a2b` or `libtorch_cpu.so`.

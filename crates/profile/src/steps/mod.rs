@@ -48,8 +48,8 @@ pub struct Steps {
     pub hitches_ns: u64,
     /// Up to ten, by falling time.
     pub slowest: Vec<SlowStep>,
-    /// In their order; of very many steps, an even sample.
-    pub(crate) times_ns: Vec<u64>,
+    /// Their times, in order; of very many steps, an even sample.
+    pub times_ns: Vec<u64>,
     pub(crate) extent: Extent,
 }
 

@@ -13,23 +13,35 @@ const MOST_FOR_A_KERNEL: usize = 12;
 const MOST_IN_ALL: usize = 1000;
 const MOST_STALLS: usize = 3;
 
-/// The lines, and then the instructions, of each symbol.
-pub(super) fn by_symbol(summary: &Summary) -> FxHashMap<Arc<str>, (Vec<Json>, Vec<Json>)> {
-    let mut totals: FxHashMap<&str, f64> = FxHashMap::default();
-    for instruction in &summary.instructions {
-        *totals.entry(&instruction.symbol).or_default() += instruction.samples() as f64;
+/// Where one kernel's samples fell.
+#[derive(Default)]
+pub(super) struct Spots {
+    pub lines: Vec<Json>,
+    pub instructions: Vec<Json>,
+    /// The commonest states of its warps, each with its percentage.
+    pub stalls: Vec<Json>,
+}
+
+pub(super) fn by_symbol(summary: &Summary) -> FxHashMap<Arc<str>, Spots> {
+    let mut totals: FxHashMap<&str, Instruction> = FxHashMap::default();
+    for it in &summary.instructions {
+        (totals.entry(&it.symbol))
+            .and_modify(|sum| sum.add_stalls(it.stalls.iter().cloned()))
+            .or_insert_with(|| it.clone());
     }
     let lines = hotspots::lines(summary);
     let lists = [(true, lines.iter().collect()), (false, hotspots::instructions(summary))];
 
-    let mut spots: FxHashMap<_, (Vec<_>, Vec<_>)> = FxHashMap::default();
+    let mut spots: FxHashMap<_, Spots> = FxHashMap::default();
     for (are_lines, hottest) in lists {
         let mut room = MOST_IN_ALL;
         for it in hottest.into_iter().filter(|it| it.samples() > 0) {
-            let both = spots.entry(it.symbol.clone()).or_default();
-            let list = if are_lines { &mut both.0 } else { &mut both.1 };
+            let total = &totals[&*it.symbol];
+            let first = || Spots { stalls: stalls(total), ..Spots::default() };
+            let own = spots.entry(it.symbol.clone()).or_insert_with(first);
+            let list = if are_lines { &mut own.lines } else { &mut own.instructions };
             if list.len() < MOST_FOR_A_KERNEL && room > 0 {
-                list.push(spot(it, are_lines, totals[&*it.symbol]));
+                list.push(spot(it, are_lines, total.samples() as f64));
                 room -= 1;
             }
         }
@@ -42,13 +54,16 @@ fn spot(instruction: &Instruction, is_line: bool, kernel_samples: f64) -> Json {
     let source =
         instruction.source.as_ref().map(|(file, line)| format!("{}:{line}", text(file, 80)));
     let offset = (!is_line).then(|| format!("+{:#06x}", instruction.offset));
-    let stalls = instruction.stalls.iter().take(MOST_STALLS).map(|(state, in_state)| {
-        json!([text(state, 30), rounded(100.0 * *in_state as f64 / samples, 3)])
-    });
     json!({
         "place": offset.into_iter().chain(source).collect::<Vec<_>>().join("  "),
         "samples": instruction.samples(),
         "percent": rounded(100.0 * samples / kernel_samples, 3),
-        "stalls": Json::from_iter(stalls),
+        "stalls": stalls(instruction),
     })
+}
+
+fn stalls(instruction: &Instruction) -> Vec<Json> {
+    let share = |samples: u64| rounded(100.0 * samples as f64 / instruction.samples() as f64, 3);
+    let commonest = instruction.stalls.iter().take(MOST_STALLS);
+    commonest.map(|(state, samples)| json!([text(state, 30), share(*samples)])).collect()
 }

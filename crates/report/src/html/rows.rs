@@ -11,15 +11,19 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::{hotspots, rounded, text};
+use super::{hotspots, lines, rounded, text};
 use crate::findings::subject::{Lean, Subject, Unit};
 use crate::names::ShortNames;
 use crate::trust::{self, Stated};
-use crate::units;
+use crate::{Report, units};
 
 /// For the rows, with their names and notes.
 const ROW_BUDGET_BYTES: usize = 2_000_000;
-const CHART_BUDGET_BYTES: usize = 800_000;
+const CHART_BUDGET_BYTES: usize = 600_000;
+
+/// Places in the script's list of qualities, after those of numbers.
+const UNAVAILABLE: u8 = 5;
+const INAPPLICABLE: u8 = 6;
 
 #[derive(Default, Serialize)]
 pub(super) struct Rows {
@@ -47,7 +51,8 @@ struct Known {
 }
 
 impl Rows {
-    pub fn of(summary: &Summary) -> Self {
+    pub fn of(report: &Report) -> Self {
+        let summary = &report.summary;
         let time = |&place: &usize| summary.rows[place].total_time_ns().unwrap_or(-1.0);
         let mut places: Vec<_> = (0..summary.rows.len()).collect();
         places.sort_by(|a, b| time(b).total_cmp(&time(a)));
@@ -57,7 +62,7 @@ impl Rows {
             if page.known.row_bytes > ROW_BUDGET_BYTES {
                 break;
             }
-            let row = page.row(summary, &summary.rows[place], &names);
+            let row = page.row(report, &summary.rows[place], &names);
             page.known.row_bytes += row.to_string().len();
             page.known.rows.insert(place, page.rows.len());
             page.rows.push(row);
@@ -75,14 +80,16 @@ impl Rows {
     pub fn add_hotspots(&mut self, summary: &Summary) {
         let spots = hotspots::by_symbol(summary);
         for ((_, symbol, _), &index) in &self.known.names {
-            if let Some((lines, instructions)) = symbol.as_ref().and_then(|it| spots.get(it)) {
-                self.names[index]["hot_lines"] = json!(lines);
-                self.names[index]["hot_instructions"] = json!(instructions);
+            if let Some(spots) = symbol.as_ref().and_then(|it| spots.get(it)) {
+                self.names[index]["hot_lines"] = json!(spots.lines);
+                self.names[index]["hot_instructions"] = json!(spots.instructions);
+                self.names[index]["stalls"] = json!(spots.stalls);
             }
         }
     }
 
-    fn row(&mut self, summary: &Summary, row: &Row, names: &ShortNames) -> Json {
+    fn row(&mut self, report: &Report, row: &Row, names: &ShortNames) -> Json {
+        let summary = &report.summary;
         let (unit, compute) = compute(summary, row).unzip();
         let no_traffic = why_no_traffic(summary, row);
         let variants = Json::from_iter(row.variants.iter().take(16).map(|variant| {
@@ -100,6 +107,9 @@ impl Rows {
             "time_range_ns": row.time_range_ns.map(|(low, high)| [rounded(low, 4), rounded(high, 4)]),
             "resources": resources(row.resources),
             "cells": Json::from_iter(row.cells.iter().enumerate().map(|(metric, cell)| self.cell(cell, &Stated::of(summary, row, metric)))),
+            "line": lines::main(report, row),
+            "lines": lines::all(report, row),
+            "traffic": self.derived(summary.dram_bytes(row), "bytes", no_traffic),
             "bandwidth": self.derived(summary.dram_bytes_per_s(row), "bytes/second", no_traffic),
             "memory": self.derived(summary.dram_percent_of_peak(row), "percent", no_traffic),
             "compute": self.derived(compute, "percent", "instructions were not counted against a known peak"),
@@ -114,7 +124,8 @@ impl Rows {
         let note = stated.note().map(|note| self.note(&note));
         let [deviation, margin] = [cell.deviation, stated.figure.and_then(|it| it.margin)]
             .map(|it| Some(rounded(it?, 3)));
-        json!([number(stated.figure), rank(stated.figure), note, cell.launches, deviation, margin])
+        let rank = if cell.is_inapplicable() { INAPPLICABLE } else { rank(stated.figure) };
+        json!([number(stated.figure), rank, note, cell.launches, deviation, margin])
     }
 
     fn derived(&mut self, figure: Option<Figure>, unit: &str, why_not: &str) -> Json {
@@ -139,6 +150,7 @@ impl Rows {
                 "symbol": row.symbol.as_ref().map(|symbol| text(symbol, 2000)),
                 "hot_lines": [],
                 "hot_instructions": [],
+                "stalls": [],
             });
             self.known.row_bytes += name.to_string().len();
             self.names.push(name);
@@ -157,7 +169,10 @@ impl Rows {
             let text = format!("At most {occupancy}.{}", steps.collect::<String>());
             self.known.row_bytes += text.len();
             self.known.chart_bytes += json!(charts).to_string().len();
-            self.occupancies.push(json!({"text": text, "charts": charts}));
+            self.occupancies.push(json!({
+            "text": text, "charts": charts, "percent": 100.0 * occupancy.fraction(),
+            "limiter": crate::occupancy::limiter(occupancy),
+            }));
             self.occupancies.len() - 1
         })
     }
@@ -183,7 +198,7 @@ fn number(figure: Option<Figure>) -> Option<Json> {
 }
 
 fn rank(figure: Option<Figure>) -> u8 {
-    shown(figure).map_or(5, |(_, rank)| rank)
+    shown(figure).map_or(UNAVAILABLE, |(_, rank)| rank)
 }
 
 /// The busiest compute unit, and its use as a percentage.

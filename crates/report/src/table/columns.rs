@@ -1,30 +1,13 @@
 //! Chooses the columns for a list of rows. One that no row has a number for is left out.
 
-use gputally_occupancy::{Occupancy, Resource};
 use gputally_profile::portable::*;
-use gputally_profile::{
-    Figure, Keyword, Metric, Quality, Resources, Row, Standing, Summary, WorkKind,
-};
+use gputally_profile::{Figure, Keyword, Quality, Resources, Row, Standing, Summary, WorkKind};
 
 use super::grid::Column;
 use super::legend::{Legend, MISSING};
 use crate::names::ShortNames;
-use crate::text::{fit, printable};
-use crate::{occupancy, trust, units};
-
-/// The metrics that are shown unasked, after the time and the memory traffic.
-const USUAL: [(&str, &str); 7] = [
-    (INSTRUCTIONS, "Instr."),
-    (TENSOR_ACTIVE, "Tensor\nactive"),
-    (INPUT_VERTICES, "Vertices"),
-    (INPUT_PRIMITIVES, "Primitives"),
-    (FRAGMENT_INVOCATIONS, "Fragments"),
-    (SAMPLES_PASSED, "Samples\npassed"),
-    (COMPUTE_INVOCATIONS, "Compute\ninvoc."),
-];
-
-/// A vendor's metric name is folded into lines of about this width.
-const HEADING_COLUMNS: usize = 16;
+use crate::occupancy::limiter;
+use crate::{headings, occupancy, trust, units};
 
 pub(super) struct Columns<'a> {
     summary: &'a Summary,
@@ -47,19 +30,11 @@ impl<'a> Columns<'a> {
         self.memory();
         self.usual();
         self.occupancy();
-        let run = &self.summary.run;
-        for name in &run.counters {
-            self.metric(name, &folded(name));
-        }
-        // A name that was asked for, and that no device declared, stands for a set of metrics.
-        let unit = |name| self.summary.metric(name).map(|it| &*self.summary.metrics[it].unit);
-        if all_metrics || run.counters.iter().any(|name| unit(name).is_none_or(str::is_empty)) {
-            let is_wanted = |metric: &&Metric| all_metrics || metric.name != COMPUTE_INVOCATIONS;
-            for metric in self.summary.metrics.iter().filter(is_wanted) {
-                self.metric(&metric.name, &folded(&metric.name));
-            }
-        }
+        let summary = self.summary;
+        summary.run.counters.iter().for_each(|name| self.metric(name));
+        headings::members_of_sets(summary).for_each(|metric| self.metric(&metric.name));
         if all_metrics {
+            summary.metrics.iter().for_each(|metric| self.metric(&metric.name));
             self.resources();
         }
         let heading = match self.rows[0].kind {
@@ -87,11 +62,11 @@ impl<'a> Columns<'a> {
 
     fn time(&mut self) {
         let summary = self.summary;
-        self.values("Calls", units::count, |row| {
+        self.values(headings::CALLS, units::count, |row| {
             let quality = if row.calls_estimated { Quality::Sampled } else { Quality::Exact };
             Some(Figure::new(row.calls as f64, quality))
         });
-        self.values("Total\ntime", units::time, |row| {
+        self.values(headings::TOTAL_TIME, units::time, |row| {
             Some(summary.figure(row, 0)?.times(row.calls as f64))
         });
         let whole_ns = summary.total_time_ns();
@@ -101,22 +76,25 @@ impl<'a> Columns<'a> {
                 Some(ns) => units::percent(100.0 * ns / whole_ns),
                 None => MISSING.into(),
             };
-            self.columns.push(Column::numbers("Share", self.rows.iter().map(share)));
+            self.columns.push(Column::numbers(headings::SHARE, self.rows.iter().map(share)));
         }
-        self.values("Time", units::time, |row| summary.figure(row, 0));
+        self.values(headings::MEAN_TIME, units::time, |row| summary.figure(row, 0));
         self.explain(0);
     }
 
     fn memory(&mut self) {
         let summary = self.summary;
-        if !self.values("DRAM\ntraffic", units::bytes, |row| summary.dram_bytes(row)) {
-            self.metric(DRAM_READ, "DRAM\nread");
-            self.metric(DRAM_WRITE, "DRAM\nwritten");
+        if !self.values(headings::DRAM_TRAFFIC, units::bytes, |row| summary.dram_bytes(row)) {
+            self.metric(DRAM_READ);
+            self.metric(DRAM_WRITE);
             return;
         }
-        if !self.values("DRAM\nspeed\n/peak", units::percent, |it| summary.dram_percent_of_peak(it))
+        if !self
+            .values(headings::DRAM_OF_PEAK, units::percent, |it| summary.dram_percent_of_peak(it))
         {
-            self.values("DRAM\nspeed", units::bandwidth, |row| summary.dram_bytes_per_s(row));
+            self.values(headings::DRAM_SPEED, units::bandwidth, |row| {
+                summary.dram_bytes_per_s(row)
+            });
         }
         for metric in [DRAM_READ, DRAM_WRITE].iter().filter_map(|name| summary.metric(name)) {
             self.explain(metric);
@@ -126,9 +104,9 @@ impl<'a> Columns<'a> {
     fn usual(&mut self) {
         // A kernel's threads follow from its shape.
         let has_shapes = self.summary.rows.iter().any(|row| row.shape.is_some());
-        for (name, heading) in USUAL {
+        for (name, _) in headings::USUAL {
             if !(has_shapes && name == COMPUTE_INVOCATIONS) {
-                self.metric(name, heading);
+                self.metric(name);
             }
         }
     }
@@ -138,7 +116,7 @@ impl<'a> Columns<'a> {
         let summary = self.summary;
         let answers: Vec<_> = self.rows.iter().map(|row| occupancy::of(summary, row)).collect();
         if answers.iter().all(Option::is_none) {
-            return self.metric(ACHIEVED_OCCUPANCY, "Achieved\noccupancy");
+            return self.metric(ACHIEVED_OCCUPANCY);
         }
         let is_measured =
             self.rows.iter().any(|it| summary.number(it, ACHIEVED_OCCUPANCY).is_some());
@@ -153,7 +131,7 @@ impl<'a> Columns<'a> {
             format!("{achieved}{most} {limiter:width$}")
         });
         self.done.extend(summary.metric(ACHIEVED_OCCUPANCY).filter(|_| is_measured));
-        let heading = if is_measured { "Occupancy\ngot/max by" } else { "Occupancy\nmax by" };
+        let heading = if is_measured { "Occupancy\ngot/max by" } else { headings::MOST_OCCUPANCY };
         self.columns.push(Column::numbers(heading, cells));
     }
 
@@ -169,7 +147,7 @@ impl<'a> Columns<'a> {
         self.values("Scratch", units::bytes, |row| exact(row.resources.scratch_bytes));
     }
 
-    fn metric(&mut self, name: &str, heading: &str) {
+    fn metric(&mut self, name: &str) {
         let Some(metric) = self.summary.metric(name).filter(|it| !self.done.contains(it)) else {
             return;
         };
@@ -177,7 +155,7 @@ impl<'a> Columns<'a> {
         let unit = &self.summary.metrics[metric].unit;
         let format = |number| units::quantity(number, unit);
         let summary = self.summary;
-        self.values(heading, format, |row| summary.figure(row, metric));
+        self.values(&headings::of_metric(summary, name), format, |row| summary.figure(row, metric));
         self.explain(metric);
     }
 
@@ -191,14 +169,7 @@ impl<'a> Columns<'a> {
         let values: Vec<_> = self.rows.iter().map(|row| value(row)).collect();
         let has_number = values.iter().any(Option::is_some);
         if values.iter().flatten().any(|figure| figure.standing() == Standing::PastPeak) {
-            self.legend.explain(
-                &heading
-                    .replace("\n/", "/")
-                    .replace("_\n", "_")
-                    .replace(".\n", ".")
-                    .replace('\n', " "),
-                trust::PAST_PEAK,
-            );
+            self.legend.explain(&headings::in_one_line(heading), trust::PAST_PEAK);
         }
         if has_number {
             let cells = values.iter().map(|value| self.legend.mark(*value, &format));
@@ -214,34 +185,4 @@ impl<'a> Columns<'a> {
             self.legend.explain(&self.summary.metrics[metric].name, reason);
         }
     }
-}
-
-/// A short word for the first resource that keeps a wave slot empty.
-fn limiter(occupancy: &Occupancy) -> &'static str {
-    let words = occupancy.limited_by().map(|resource| match resource {
-        Resource::Waves | Resource::Warps => "size",
-        Resource::Registers => "reg",
-        Resource::Shared => "smem",
-        Resource::Blocks => "blk",
-        Resource::Barriers => "bar",
-        Resource::Vgprs => "vgpr",
-        Resource::Agprs => "agpr",
-        Resource::Sgprs => "sgpr",
-        other => other.name(),
-    });
-    words.take_while(|_| occupancy.fraction() < 1.0).min_by_key(|&it| it == "size").unwrap_or("")
-}
-
-/// A metric's name in several lines, broken after its underscores and dots.
-fn folded(name: &str) -> String {
-    let mut lines = vec![String::new()];
-    for piece in fit(&printable(name), 10 * HEADING_COLUMNS).split_inclusive(['_', '.']) {
-        match lines.last_mut() {
-            Some(line) if line.is_empty() || line.len() + piece.len() <= HEADING_COLUMNS => {
-                *line += piece;
-            }
-            _ => lines.push(piece.into()),
-        }
-    }
-    lines.join("\n")
 }

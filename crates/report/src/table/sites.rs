@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use gputally_profile::{ByCode, Origin, Row, WorkKind};
+use gputally_profile::{ByCode, Row, WorkKind};
 
 use super::Options;
 use super::grid::{self, Column};
 use super::legend::MISSING;
-use crate::sites::{MainLine, place, why_no_line};
+use crate::sites::{MainLine, why_no_line};
 use crate::text::{fit, printable, wrap};
-use crate::{Report, Rows};
+use crate::{Report, Rows, headings};
 
 const MAX_COLUMNS: usize = 44;
 const MAX_REASONS: usize = 3;
@@ -48,31 +48,16 @@ pub(super) fn write_with_lines(
         }
         return grid::write(out, &names, &columns, width);
     }
-    columns.push(column("Line", &where_it_is));
+    columns.push(column(headings::LINE, &|line| line.where_it_is()));
     if grid::fits(&names, &columns, width) {
         return grid::write(out, &names, &columns, width);
     }
     let line = columns.split_off(columns.len() - 1);
     grid::write(out, &names, &columns, width)?;
-    let apart: Vec<_> = line.into_iter().chain([column("In", &what_it_does)]).collect();
+    let apart: Vec<_> =
+        line.into_iter().chain([column("In", &|line| line.what_it_does())]).collect();
     let shown = if grid::fits(&names, &apart, width) { apart.len() } else { 1 };
     grid::write(out, &names, &apart[..shown], width)
-}
-
-/// Such as `train.py:31 backward +2`.
-fn where_it_is(line: &MainLine) -> String {
-    let pass = if line.stack.backward().is_some() { " backward" } else { "" };
-    let others = if line.others > 0 { format!(" +{}", line.others) } else { String::new() };
-    format!("{}{pass}{others}", place(line.frame))
-}
-
-/// The line's function, and what it calls for: an autograd node, or a library's innermost function.
-fn what_it_does(line: &MainLine) -> String {
-    let innermost = line.stack.frames.iter().rev().find(|frame| frame.first_line.is_some());
-    let library =
-        innermost.filter(|frame| frame.origin == Origin::Library && ***frame != *line.frame);
-    let called = line.stack.autograd_node().or(library.and_then(|frame| frame.function.as_deref()));
-    crate::sites::name(line.frame) + &called.map(|it| format!(" > {it}")).unwrap_or_default()
 }
 
 /// Says why the busiest rows have no line, where the user can mend that.

@@ -1,36 +1,60 @@
-// Everything about one row, in a panel.
+// Everything about one row, in a panel. It is open while the address names a row.
 
-function openDetail(row) {
+function showDetails() {
   const dialog = document.querySelector("dialog");
-  const header = el(
-    "header",
+  const close = () => go({ kernel: null });
+  dialog.onclose = () => dialog.open || close();
+  closeByBackdrop(dialog, close);
+  followAddress(["kernel"], () => {
+    const row = rowsByKey.get(addressed("kernel"));
+    if (!row) return dialog.close();
+    hideTooltip();
+    dialog.replaceChildren(detailOf(row, close));
+    if (!dialog.open) dialog.showModal();
+    dialog.scrollTop = 0;
+    dialog.querySelector("button").focus();
+  });
+}
+
+// Only a whole click on the backdrop closes it. The second half of the double click that opened it
+// does nothing, wherever it lands.
+function closeByBackdrop(dialog, close) {
+  let [isOwnClick, isFromBackdrop] = [false, false];
+  const isBackdrop = (event) => event.target === dialog && event.clientX < dialog.getBoundingClientRect().left;
+  const pressed = (event) => {
+    if (event.detail < 2) isOwnClick = dialog.open;
+    else if (!isOwnClick && dialog.open) event.preventDefault();
+    isFromBackdrop = isBackdrop(event);
+  };
+  const clicked = (event) => {
+    if (event.detail > 1 && !isOwnClick) event.stopPropagation();
+    else if (isFromBackdrop && isBackdrop(event)) close();
+  };
+  addEventListener("mousedown", pressed, true);
+  dialog.addEventListener("click", clicked, true);
+}
+
+function detailOf(row, close) {
+  const title = el("h2", { id: "detail-title" }, row.name.short);
+  const section = (heading, content) => content && [el("h3", {}, heading), content];
+  const advice = row.findings.map((finding) => findingCard(finding, row));
+  return el(
+    "div",
     {},
-    swatch(row.name.colour),
-    el("h2", { id: "detail-title" }, row.name.short),
-    button("Close", () => dialog.close(), { autofocus: "", title: "Close (Esc)" }),
+    el("header", {}, swatch(row.name.colour), title, button("Close", close, { title: "Close (Esc)" })),
+    el("p", { class: "muted" }, launchFacts(row).join("  ·  ")),
+    fullNames(row.name),
+    rowTiles(row),
+    mainStall(row),
+    section("Findings", advice.length > 0 && el("div", { class: "card" }, advice)),
+    section("Launched from", lineTable(row)),
+    section("Hot source lines", hotTable(row.name.hot_lines, "Line")),
+    section("Hot instructions", hotTable(row.name.hot_instructions, "Instruction")),
+    section("Counters, for one call", counterTables(row)),
+    section("Kinds of launch with this name and shape", variantTable(row)),
+    section("Occupancy", occupancyCharts(row)),
+    section("The same name with other shapes or devices", siblingTable(row)),
   );
-  const section = (title, content) => content && [el("h3", {}, title), content];
-  const advice = row.findings.map((finding) => findingCard(finding, false));
-  hideTooltip();
-  dialog.replaceChildren(
-    el(
-      "div",
-      {},
-      header,
-      el("p", { class: "muted" }, launchFacts(row).join("  ·  ")),
-      fullNames(row.name),
-      rowTiles(row),
-      section("Findings", advice.length > 0 && el("div", { class: "card" }, advice)),
-      section("Hot source lines", hotTable(row.name.hot_lines, "Line")),
-      section("Hot instructions", hotTable(row.name.hot_instructions, "Instruction")),
-      section("Counters, for one call", counterTable(row)),
-      section("Kinds of launch with this name and shape", variantTable(row)),
-      section("Occupancy", occupancyCharts(row)),
-      section("The same name with other shapes or devices", siblingTable(row)),
-    ),
-  );
-  if (!dialog.open) dialog.showModal();
-  dialog.querySelector("button").focus();
 }
 
 function launchFacts(row) {
@@ -46,55 +70,35 @@ function fullNames({ short, full, symbol }) {
 
 function rowTiles(row) {
   const share = row.share.value != null && `${percent(row.share.value)} of GPU time`;
-  const range = row.time_range_ns?.map(time).join(" to ");
+  const timed = row.cells[0].launches;
+  const ofSome = timed < row.calls && row.cells[0].value != null && `${whole(timed)} of the calls were timed`;
+  const range = [row.time_range_ns?.map(time).join(" to "), ofSome].filter(Boolean).join("; ");
   const ofPeak = row.memory.value != null && `${row.memory.quality === "bound" ? "at most " : ""}${percent(row.memory.value)} of the peak`;
   return el(
     "div",
     { class: "tiles" },
     tile(`${row.calls_estimated ? "About " : ""}${plural(row.calls, "call")}`, marked(row.total, time), share),
     tile("One call", marked(row.cells[0], time), range),
-    row.bandwidth.value != null && tile("DRAM bandwidth", marked(row.bandwidth, bandwidth), ofPeak),
+    row.bandwidth.value != null && tile(profile.headings.bandwidth, marked(row.bandwidth, bandwidth), ofPeak),
     row.compute.value != null && tile("Compute", marked(row.compute, percent), `of ${row.compute_unit}`),
   );
 }
 
-function counterTable(row) {
-  const line = ([metric, cell]) => {
-    const format = formatter(metric.unit);
-    const interval = cell.margin > 0 && cell.quality !== "bound" && `± ${format(cell.margin)} (90%)`;
-    const spread = (interval || cell.deviation > 0) && el("small", {}, interval || `± ${format(cell.deviation)}`);
-    const basis = cell.value != null && cell.launches > 0 && `from ${plural(cell.launches, "launch", "launches")}`;
-    const quality = el("span", { class: `quality ${cell.quality}` }, cell.quality);
-    return [
-      el("td", { class: "wrap" }, el("code", {}, metric.name), el("small", {}, metric.description)),
-      el("td", { title: cell.value }, cell.value == null ? "–" : el("b", {}, cell.quality === "bound" ? marked(cell, format) : format(cell.value)), spread),
-      el("td", { class: "wrap", style: "width:30%" }, quality, el("small", {}, [basis, cell.note].filter(Boolean).join("; "))),
-    ];
-  };
-  const entries = metrics.map((metric, index) => [metric, row.cells[index]]);
-  entries.sort(([, a], [, b]) => Number(a.value == null) - Number(b.value == null));
-  return simpleTable(["Counter", "Mean", " How it is known"], entries.map(line));
-}
-
-function variantTable({ variants }) {
-  if (variants.length < 2) return null;
-  const used = [...new Set(variants.flatMap((variant) => variant.cells.map(([index]) => index)))];
-  const value = (variant, index) => {
-    const found = variant.cells.find(([other]) => other === index);
-    return marked(found ? unpackCell(found[1]) : { quality: "unavailable" }, formatter(metrics[index].unit));
-  };
-  return simpleTable(
-    ["", ...variants.map((variant) => `${percent(100 * variant.share)} of calls`)],
-    [
-      [el("code", {}, "time_ns"), ...variants.map((variant) => time(variant.time_ns))],
-      ...used.map((index) => [el("code", {}, metrics[index].name), ...variants.map((it) => value(it, index))]),
-    ],
-  );
+function lineTable({ lines, calls }) {
+  const line = ([place, what, own, spent]) => [
+    el("code", {}, place),
+    el("td", { class: "wrap wide" }, el("code", {}, what)),
+    whole(own),
+    marked(spent ? unpackCell(spent) : { quality: "unavailable" }, time),
+  ];
+  const rest = calls - sum(lines, ([, , own]) => own);
+  const others = rest > 0 ? [[el("span", { class: "muted" }, "elsewhere"), "", whole(rest), ""]] : [];
+  const { headings } = profile;
+  return lines.length > 0 && simpleTable([headings.line, " In", headings.calls, headings.total], [...lines.map(line), ...others]);
 }
 
 // The charts are gputally's own drawings, made from numbers alone.
-function occupancyCharts(row) {
-  const occupancy = profile.occupancies[row.occupancy];
+function occupancyCharts({ occupancy }) {
   if (!occupancy) return null;
   const drawing = (text) => new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
   const charts = el("div", { class: "charts" }, occupancy.charts.map(drawing));
@@ -104,12 +108,12 @@ function occupancyCharts(row) {
 function hotTable(spots, heading) {
   if (!spots.length) return null;
   const withoutFolder = (place) => (heading === "Line" ? place : place.replace(/ {2}.*[/\\]/, "  "));
-  const stall = ([state, share]) => `${state.replaceAll("_", " ")} ${percent(share)}`;
+  const stall = ([state, share], index) => [index > 0 && ", ", el("span", { title: stateWords(state) }, `${state.replaceAll("_", " ")} ${percent(share)}`)];
   const line = (spot) => [
     el("td", { class: "wrap", title: spot.place }, el("code", {}, withoutFolder(spot.place))),
     [percent(spot.percent), meter(spot.percent)],
     whole(spot.samples),
-    el("td", { class: "wrap muted" }, spot.stalls.map(stall).join(", ")),
+    el("td", { class: "wrap muted" }, spot.stalls.map(stall)),
   ];
   return simpleTable([heading, "Share", "Samples", " What the warps were doing"], spots.map(line));
 }
@@ -117,10 +121,11 @@ function hotTable(spots, heading) {
 function siblingTable(row) {
   const siblings = row.name.rows.filter((other) => other !== row).slice(0, 50);
   const line = (other) => [
-    button(`${other.shape ?? other.kind} on device ${other.device}`, () => openDetail(other), { class: "plain name" }),
+    link(rowVariety(other), () => openDetail(other)),
     marked(other.total, time),
     whole(other.calls),
     marked(other.cells[0], time),
   ];
-  return siblings.length > 0 && simpleTable(["Grid × block", "Total", "Calls", "Mean"], siblings.map(line));
+  const { headings } = profile;
+  return siblings.length > 0 && simpleTable(["Grid × block", headings.total, headings.calls, headings.time], siblings.map(line));
 }

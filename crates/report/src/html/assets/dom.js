@@ -20,9 +20,21 @@ const add = (node, ...children) => fill(node, {}, children);
 const button = (label, onclick, attributes = {}) =>
   el("button", { type: "button", onclick, ...attributes }, label);
 const remark = (text) => el("p", { class: "card padded muted" }, text);
+const link = (label, onclick) => button(label, onclick, { class: "plain link" });
 const swatch = (colour) => el("i", { class: "swatch", style: `background:${colour}` });
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const sum = (items, value) => items.reduce((total, item) => total + (value(item) ?? 0), 0);
+
+// How many of the sorted items, from the first, pass the test.
+function partitionPoint(items, passes) {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (passes(items[middle])) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
 
 function meter(percent) {
   const bar = el("i", { style: `width:${clamp(percent, 0, 100)}%` });

@@ -23,7 +23,15 @@ const count = (value) =>
   Number.isInteger(value) && value < 1e5 ? whole(value) : scaled(value, ["", " k", " M", " G", " T"]);
 const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 
+// Like names differ at either end, so the middle goes.
+function clipMiddle(text, length) {
+  if (text.length <= length) return text;
+  const tail = Math.floor((length - 1) / 2);
+  return `${text.slice(0, length - 1 - tail)}…${text.slice(text.length - tail)}`;
+}
+
 function formatter(unit) {
+  if (unit === "fraction") return (value) => percent(100 * value);
   if (unit === "ns") return time;
   if (unit === "bytes") return bytes;
   if (unit === "bytes/second") return bandwidth;
@@ -41,7 +49,8 @@ const MEANINGS = {
 
 // A cell is { value, quality, note }; without a value, the note is the reason.
 function explain(cell) {
-  return `${cell.quality}: ${cell.note ?? MEANINGS[cell.quality] ?? "it was not measured"}`;
+  const note = cell.note ?? MEANINGS[cell.quality] ?? "it was not measured";
+  return note.startsWith(cell.quality) ? note : `${cell.quality}: ${note}`;
 }
 
 function marked(cell, format) {
@@ -50,6 +59,8 @@ function marked(cell, format) {
   const mark = MARKS[cell.quality] && el("span", { class: `mark ${cell.quality}` }, MARKS[cell.quality]);
   return el("span", { title: explain(cell) }, mark, cell.quality === "bound" ? text.replace(/^</, "") : text);
 }
+
+const estimateIf = (isEstimate, value) => ({ value, quality: isEstimate ? "sampled" : "exact" });
 
 function qualityKey() {
   const keys = [
@@ -60,5 +71,6 @@ function qualityKey() {
     `${MARKS.bound} bound: ${MEANINGS.bound}`,
     "– unavailable: open the row for the reason",
   ];
-  return el("p", { class: "key" }, keys.join("  ·  "));
+  const means = `Columns from ${profile.headings.time} on are means for one call`;
+  return el("p", { class: "key" }, [means, ...keys].join("  ·  "));
 }

@@ -12,35 +12,39 @@ function followTheme() {
   };
 }
 
-// In a notebook's frame, following a link would load the notebook into the frame.
-function followLinks() {
-  for (const link of document.querySelector("nav").querySelectorAll("a")) {
-    const section = byId(link.getAttribute("href").slice(1));
-    link.hidden = section.hidden = section.id !== "summary" && !work.length;
-    link.onclick = (event) => {
+function showSections() {
+  const sections = work.length
+    ? {
+        findings: showFindings,
+        kernels: showTable,
+        code: showFlame,
+        steps: profile.steps && showSteps,
+        waits: profile.waits && showWaits,
+        timeline: showTimeline,
+        roofline: showRoofline,
+      }
+    : {};
+  sections.summary = showSummary;
+  for (const anchor of document.querySelector("nav").querySelectorAll("a")) {
+    const id = anchor.getAttribute("href").slice(1);
+    anchor.hidden = byId(id).hidden = !sections[id];
+    sections[id]?.();
+    anchor.onclick = (event) => {
       event.preventDefault();
-      section.tabIndex = -1;
-      const quietly = { preventScroll: true, focusVisible: false };
-      section.focus(quietly);
-      section.scrollIntoView();
+      goToSection(id);
     };
   }
 }
 
 followTheme();
-followLinks();
-showSummary();
+showSections();
 if (work.length) {
-  showFindings();
-  showTable();
-  showFlame();
-  showTimeline();
-  showRoofline();
-  const dialog = document.querySelector("dialog");
-  dialog.onclick = (event) => event.target === dialog && dialog.close();
+  document.querySelector(`section#${CSS.escape(addressed("at") || "none")}`)?.scrollIntoView();
+  showDetails();
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
     event.preventDefault();
+    go({ kernel: null });
     byId("search").focus();
   });
 }

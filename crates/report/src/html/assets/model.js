@@ -2,7 +2,7 @@
 
 const PALETTE = ["#4f8ff0", "#f2924a", "#3fb98a", "#e8657d", "#a583ee", "#d9b430", "#3db5d1", "#d478c6"];
 const GREYS = ["#98a2b3", "#b0b8c6", "#8590a3", "#a4adbc"];
-const QUALITIES = ["exact", "sampled", "shared", "rough", "bound", "unavailable"];
+const QUALITIES = ["exact", "sampled", "shared", "rough", "bound", "unavailable", "inapplicable"];
 
 const profile = JSON.parse(byId("profile").textContent);
 const { rows, metrics, findings } = profile;
@@ -37,11 +37,12 @@ for (const [index, name] of profile.names.entries()) {
 for (const row of rows) {
   row.name = profile.names[row.name];
   row.cells = row.cells.map(unpackCell);
-  for (const key of ["bandwidth", "memory", "compute"]) row[key] = unpackCell(row[key]);
+  for (const key of ["traffic", "bandwidth", "memory", "compute"]) row[key] = unpackCell(row[key]);
   row.total = total([row], (it) => it.cells[0]);
   row.share = { ...row.total, value: row.total.value == null ? null : shareOfTime(row.total.value) };
   if (row.kind === "region") row.share = { quality: "unavailable", note: "a region holds other work, and the gaps in it" };
   row.shape = row.grid && `${dimensions(row.grid)} × ${dimensions(row.block)}`;
+  row.occupancy = profile.occupancies[row.occupancy];
   row.findings = [];
   row.name.rows.push(row);
   if (row.kind !== "region") row.name.time += row.total.value ?? 0;
@@ -58,10 +59,24 @@ function dimensions(sizes) {
 
 const work = rows.filter((row) => row.kind !== "region");
 
+// What tells a row from the others of its name.
+function rowVariety(row) {
+  const device = profile.devices.length > 1 && `GPU ${row.device}`;
+  return [row.shape ?? row.kind, device].filter(Boolean).join(", ");
+}
+
+// A row's key in the address also finds it in the page of another run.
+const rowsByKey = new Map();
+for (const [key, alike] of Map.groupBy(rows, (row) => `${row.name.short} ${rowVariety(row).replace(" × ", "x")}`)) {
+  for (const [index, row] of alike.entries()) rowsByKey.set((row.key = index ? `${key} (${index + 1})` : key), row);
+}
+
+const openDetail = (row) => go({ kernel: row.key });
+
 // Instances of one template may share a short name, and then they share its colour.
 const families = [...Map.groupBy(profile.names.filter((name) => name.time > 0), (name) => name.short)];
 const topNames = families
-  .map(([short, names]) => ({ short, names, rows: names[0].rows, time: sum(names, (name) => name.time) }))
+  .map(([short, names]) => ({ short, names, rows: names.flatMap((name) => name.rows), time: sum(names, (name) => name.time) }))
   .sort((a, b) => b.time - a.time)
   .slice(0, PALETTE.length);
 for (const [rank, family] of topNames.entries()) {

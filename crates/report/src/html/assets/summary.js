@@ -8,7 +8,7 @@ function showSummary() {
     el("h1", { title: run.command }, clip(run.command, 200) || "A profile"),
     el("p", { class: "muted" }, circumstances().join("  ·  ")),
     profile.why_empty ? el("p", { class: "notice", id: "empty" }, profile.why_empty) : [totals(), timeSplit()],
-    profile.steps.length > 0 && el("p", { id: "steps" }, profile.steps.join(" ")),
+    notMeasured(),
     profile.notices.map(notice),
     profile.processes.length > 1 && processTable(),
   );
@@ -29,18 +29,18 @@ function totals() {
   const partlyTimed = (profile.timed_share ?? 1) < 1;
   const cost = profile.added_ns && `of the launches, at a cost of about ${time(profile.added_ns)}`;
   const estimated = work.some((row) => row.calls_estimated);
-  const launches = { value: profile.launches, quality: estimated ? "sampled" : "exact" };
+  const launches = estimateIf(estimated, profile.launches);
   const traffic = ["dram_read_bytes", "dram_write_bytes"].map((name) => {
     const index = metrics.findIndex((metric) => metric.name === name);
-    return index < 0 ? {} : total(work, (row) => row.cells[index], profile.work_rows);
+    return index < 0 || !work.length ? {} : total(work, (row) => row.cells[index], profile.work_rows);
   });
   return el(
     "div",
     { class: "tiles" },
-    tile("GPU time", marked(gpuTime, time), run.duration_ns && `in a run of ${time(run.duration_ns)}`),
-    busy != null && tile("GPU busy", marked({ value: busy, quality: partlyTimed ? "sampled" : "exact" }, percent), "without start-up and shutdown"),
+    tile(profile.is_whole ? "GPU time" : "GPU time, at least", marked(gpuTime, time), run.duration_ns ? `in a run of ${time(run.duration_ns)}` : null),
+    busy != null && tile("GPU busy", marked(estimateIf(partlyTimed, busy), percent), "without start-up and shutdown"),
     tile("Launches", marked(launches, whole), profile.is_whole ? `in ${plural(profile.work_rows, "row")} of the table` : "and more that are missing"),
-    (partlyTimed || cost) && tile("Timed", percent(100 * (profile.timed_share ?? 1)), cost ?? "of the launches"),
+    (partlyTimed || cost) && tile("Timed", percent(partlyTimed ? Math.min(99, 100 * profile.timed_share) : 100), cost ?? "of the launches"),
     traffic[0].value != null && tile("DRAM read", marked(traffic[0], bytes), traffic[0].note ?? "in all"),
     traffic[1].value != null && tile("DRAM written", marked(traffic[1], bytes), traffic[1].note ?? "in all"),
   );
@@ -58,7 +58,8 @@ function timeSplit() {
     const share = el("span", { class: "muted" }, percent(shareOfTime(part.time)));
     const content = [swatch(part.colour), el("span", { class: "name" }, part.short), share];
     if (!part.rows) return el("span", {}, content);
-    return button(content, () => openDetail(part.rows[0]), { class: "plain", title: part.short });
+    const show = () => (part.rows.length > 1 ? showOnlyRows({ name: part.short }) : openDetail(part.rows[0]));
+    return button(content, show, { class: "plain", title: `${part.short}: ${plural(part.rows.length, "row")}` });
   };
   return el(
     "div",
@@ -66,6 +67,42 @@ function timeSplit() {
     el("div", { class: "split", "aria-hidden": "true" }, parts.map(segment)),
     el("div", { class: "legend" }, parts.map(entry)),
   );
+}
+
+// Each reason for missing values, with the counters and the rows that it holds for.
+function missingValues() {
+  const reasons = new Map();
+  for (const row of work) {
+    for (const [index, cell] of row.cells.entries()) {
+      if (cell.quality !== "unavailable" && cell.quality !== "bound") continue;
+      // Reasons that differ only in a figure are one.
+      const why = cell.quality === "bound" ? "the samples give only a bound" : (cell.note ?? "no reason is known");
+      const key = why.replace(/\d[\d.,]*( ?[kMGT]?B)?/g, "");
+      if (!reasons.has(key)) reasons.set(key, { why, counters: new Set(), rows: new Set() });
+      reasons.get(key).counters.add(inWords(metrics[index]));
+      reasons.get(key).rows.add(row);
+    }
+  }
+  const weighed = [...reasons.values()].map((it) => ({ ...it, time: sum([...it.rows], (row) => row.total.value) }));
+  return weighed.sort((a, b) => b.time - a.time);
+}
+
+function notMeasured() {
+  const [FIRST, MOST, NAMED] = [3, 40, 4];
+  const value = ({ why, counters, rows: some, time: ns }) => {
+    const more = counters.size > NAMED ? ` and ${counters.size - NAMED} more` : "";
+    const share = ns ? `, with ${percent(shareOfTime(ns))} of GPU time` : "";
+    const where = some.size === work.length ? "" : ` in ${plural(some.size, "row")}${share}`;
+    return [el("b", {}, [...counters].slice(0, NAMED).join(", "), more), `${where}: ${why}.`];
+  };
+  const untimed = (profile.timed_share ?? 1) < 1 && [
+    el("b", {}, "The times of some launches"),
+    ": every launch was counted, and a time marked ~ is estimated from the calls that were timed.",
+  ];
+  const items = [...profile.losses.map((loss) => el("b", {}, loss)), untimed, ...missingValues().slice(0, MOST).map(value)].filter(Boolean);
+  const list = (some) => el("ul", {}, some.map((item) => el("li", {}, item)));
+  const rest = items.length > FIRST && el("details", {}, el("summary", {}, `${items.length - FIRST} more`), list(items.slice(FIRST)));
+  return items.length > 0 && el("div", { class: "card padded", id: "unmeasured" }, el("h3", {}, "Not measured"), list(items.slice(0, FIRST)), rest);
 }
 
 function notice({ cause, fix }) {
@@ -84,45 +121,8 @@ function processTable() {
     [time(own(process)), meter((100 * own(process)) / (own(processes[0]) || 1))],
     time(process.collective_ns),
   ];
-  const headings = ["Process", "Host", "Process id", "Launches", "Own GPU time", "In collectives"];
+  const headings = ["Process", "Host", "Process id", "Launches", "Own work", "Collectives"];
   const title = el("summary", {}, plural(profile.process_count, "process", "processes"), ", slowest first");
   const open = processes.length <= 8 ? "" : null;
   return el("details", { class: "more", open }, title, simpleTable(headings, processes.map(line)));
-}
-
-function showFindings() {
-  const FIRST = 4;
-  const section = byId("findings");
-  if (!findings.length) return add(section, remark(profile.why_no_findings));
-  const cards = findings.map((finding) => findingCard(finding, true));
-  const list = el("div", { class: "card" }, cards.slice(0, FIRST));
-  const showRest = (event) => {
-    add(list, cards.slice(FIRST));
-    cards[FIRST].querySelector("button")?.focus();
-    event.currentTarget.remove();
-  };
-  add(section, list, cards.length > FIRST && button(`Show ${cards.length - FIRST} more`, showRest, { class: "more" }));
-}
-
-function findingCard(finding, linked) {
-  const [row] = finding.rows;
-  return el(
-    "article",
-    { class: "finding" },
-    el(
-      "div",
-      { class: "saving" },
-      el("span", {}, "could save up to"),
-      el("b", {}, time(Math.round(finding.saving_ns))),
-      el("span", {}, `${percent(finding.saving_percent)} of the time`),
-    ),
-    el(
-      "div",
-      {},
-      el("h3", {}, finding.title, linked && row && button(row.name.short, () => openDetail(row), { class: "plain name" })),
-      el("p", {}, finding.evidence),
-      el("p", { class: "muted" }, el("b", {}, "Try: "), finding.advice),
-      finding.command && el("p", { class: "muted" }, el("b", {}, "To settle it: "), el("code", {}, finding.command)),
-    ),
-  );
 }

@@ -1,134 +1,124 @@
 // The table of kernels, draws and regions, to sort and search.
 
-const HEADINGS = {
-  dram_read_bytes: "DRAM read",
-  dram_write_bytes: "Written",
-  instructions: "Instructions",
-  tensor_active_percent: "Tensor",
-  achieved_occupancy_percent: "Occupancy",
-  input_vertices: "Vertices",
-  input_primitives: "Primitives",
-  fragment_invocations: "Fragments",
-  samples_passed: "Samples passed",
-  compute_invocations: "Invocations",
-};
+const FIRST_ROWS = 15;
 
-function tableColumns(everyCounter) {
-  const withMeter = (value) => [percent(value), meter(value)];
-  const calls = (row) => ({ value: row.calls, quality: row.calls_estimated ? "sampled" : "exact" });
-  const counters = metrics.slice(1).map((metric, index) => ({
-    name: metric.name,
-    heading: HEADINGS[metric.name] ?? metric.name,
-    about: `${metric.name}, for one call: ${metric.description}`,
-    cell: (row) => row.cells[index + 1],
-    format: metric.unit === "percent" ? withMeter : formatter(metric.unit),
-  }));
-  const asked = (name) => profile.run.counters.some((it) => it.toLowerCase() === name.toLowerCase());
-  const graphics = work.some((row) => row.kind !== "kernel" && row.kind !== "copy");
-  const usual = (name) => Object.hasOwn(HEADINGS, name) && (graphics || name !== "compute_invocations");
-  return [
-    { heading: "Share", about: "Its share of all GPU time", cell: (row) => row.share, format: withMeter },
-    { heading: "Total", about: "The time of all its calls", cell: (row) => row.total, format: time },
-    { heading: "Calls", about: "How often it ran", cell: calls, format: whole },
-    { heading: "Mean", about: "The time of one call", cell: (row) => row.cells[0], format: time },
-    { heading: "Bandwidth", about: "DRAM bandwidth, as a share of the device's peak", cell: (row) => row.memory, format: withMeter },
-    ...counters.filter(({ name }) => everyCounter || usual(name) || asked(name)),
-  ].filter((column) => rows.some((row) => column.cell(row).value != null));
+// Shows the rows that make up a name's share, or a finding.
+const showOnlyRows = (filter) => goToSection("kernels", { name: null, finding: null, search: null, kernel: null, ...filter });
+
+function rowFilter() {
+  const [name, finding] = [addressed("name"), findings[Number(addressed("finding")) - 1]];
+  if (finding) return { words: `Only the rows of “${finding.title}”`, rows: finding.rows };
+  return name ? { words: `Only ${name}`, rows: work.filter((row) => row.name.short === name) } : { words: null, rows };
+}
+
+function tableOrder(columns) {
+  const chosen = columns.find((column) => column.key === addressed("sort"));
+  if (chosen) return { column: chosen, descending: addressed("order") !== "up" };
+  const column = ["total", "calls"].map((key) => columns.find((it) => it.key === key)).find(Boolean);
+  return { column, descending: true };
 }
 
 function showTable() {
-  const PAGE = 15;
   if (work.some((row) => row.kind === "draw")) {
     for (const title of document.querySelectorAll('#kernels h2, nav [href="#kernels"]')) title.textContent = "Draws and dispatches";
   }
-  const state = { query: "", sort: "Total", descending: true, shown: PAGE, everyCounter: false };
+  let shown = FIRST_ROWS;
   const table = el("table", { "aria-label": "Kernels, draws and regions" });
   const status = el("span", { class: "muted", role: "status" });
-  const more = button("Show more", () => update({ shown: state.shown * 4 }), { class: "more" });
+  const foundFindings = el("div", { class: "card found" });
+  const more = button("", () => fillTable(4 * shown), { class: "more" });
+  const filter = button("", () => go({ name: null, finding: null }), { class: "filter", title: "Show all rows" });
+  const every = el("input", { type: "checkbox", onchange: () => go({ counters: every.checked ? "all" : null }) });
+  const search = searchBox(table, foundFindings);
 
-  function update(change) {
-    Object.assign(state, change);
-    const columns = tableColumns(state.everyCounter);
-    const found = sorted(matching(state.query), columns.find((it) => it.heading === state.sort), state);
-    const headings = [{ heading: "Name", about: "Its name, then its grid × block" }, ...columns].map(heading);
-    const lines = found.slice(0, state.shown).map((row) => tableLine(row, columns));
+  function fillTable(most) {
+    const [query, columns, only] = [addressed("search") ?? "", tableColumns(every.checked), rowFilter()];
+    const order = tableOrder(columns);
+    const found = sortedBy(matchingRows(only.rows, query), order.column, order.descending);
+    const lines = found.slice(0, (shown = most)).map((row) => tableLine(row, columns));
+    const headings = columns.map((column) => tableHeading(column, order));
     table.replaceChildren(el("thead", {}, el("tr", {}, headings)), el("tbody", { onkeydown: moveFocus }, lines));
     const share = shareOfTime(sum(found, (row) => (row.kind === "region" ? 0 : row.total.value)));
     status.textContent = `${plural(found.length, "row")}, with ${percent(share)} of GPU time`;
-    more.textContent = `Show more (${whole(found.length - lines.length)} left)`;
-    more.hidden = lines.length === found.length;
+    Object.assign(more, { textContent: `Show more (${whole(found.length - lines.length)} left)`, hidden: lines.length === found.length });
+    Object.assign(filter, { textContent: only.words, hidden: !only.words });
+    // A finding about the whole program has no row to stand for it.
+    const rowless = matchingFindings(query).filter((finding) => !finding.rows.length);
+    foundFindings.replaceChildren(...rowless.map((finding) => findingCard(finding)));
   }
 
-  function heading(column) {
-    const active = column.heading === state.sort;
-    const sort = () => {
-      update({ sort: column.heading, descending: active ? !state.descending : column.heading !== "Name" });
-      table.querySelector("[aria-sort] button").focus();
-    };
-    const order = active ? (state.descending ? "descending" : "ascending") : null;
-    const label = button(column.heading, sort, { class: "plain", title: column.about });
-    return el("th", { scope: "col", "aria-sort": order }, label);
+  function moveFocus(event) {
+    const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    const index = event.target.closest("tr").sectionRowIndex + by;
+    if (index === shown && !more.hidden) more.click();
+    (index < 0 ? search : table.querySelectorAll("tbody button")[index])?.focus();
   }
 
-  const search = el("input", {
-    type: "search",
-    id: "search",
-    placeholder: "Search names and findings (press /)",
-    "aria-label": "Search names and findings",
-    oninput: () => update({ query: search.value, shown: PAGE }),
-  });
-  const every = el("input", { type: "checkbox", onchange: () => update({ everyCounter: every.checked }) });
   const omitted = profile.omitted_rows > 0 && `The ${plural(profile.omitted_rows, "row")} with the least time `;
   add(
     byId("kernels"),
-    el("div", { class: "toolbar" }, search, status, el("label", { class: "end" }, every, " Every counter")),
+    el("div", { class: "toolbar" }, search, filter, status, el("label", { class: "end" }, every, " Every counter")),
     el("div", { class: "card scroll" }, table),
+    more,
+    foundFindings,
     qualityKey(),
     omitted && el("p", { class: "key" }, omitted, "are left out of this page; --format csv has them all."),
-    more,
   );
-  update({});
-}
-
-function matching(query) {
-  const words = query.toLowerCase().split(/\s+/);
-  return rows.filter((row) => {
-    const titles = row.findings.map((finding) => finding.title);
-    row.text ??= [row.name.short, row.name.full, row.name.symbol, row.kind, ...titles].join(" ").toLowerCase();
-    return words.every((word) => row.text.includes(word));
+  followAddress(["search", "name", "finding"], () => (shown = FIRST_ROWS));
+  followAddress(["search", "name", "finding", "sort", "order", "counters"], () => {
+    search.value = addressed("search") ?? "";
+    every.checked = addressed("counters") === "all";
+    fillTable(shown);
   });
 }
 
-// Rows without a number come last either way, and so do regions, which hold other rows.
-function sorted(someRows, column, { descending }) {
-  const sign = descending ? -1 : 1;
-  return someRows.toSorted((a, b) => {
-    if (!column) return sign * a.name.short.localeCompare(b.name.short);
-    const [x, y] = [column.cell(a).value, column.cell(b).value];
-    const regionsLast = Number(a.kind === "region") - Number(b.kind === "region");
-    return regionsLast || Number(x == null) - Number(y == null) || sign * (x - y);
+function searchBox(table, foundFindings) {
+  const toResults = (event) => {
+    if (event.key !== "ArrowDown" && event.key !== "Enter") return;
+    event.preventDefault();
+    const first = table.querySelector("tbody button");
+    if (first) first.focus();
+    else foundFindings.scrollIntoView({ block: "nearest" });
+  };
+  return el("input", {
+    type: "search",
+    id: "search",
+    placeholder: "Search names, shapes, lines, findings (/)",
+    "aria-label": "Search names, shapes, lines and findings",
+    oninput: (event) => go({ search: event.target.value, at: "kernels" }, "search"),
+    onkeydown: toResults,
   });
 }
+
+function tableHeading(column, order) {
+  const isActive = column === order.column;
+  const sort = () => {
+    const descending = isActive ? !order.descending : !column.text;
+    go({ sort: column.key, order: descending ? null : "up", at: "kernels" });
+    /** @type {HTMLElement} */ (document.querySelector("#kernels [aria-sort] button")).focus();
+  };
+  const direction = isActive ? (order.descending ? "descending" : "ascending") : null;
+  const label = button(breakable(column.heading), sort, { class: "plain", title: column.about, "aria-label": column.heading });
+  return el("th", { scope: "col", "aria-sort": direction, class: column.text && "left" }, label);
+}
+
+// A long name goes on in the next line, since the part that a cut hides may be all that sets it apart.
+const breakable = (text) => text.split(/(?<=[_.<](?!_))/).map((part) => [part, el("wbr")]);
 
 function tableLine(row, columns) {
-  const device = profile.devices.length > 1 && `device ${row.device}`;
-  const label = [
-    swatch(row.name.colour),
-    el("span", { class: "name" }, row.name.short),
-    el("small", {}, [row.shape ?? row.kind, device].filter(Boolean).join(", ")),
-  ];
-  return el(
-    "tr",
-    { onclick: () => openDetail(row) },
-    el("td", {}, el("button", { type: "button", class: "plain", title: clip(row.name.full, 300) }, label)),
-    columns.map((column) => el("td", {}, marked(column.cell(row), column.format))),
-  );
-}
-
-function moveFocus(event) {
-  const line = event.target.closest("tr");
-  const next = { ArrowDown: line.nextElementSibling, ArrowUp: line.previousElementSibling }[event.key];
-  if (!next) return;
-  event.preventDefault();
-  next.querySelector("button").focus();
+  const name = el("span", {}, el("span", { class: "name" }, breakable(row.name.short)), " ", el("small", {}, rowVariety(row)));
+  const label = el("button", { type: "button", class: "plain", title: clip(row.name.full, 300) }, swatch(row.name.colour), name);
+  const cell = (column) =>
+    column.text
+      ? el("td", { class: "left" }, el("span", { class: "name muted" }, column.text(row)))
+      : el("td", {}, marked(column.cell(row), column.format), column.suffix?.(row));
+  // A drag that selects text ends in a click too.
+  const open = (event) => {
+    if (event.detail > 0 && !event.target.closest("button") && !getSelection().isCollapsed) return;
+    label.focus({ preventScroll: true });
+    openDetail(row);
+  };
+  return el("tr", { onclick: open }, el("td", {}, label), columns.slice(1).map(cell));
 }

@@ -6,10 +6,11 @@ use gputally_profile::portable::{DRAM_READ, DRAM_WRITE};
 use gputally_profile::{Error, Profile, Span};
 use serde_json::{Value as Json, json};
 
-use super::rounded;
+use super::owner::whose;
+use crate::html::rounded;
 
 const MOST_TRACKS: usize = 16;
-const MOST_POINTS: usize = 60_000;
+const MOST_POINTS: usize = 40_000;
 
 /// Samples being added up. Times count from the timeline's start.
 #[derive(Clone, Copy)]
@@ -49,7 +50,7 @@ pub(super) fn tracks(profile: &Profile, whole: Span) -> Result<Vec<Json>, Error>
         let is_dram = [DRAM_READ, DRAM_WRITE].contains(&summary.metrics[metric].name.as_str());
         let peak = summary.devices[device].peak_dram_bytes_per_s.filter(|_| is_dram);
         // The first profile's metrics keep their places in a merged summary.
-        json!({"device": device, "metric": metric, "peak": peak, "points": flat(thinned(points, budget))})
+        json!({"note": whose(summary, None, Some(device)), "metric": metric, "peak": peak, "points": flat(thinned(points, budget))})
     };
     Ok(tracks.into_iter().map(track).collect())
 }

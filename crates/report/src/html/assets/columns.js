@@ -1,0 +1,64 @@
+// The table's columns. Their headings come with the data, and are the terminal's.
+
+const withMeter = (value) => [percent(value), meter(value)];
+const inWords = (metric) => metric.words ?? metric.name;
+
+const NAME_COLUMN = { key: "name", heading: "Name", about: "Its name, then its grid × block", text: (row) => row.name.short };
+
+function ownColumns() {
+  const column = (key, about, format, cell = (row) => row[key]) => ({ key, heading: profile.headings[key], about, cell, format });
+  const most = ({ occupancy }) =>
+    occupancy ? { value: occupancy.percent, quality: "exact", note: occupancy.text } : { quality: "unavailable", note: "its resources are not known" };
+  const limiter = (row) => el("small", { class: "limiter" }, row.occupancy?.limiter);
+  const hasPeak = rows.some((row) => row.memory.value != null);
+  return {
+    first: [
+      { key: "line", heading: profile.headings.line, about: "The line that launched most of its time, and how many others launch it", text: (row) => row.line },
+      column("calls", "How often it ran", whole, (row) => estimateIf(row.calls_estimated, row.calls)),
+      column("total", "The time of all its calls", time),
+      column("share", "Its share of all GPU time", withMeter),
+      column("time", "The mean time of one call", time, (row) => row.cells[0]),
+      column("traffic", "Bytes read plus bytes written, for one call", bytes),
+      hasPeak ? column("memory", "That traffic over the time, as a share of the device's peak", withMeter) : column("bandwidth", "That traffic over the time", bandwidth),
+    ],
+    occupancy: { ...column("occupancy", "The most that its resources allow, and what limits that", percent, most), suffix: limiter },
+  };
+}
+
+function counterColumn(metric) {
+  const index = metrics.indexOf(metric);
+  return {
+    key: metric.name,
+    heading: metric.heading,
+    about: [metric.words, `${metric.name}, for one call`, metric.description].filter(Boolean).join("\n"),
+    cell: (row) => row.cells[index],
+    format: metric.unit === "percent" ? withMeter : formatter(metric.unit),
+  };
+}
+
+// Those that any row has a value for. Of two names for one counter, the one that was asked for stays.
+function tableColumns(everyCounter) {
+  const { first, occupancy } = ownColumns();
+  const hasValues = (column) => rows.some((row) => (column.text ? column.text(row) : column.cell(row).value) != null);
+  const hasTraffic = rows.some((row) => row.traffic.value != null);
+  const isWanted = (metric) => everyCounter || metric.has_column || (!hasTraffic && /^dram_(read|write)_bytes$/.test(metric.name));
+  const wanted = metrics.slice(1).filter((metric) => isWanted(metric) && hasValues(counterColumn(metric)));
+  const once = [...Map.groupBy(wanted, inWords).values()].flatMap((twins) => {
+    const named = twins.filter((metric) => metric.is_named);
+    return named.length ? named : [twins[0]];
+  });
+  const [stalls, others] = [true, false].map((isStall) => once.filter((metric) => Boolean(metric.warp_state) === isStall).map(counterColumn));
+  const weight = (column) => sum(work, (row) => column.cell(row).value * row.total.value);
+  return [NAME_COLUMN, ...[...first, ...others, occupancy, ...stalls.sort((a, b) => weight(b) - weight(a))].filter(hasValues)];
+}
+
+// Rows without a value come last either way, and so do regions, which hold other rows.
+function sortedBy(someRows, column, descending) {
+  const value = column.text ?? ((row) => column.cell(row).value);
+  const compare = column.text ? new Intl.Collator("en", { numeric: true }).compare : (x, y) => x - y;
+  return someRows.toSorted((a, b) => {
+    const [x, y] = [value(a), value(b)];
+    const last = Number(a.kind === "region") - Number(b.kind === "region") || Number(x == null) - Number(y == null);
+    return last || (x == null ? 0 : (descending ? -1 : 1) * compare(x, y));
+  });
+}

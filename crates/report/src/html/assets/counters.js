@@ -1,0 +1,84 @@
+// A row's counters in its panel: by topic, in plain words, and each just once.
+
+const TOPICS = {
+  stalls: "What the warps were doing",
+  memory: "Memory",
+  compute: "Compute",
+  graphics: "Graphics",
+  time: "Time",
+  other: "Other counters",
+};
+// A warp in these states is not held up.
+const READY_STATES = ["selected", "not_selected"];
+
+// Two names of one counter make one entry, unless their values differ.
+function counterEntries(row) {
+  const all = metrics.map((metric, index) => ({ metric, cell: row.cells[index], names: [metric.name] }));
+  const applicable = all.filter(({ cell }) => cell.quality !== "inapplicable");
+  return [...Map.groupBy(applicable, ({ metric }) => inWords(metric)).values()].flatMap((twins) => {
+    const known = twins.filter(({ cell }) => cell.value != null);
+    const alike = Map.groupBy(known.length ? known : twins, ({ cell }) => cell.value?.toPrecision(3));
+    return [...alike.values()].map((same) => ({ ...same[0], names: same.map(({ metric }) => metric.name) }));
+  });
+}
+
+const isStall = ({ metric }) => Boolean(metric.warp_state) && !READY_STATES.includes(metric.warp_state);
+const stateWords = (state) => (Object.hasOwn(profile.warp_states, state) ? profile.warp_states[state] : state);
+
+// From the counters, or else from the samples of its instructions.
+function mainStall(row) {
+  const stalls = counterEntries(row).filter((entry) => isStall(entry) && entry.cell.value > 0);
+  const [counted] = stalls.sort((a, b) => b.cell.value - a.cell.value);
+  const sampled = row.name.stalls.find(([state]) => !READY_STATES.includes(state));
+  if (!counted && !sampled) return null;
+  const [state, cell] = counted ? [counted.metric.warp_state, counted.cell] : [sampled[0], estimateIf(true, sampled[1])];
+  const of = counted ? "of the warps' time" : "of the samples of this kernel, in all its shapes";
+  const words = [el("b", {}, stateWords(state)), ` (${state.replaceAll("_", " ")}), in `, marked(cell, percent), ` ${of}.`];
+  return el("p", { class: "card padded", id: "main-stall" }, "Main stall reason: ", words);
+}
+
+function counterLine({ metric, cell, names }) {
+  const format = formatter(metric.unit);
+  const interval = cell.margin > 0 && cell.quality !== "bound" && `± ${format(cell.margin)} (90%)`;
+  const spread = (interval || cell.deviation > 0) && el("small", {}, interval || `± ${format(cell.deviation)} between calls`);
+  const basis = cell.launches > 0 && `from ${plural(cell.launches, "launch", "launches")}`;
+  const quality = el("span", { class: `quality ${cell.quality}` }, cell.quality);
+  const about = [metric.words && el("code", {}, names.join(", ")), !metric.warp_state && metric.description && el("small", {}, metric.description)];
+  return [
+    el("td", { class: "wrap counter", title: metric.description }, el("span", {}, inWords(metric)), about),
+    el("td", { title: cell.value }, el("b", {}, marked(cell, metric.unit === "percent" ? withMeter : format)), spread),
+    el("td", { class: "wrap basis" }, quality, el("small", {}, [basis, cell.note].filter(Boolean).join("; "))),
+  ];
+}
+
+function counterTables(row) {
+  const entries = counterEntries(row);
+  const byTopic = Map.groupBy(entries.filter(({ cell }) => cell.value != null), ({ metric }) => metric.topic);
+  const states = (entry) => (entry.metric.warp_state ? entry.cell.value : -1);
+  byTopic.get("stalls")?.sort((a, b) => Number(isStall(b)) - Number(isStall(a)) || states(b) - states(a));
+  const table = ([topic, title]) =>
+    byTopic.has(topic) && el("div", { class: "topic" }, simpleTable([title, "Mean", " How it is known"], byTopic.get(topic).map(counterLine)));
+  const missing = Map.groupBy(entries.filter(({ cell }) => cell.value == null), ({ cell }) => cell.note);
+  const reason = ([why, some]) => [
+    el("td", { class: "wrap" }, some.map(({ metric }) => inWords(metric)).join(", ")),
+    el("td", { class: "wrap muted" }, why),
+  ];
+  return [Object.entries(TOPICS).map(table), missing.size > 0 && el("div", { class: "topic" }, simpleTable(["Not measured", " Why"], [...missing].map(reason)))];
+}
+
+function variantTable({ variants }) {
+  if (variants.length < 2) return null;
+  const used = [...new Set(variants.flatMap((variant) => variant.cells.map(([index]) => index)))].filter((index) => index > 0);
+  const value = (variant, index) => {
+    const found = variant.cells.find(([other]) => other === index);
+    return marked(found ? unpackCell(found[1]) : { quality: "unavailable" }, formatter(metrics[index].unit));
+  };
+  const name = (metric) => el("td", { class: "wrap", title: metric.name }, inWords(metric));
+  return simpleTable(
+    ["", ...variants.map((variant) => `${percent(100 * variant.share)} of calls`)],
+    [
+      [name(metrics[0]), ...variants.map((variant) => time(variant.time_ns))],
+      ...used.map((index) => [name(metrics[index]), ...variants.map((it) => value(it, index))]),
+    ],
+  );
+}

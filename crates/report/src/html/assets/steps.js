@@ -1,0 +1,51 @@
+// The steps or frames: how long they take, and what was different in the slowest.
+
+function showSteps() {
+  const { steps } = profile;
+  const title = steps.noun === "frame" ? "Frames" : "Steps";
+  for (const node of document.querySelectorAll('#steps h2, nav [href="#steps"]')) node.textContent = title;
+  const bars = steps.in_a_bar > 1 ? `Each bar is the slowest of ${steps.in_a_bar} ${steps.noun}s` : `Each bar is a ${steps.noun}`;
+  add(
+    byId("steps"),
+    el("div", { class: "card padded" }, el("p", {}, steps.sentences.join(" ")), steps.bars.length > 1 && stepChart(steps)),
+    steps.bars.length > 1 && el("p", { class: "key" }, `${bars} after warm-up, in order, and the line is the median.`),
+    slowestSteps(steps),
+  );
+}
+
+function stepChart(steps) {
+  const highest = Math.max(...steps.bars, 1);
+  const share = (ns) => `${(100 * ns) / highest}%`;
+  const bar = (ns) => el("i", { class: ns > 1.5 * steps.median_ns ? "slow" : null, style: `height:${share(ns)}`, title: time(ns) });
+  const label = `The time of each ${steps.noun}, up to ${time(highest)}`;
+  return el(
+    "div",
+    { class: "step-chart", role: "img", "aria-label": label },
+    el("small", {}, time(highest)),
+    el("div", {}, steps.bars.map(bar), el("hr", { style: `bottom:${share(steps.median_ns)}` })),
+  );
+}
+
+function slowestSteps(steps) {
+  const FIRST = 5;
+  const line = (step) => {
+    const name = `${steps.noun} ${step.index}`;
+    const show = () => goToSection("timeline", { view: viewAround(step.start_ns, step.start_ns + step.time_ns) });
+    return [
+      profile.timeline ? button(name, show, { class: "plain link", title: "Show it on the timeline" }) : name,
+      marked(estimateIf(steps.is_estimate, step.time_ns), time),
+      `${digits(step.time_ns / (steps.median_ns || 1))}×`,
+      whole(step.launches),
+      marked(estimateIf(!step.is_timed, step.gpu_ns), time),
+      el("td", { class: "wrap wide" }, step.why ?? el("span", { class: "muted" }, "nothing stands out")),
+    ];
+  };
+  const headings = ["Slowest", "Time", "Over the median", "Launches", "GPU time", " What was different"];
+  const table = (most) => simpleTable(headings, steps.slowest.slice(0, most).map(line));
+  const holder = el("div", { class: "more" }, table(FIRST));
+  const showRest = () => {
+    holder.replaceChildren(table(Infinity));
+    holder.querySelectorAll("button")[FIRST]?.focus();
+  };
+  return add(holder, steps.slowest.length > FIRST && button(`Show ${steps.slowest.length - FIRST} more`, showRest, { class: "more" }));
+}

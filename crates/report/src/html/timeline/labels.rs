@@ -1,0 +1,137 @@
+//! What the timeline's slices stand for: a row of the page, or else a text of their own.
+
+use gputally_profile::{Error, HostCallKind, Row, Scope};
+use rustc_hash::FxHashMap;
+use serde_json::{Value as Json, json};
+
+use crate::html::rows::Rows;
+use crate::html::text;
+use crate::names::ShortNames;
+use crate::{Report, Rows as RowsBy, sites};
+
+/// For the texts of each sort of subject. Past it, a slice says only what sort it is.
+const BUDGET_BYTES: usize = 150_000;
+
+/// Places are in the first profile's own lists.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Subject {
+    Work(usize),
+    Scope(usize),
+    Call(HostCallKind, Option<usize>),
+}
+
+pub(super) struct Labels<'a> {
+    report: &'a Report,
+    page_rows: Vec<Option<usize>>,
+    names: ShortNames<'a>,
+    scopes: Vec<Scope>,
+    labels: Vec<Json>,
+    by_subject: FxHashMap<Subject, usize>,
+    by_label: FxHashMap<Json, usize>,
+    spent_bytes: FxHashMap<std::mem::Discriminant<Subject>, usize>,
+}
+
+impl<'a> Labels<'a> {
+    pub fn new(report: &'a Report, rows: &Rows) -> Result<Self, Error> {
+        Ok(Self {
+            report,
+            page_rows: page_rows(report, rows),
+            names: ShortNames::new(&report.profile.summary().rows),
+            scopes: report.profile.scopes()?,
+            labels: Vec::new(),
+            by_subject: FxHashMap::default(),
+            by_label: FxHashMap::default(),
+            spent_bytes: FxHashMap::default(),
+        })
+    }
+
+    /// The place of a subject's label.
+    pub fn of(&mut self, subject: Subject) -> usize {
+        if let Some(&place) = self.by_subject.get(&subject) {
+            return place;
+        }
+        let (mut label, sort) = self.label(subject);
+        if label["row"].is_null() && !self.by_label.contains_key(&label) {
+            let spent = self.spent_bytes.entry(std::mem::discriminant(&subject)).or_default();
+            *spent += label.to_string().len();
+            if *spent > BUDGET_BYTES {
+                label = sort;
+            }
+        }
+        let place = *self.by_label.entry(label).or_insert_with_key(|label| {
+            self.labels.push(label.clone());
+            self.labels.len() - 1
+        });
+        self.by_subject.insert(subject, place);
+        place
+    }
+
+    pub fn finish(self) -> Vec<Json> {
+        self.labels
+    }
+
+    /// A subject's own label, and that of its sort.
+    fn label(&self, subject: Subject) -> (Json, Json) {
+        match subject {
+            Subject::Work(row) => {
+                let name = || self.names.of(&self.report.profile.summary().rows[row]);
+                let own = match self.page_rows[row] {
+                    Some(row) => json!({"row": row}),
+                    None => json!({"text": text(&name(), 120)}),
+                };
+                (own, json!({"text": "work that this page has no room to name"}))
+            }
+            Subject::Scope(scope) => {
+                (json!({"text": text(&self.scopes[scope].name, 60)}), json!({"text": "a range"}))
+            }
+            Subject::Call(kind, stack) => {
+                let sort = json!({"text": call_words(kind), "kind": <&str>::from(kind)});
+                (self.with_line(&sort, stack), sort)
+            }
+        }
+    }
+
+    fn with_line(&self, label: &Json, stack: Option<usize>) -> Json {
+        let mut label = label.clone();
+        let stack = stack.map(|it| self.report.profile.frames().stack(it)).unwrap_or_default();
+        if let Some(frame) = stack.telling() {
+            label["line"] = text(&sites::label(frame), 100).into();
+        }
+        label
+    }
+}
+
+fn call_words(kind: HostCallKind) -> &'static str {
+    match kind {
+        HostCallKind::Launch => "launch",
+        HostCallKind::Wait => "wait for the GPU",
+        HostCallKind::PageableCopy => "copy of pageable memory",
+        HostCallKind::Load => "compile or load",
+        HostCallKind::Allocate => "allocate or free",
+        HostCallKind::Display => "present",
+    }
+}
+
+/// For each row of the first profile, the index on the page of the merged row that holds it.
+fn page_rows(report: &Report, rows: &Rows) -> Vec<Option<usize>> {
+    let (own, merged) = (report.profile.summary(), &report.summary);
+    let mut named: FxHashMap<_, Vec<usize>> = FxHashMap::default();
+    if let RowsBy::Work(_) = report.rows() {
+        for (place, row) in merged.rows.iter().enumerate() {
+            named.entry((row.kind, &row.name, &row.symbol, row.shape)).or_default().push(place);
+        }
+    }
+    let index = |row: &Row| {
+        let places =
+            [row.shape, None].map(|shape| named.get(&(row.kind, &row.name, &row.symbol, shape)));
+        let device = &own.devices[row.device];
+        let holds = |&place: &usize| {
+            let (other, code) = (&merged.devices[merged.rows[place].device], row.resources.code);
+            other.name == device.name
+                && (other.uuid.is_none() || other.uuid == device.uuid)
+                && merged.rows[place].resources.code.is_none_or(|it| Some(it) == code)
+        };
+        rows.index_of(places.into_iter().flatten().flatten().copied().find(holds)?)
+    };
+    own.rows.iter().map(index).collect()
+}
