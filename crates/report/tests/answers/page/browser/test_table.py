@@ -17,7 +17,7 @@ class Table(PageTest):
     def test_the_table_says_how_each_value_is_known(self) -> None:
         blur = self.open("small").locator("#kernels tbody tr").first
         expect(blur.get_by_title("exact").nth(1)).to_have_text("2.00 ms")
-        expect(blur.get_by_title("sampled").first).to_have_text("~75%")
+        expect(blur.get_by_title("sampled")).to_contain_text(["~3.00 GB", "~75%"])
 
     def test_keys_alone_search_and_open_a_kernel(self) -> None:
         page = self.open("small")

@@ -101,10 +101,10 @@ class Timeline(PageTest):
 
     def test_a_group_says_what_it_holds_and_shows_its_gap(self) -> None:
         # Queue 0 runs 20 µs in each millisecond.
-        page = self.open("long", view(0, 2))
+        page = self.open("long", view(1016, 1018))
         expect(tooltip(page, "Stream 0", 0.25)).to_contain_text("A gap of 980 µs")
-        expect(tooltip(page, "Stream 0", 0.75)).to_contain_text("5 launches in 4.02 ms")
-        self.assertIn("some of 5 launches", texts(page))
+        expect(tooltip(page, "Stream 0", 0.75)).to_contain_text("4 launches in 3.02 ms")
+        self.assertIn("some of 4 launches", texts(page))
 
     def test_launches_have_names_when_rows_are_ranges(self) -> None:
         self.assertIn("blur", texts(self.open("ranges")))
