@@ -22,6 +22,7 @@ pub(super) fn why(cause: LackCause) -> &'static str {
         LackCause::Unrecorded => "processes could not write any record",
         LackCause::StillRunning => "the process was still running",
         LackCause::Trimmed => "older launches were dropped to bound the file",
+        LackCause::Unprobed => "a process used a GPU without the probe",
     }
 }
 
