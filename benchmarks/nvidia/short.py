@@ -112,6 +112,14 @@ def times(bench: Bench, program: str, done: Run, traced: Run) -> None:
         "all",
         near == len(theirs),
     )
+    if steps := done.report["steps"]:
+        shares = [total_ns(it) / steps["count"] / steps["median_ns"] for it in (done, traced)]
+        measured = "{:.1%}, and by --trace-all {:.1%}".format(*shares)
+        bench.say(f"{program}, launches' times as a share of an untimed step", measured)
+
+
+def total_ns(done: Run) -> float:
+    return sum(row["calls"] * (row["metrics"]["time_ns"] or 0.0) for row in done.report["rows"])
 
 
 def same_calls(bench: Bench, what: str, done: Run, traced: Run) -> None:
@@ -128,9 +136,7 @@ def same_calls(bench: Bench, what: str, done: Run, traced: Run) -> None:
 def lines(bench: Bench, program: str, done: Run) -> None:
     sites = [site for row in done.report["rows"] for site in row.get("sites", [])]
     in_python = sum(site["time_ns"] or 0 for site in sites if (site["file"] or "").endswith(".py"))
-    share = in_python / sum(
-        row["calls"] * (row["metrics"]["time_ns"] or 0) for row in done.report["rows"]
-    )
+    share = in_python / total_ns(done)
     bench.say(f"{program}, GPU time with a Python line", f"{share:.1%}", "95%", share >= 0.95)
 
 

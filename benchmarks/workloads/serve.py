@@ -15,10 +15,13 @@ import torch
 
 TOKENS = 100
 
+# cuDNN's attention does not give the same bits twice.
+torch.backends.cuda.enable_cudnn_sdp(False)
 sys.argv[1:] = ["--graph", "--steps", "5"]
 model = runpy.run_path(str(Path(__file__).with_name("generate.py")))
 layers = model["cache"].layers
-state = [model["token"], *(layer.cumulative_length for layer in layers)]
+state = [model["token"]]
+state += [it for layer in layers for it in (layer.cumulative_length, layer.keys, layer.values)]
 start = [tensor.clone() for tensor in state]
 
 while not select.select([sys.stdin], [], [], 0)[0]:
