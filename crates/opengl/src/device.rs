@@ -49,6 +49,12 @@ impl DeviceInfo {
         }
     }
 
+    /// What a context tells without being asked for its hardware's counters.
+    #[doc(hidden)]
+    pub fn of(gl: Current) -> Self {
+        Self::read(gl, None, None)
+    }
+
     /// Whether it is one of Mesa's, Google's or Windows' renderers on the CPU.
     #[doc(hidden)]
     pub fn is_software(&self) -> bool {

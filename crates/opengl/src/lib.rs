@@ -24,6 +24,15 @@ pub use device::{Listed, devices};
 #[doc(hidden)]
 pub use platform::{Flavour, Headless, WindowSystem};
 
+/// What the probe of `gputally run` counts with.
+#[doc(hidden)]
+pub mod raw {
+    pub use crate::gl::query::{Queries, Reader, Target};
+    pub use crate::gl::{Current, Features, Gl};
+    pub use crate::platform::current as current_system;
+    pub use crate::support::{Method, method, occlusion_targets};
+}
+
 use backend::GlBackend;
 use gl::Gl;
 use monitor::MonitorCounters;

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::{mem, ptr};
 
-use crate::cuda;
+use crate::{cuda, opengl};
 
 pub type Lookup = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 
@@ -50,7 +50,10 @@ unsafe extern "C" fn choose(library: *mut c_void, name: *const c_char) -> Lookup
         return system_lookup();
     }
     // SAFETY: it is the C string that the program gave to `dlsym`.
-    cuda::lookup_for(unsafe { CStr::from_ptr(name) }).unwrap_or_else(system_lookup)
+    let name = unsafe { CStr::from_ptr(name) };
+    // SAFETY: and that is the handle.
+    let for_opengl = unsafe { opengl::lookup_for(library, name) };
+    for_opengl.or_else(|| cuda::lookup_for(name)).unwrap_or_else(system_lookup)
 }
 
 /// The C library's own `dlsym`.
@@ -96,7 +99,14 @@ pub fn keep_if_within(address: *mut c_void, prefix: &str) -> bool {
     })
 }
 
-fn library_of(address: *mut c_void) -> Option<CString> {
+/// Whether the program's calls of `dlsym` come to us.
+pub fn is_preloaded() -> bool {
+    // SAFETY: the name is a C string.
+    is_ours(unsafe { system_lookup()(libc::RTLD_DEFAULT, c"dlsym".as_ptr()) })
+}
+
+/// The path of the file that an address lies in.
+pub fn library_of(address: *mut c_void) -> Option<CString> {
     // SAFETY: zeroes are a valid `Dl_info`, and the path lasts as long as its library.
     unsafe {
         let mut found: libc::Dl_info = mem::zeroed();

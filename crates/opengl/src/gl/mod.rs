@@ -79,6 +79,14 @@ impl Gl {
         Ok(Current { gl: self, thread: PhantomData })
     }
 
+    /// The same, without asking.
+    ///
+    /// # Safety
+    /// The context must be current on this thread.
+    pub unsafe fn assume_current(&self) -> Current<'_> {
+        Current { gl: self, thread: PhantomData }
+    }
+
     fn current_version_address(&self) -> usize {
         // SAFETY: this is called only on Mesa, where with no context the function gives null.
         unsafe { (self.get_string)(VERSION) as usize }
@@ -88,7 +96,7 @@ impl Gl {
     ///
     /// # Safety
     /// `F` must be that function's pointer type.
-    unsafe fn function<F: Copy>(&self, promised: bool, name: &str, suffix: &str) -> Option<F> {
+    pub unsafe fn function<F: Copy>(&self, promised: bool, name: &str, suffix: &str) -> Option<F> {
         let name = CString::new([name, suffix].concat()).ok().filter(|_| promised)?;
         // SAFETY: by the caller's contract.
         unsafe { self.system.function(&name) }

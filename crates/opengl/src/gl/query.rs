@@ -174,36 +174,27 @@ impl Queries<'_> {
     /// Appends to `results` those of the queries in `names`, up to the first that is not ready.
     /// The name 0 has no result.
     pub fn read(self, names: &[u32], results: &mut Vec<Option<u64>>) {
+        self.reading(|reader| {
+            results.extend(names.iter().map_while(|&name| match name {
+                0 => Some(None),
+                _ => reader.is_ready(name).then(|| reader.result(name)),
+            }));
+        });
+    }
+
+    /// Lets `read` have results. It must not bind buffers.
+    pub fn reading<T>(self, read: impl FnOnce(&Reader) -> T) -> T {
         // While a query buffer is bound, OpenGL takes a result's address for an offset into it.
         let bind = self.functions.bind_query_buffer;
         let bound = bind.map(|bind| (bind, self.gl.integer(QUERY_BUFFER_BINDING) as u32));
         let bound = bound.filter(|(_, buffer)| *buffer != 0);
-        // SAFETY: the context is current, the buffer is the program's own live one, and it is
-        // unbound while the results are read.
+        // SAFETY: the context is current, and the buffer is the program's own live one.
         unsafe {
             bound.inspect(|(bind, _)| bind(QUERY_BUFFER, 0));
-            results.extend(names.iter().map_while(|&name| match name {
-                0 => Some(None),
-                _ => self.result(name).map(Some),
-            }));
+            let results = read(&Reader(self.functions));
             bound.inspect(|(bind, buffer)| bind(QUERY_BUFFER, *buffer));
+            results
         }
-    }
-
-    /// # Safety
-    /// No query buffer may be bound.
-    unsafe fn result(self, name: u32) -> Option<u64> {
-        let (mut ready, mut narrow, mut wide) = (0, 0, 0);
-        // SAFETY: the context is current, and each call writes one value of its pointer's type.
-        unsafe {
-            (self.functions.get_object)(name, RESULT_AVAILABLE, &mut ready);
-            match self.functions.get_object_64 {
-                _ if ready == 0 => return None,
-                Some(get) => get(name, RESULT, &mut wide),
-                None => (self.functions.get_object)(name, RESULT, &mut narrow),
-            }
-        }
-        Some(wide | u64::from(narrow))
     }
 
     /// Whether the context has timer queries.
@@ -233,5 +224,31 @@ impl Queries<'_> {
     /// How many vertex streams can be counted.
     pub fn streams(self) -> u32 {
         self.functions.begin_indexed.map_or(1, |_| self.gl.integer(MAX_VERTEX_STREAMS) as u32)
+    }
+}
+
+/// The queries of a context that is current, and has no query buffer bound.
+pub struct Reader<'g>(&'g Functions);
+
+impl Reader<'_> {
+    /// Whether a query that has ended has its result. A lost context says that all have.
+    pub fn is_ready(&self, name: u32) -> bool {
+        let mut ready = 0;
+        // SAFETY: one integer is written.
+        unsafe { (self.0.get_object)(name, RESULT_AVAILABLE, &mut ready) };
+        ready != 0
+    }
+
+    /// Waits for a result. A lost context writes none.
+    pub fn result(&self, name: u32) -> Option<u64> {
+        let (mut narrow, mut wide) = (u32::MAX, u64::MAX);
+        // SAFETY: each call writes one value of its pointer's type.
+        unsafe {
+            match self.0.get_object_64 {
+                Some(get) => get(name, RESULT, &mut wide),
+                None => (self.0.get_object)(name, RESULT, &mut narrow),
+            }
+        }
+        (wide != u64::MAX).then_some(wide).or((narrow != u32::MAX).then_some(narrow.into()))
     }
 }

@@ -18,7 +18,8 @@ pub struct WindowSystem {
 }
 
 impl WindowSystem {
-    pub(crate) fn context(&self) -> usize {
+    /// The context that is current on this thread, or 0.
+    pub fn context(&self) -> usize {
         // SAFETY: the function takes nothing and may be called on any thread at any time.
         unsafe { (self.current_context)() as usize }
     }

@@ -9,8 +9,10 @@ use std::time::UNIX_EPOCH;
 use std::{fs, ptr, slice};
 
 use gputally_spool::{Module, ModuleId};
-use libc::{Elf64_Phdr, dl_phdr_info};
+use libc::Elf64_Phdr;
 use parking_lot::Mutex;
+
+use crate::image::{Image, Use, each_loaded};
 
 /// How the names begin of what lies between a program's call and the probe.
 const DRIVERS: [&str; 12] = [
@@ -59,20 +61,6 @@ pub enum Role {
     Runtime,
     Torch,
     Other,
-}
-
-/// Calls `visit` with each library until it returns true.
-fn each_loaded<F: FnMut(&dl_phdr_info) -> bool>(mut visit: F) {
-    unsafe extern "C" fn call<F: FnMut(&dl_phdr_info) -> bool>(
-        info: *mut dl_phdr_info,
-        _: usize,
-        visit: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader's record, and the closure below.
-        c_int::from(unsafe { (*visit.cast::<F>())(&*info) })
-    }
-    // SAFETY: `visit` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(call::<F>), (&raw mut visit).cast()) };
 }
 
 /// Takes the loader's lock for a moment.
@@ -208,6 +196,21 @@ impl Library {
             modified_ns: modified.map(|time| time.as_nanos() as u64),
         };
         (module, self.role_at(&path))
+    }
+
+    /// Points its calls of some functions at wrappers.
+    ///
+    /// # Safety
+    /// It must be pinned, and each wrapper do all that the function of its name does.
+    pub unsafe fn redirect(&self, wrappers: &[(&CStr, usize)]) {
+        // SAFETY: the caller's promise.
+        let image = unsafe { Image::new(self.bias, &self.headers) };
+        for import in image.imports(|_| true).filter(|it| it.is_for != Use::Data) {
+            if let Some(&(_, wrapper)) = wrappers.iter().find(|it| it.0 == import.name) {
+                // SAFETY: the caller's promise.
+                unsafe { image.write(&import, wrapper) };
+            }
+        }
     }
 
     /// Keeps it loaded for good, so that its symbols can be used.

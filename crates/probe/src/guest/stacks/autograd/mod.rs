@@ -3,8 +3,6 @@
 //! Two of PyTorch's functions are wrapped. One numbers each new node, which tells the forward line
 //! of that number. The other is called as each `backward()` begins, on the thread that then waits.
 
-mod imports;
-
 use std::ffi::{CStr, c_int};
 use std::mem::MaybeUninit;
 use std::panic::catch_unwind;
@@ -138,7 +136,7 @@ pub fn look_in(libraries: &Libraries) {
         if !wrapped.contains(&library.bias) {
             wrapped.push(library.bias);
             // SAFETY: it is pinned, and each wrapper has the type of the function that it calls.
-            unsafe { imports::redirect(library, &wrappers) };
+            unsafe { library.redirect(&wrappers) };
         }
     }
 }
