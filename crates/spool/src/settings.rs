@@ -43,7 +43,7 @@ pub struct Settings {
     pub nvtx: bool,
     /// Profile only between `cudaProfilerStart` and `cudaProfilerStop`.
     pub marked_region: bool,
-    /// Keep Vulkan draws and dispatches from overlapping, so that each time is its own.
+    /// Keep draws and dispatches from overlapping, so that each time is its own.
     pub isolate: bool,
     /// Keep the code of the shaders that run.
     pub keep_shaders: bool,

@@ -55,7 +55,7 @@ pub struct Args {
     #[arg(long)]
     marked_region: bool,
 
-    /// Keep Vulkan draws and dispatches from overlapping, so that each time is its own
+    /// Keep draws and dispatches from overlapping, so that each time is its own
     #[arg(long)]
     isolate: bool,
 

@@ -1,4 +1,5 @@
-//! The environment that loads the probe as a Vulkan layer and an OpenCL layer.
+//! The environment that loads the probe as a Vulkan layer and an OpenCL layer, and preloads it
+//! for its hooks on OpenGL and CUDA.
 
 use std::env;
 use std::ffi::OsString;
@@ -56,6 +57,17 @@ pub fn environment(
         // The loader of CUDA's toolkits has no layers, so there the probe enters as a driver.
         ("OCL_ICD_FILENAMES", appended(users("OCL_ICD_FILENAMES"), &probe.library)?),
     ];
+    // The loader splits its list at either sign. Without this the probe traces CUDA through CUPTI.
+    if probe.library.to_string_lossy().contains([' ', ':']) {
+        say(
+            "OpenGL is not traced, since the cache's path has a space: set GPUTALLY_CACHE to another",
+        );
+    } else {
+        variables.push(("LD_PRELOAD", appended(users("LD_PRELOAD"), &probe.library)?));
+        // Otherwise AddressSanitizer ends a program in which any library comes before its own.
+        let any_order = Path::new("verify_asan_link_order=0");
+        variables.push(("ASAN_OPTIONS", appended(users("ASAN_OPTIONS"), any_order)?));
+    }
     // This one replaces the loader's search, so it must not be set unless it already is.
     if let Some(folders) = users("VK_IMPLICIT_LAYER_PATH") {
         variables.push(("VK_IMPLICIT_LAYER_PATH", appended(Some(folders), &manifests)?));

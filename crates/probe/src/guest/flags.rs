@@ -24,7 +24,7 @@ pub fn unhonoured(api: Api, settings: &Settings) -> impl Iterator<Item = Notice>
             "leave out --nvtx",
         ),
         (
-            settings.isolate && api != Api::Vulkan,
+            settings.isolate && !api.draws(),
             "--isolate",
             "work was left to overlap as the program has it",
             "leave out --isolate",
@@ -40,6 +40,12 @@ pub fn unhonoured(api: Api, settings: &Settings) -> impl Iterator<Item = Notice>
             "--instructions",
             "work has no samples of its instructions",
             "leave out --instructions, to get sampled counters on NVIDIA",
+        ),
+        (
+            is_exact && api == Api::OpenGl,
+            "--exact",
+            "work has only its times and its queries' counts, whatever --kernel, --range, --skip or --rerun say",
+            "leave out --exact, to get sampled counters on NVIDIA",
         ),
         (
             is_exact && api == Api::OpenCl,

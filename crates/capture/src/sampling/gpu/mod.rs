@@ -226,7 +226,7 @@ impl GpuSampling {
             return attribution.add_untimed(key, stack, start_ns);
         }
         // The layer leaves out copies and clears, and its regions hold other rows.
-        let claim = if row.api == Api::Vulkan { Claim::InProportion } else { Claim::Whole };
+        let claim = if row.api.draws() { Claim::InProportion } else { Claim::Whole };
         let tracer = if news.instrumented { row.tracer } else { TracerCost::Known(0.0) };
         let overlapped = news.overlapped;
         let launch = Launch { row: key, stack, start_ns, end_ns, claim, overlapped, tracer };

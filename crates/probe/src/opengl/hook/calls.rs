@@ -165,7 +165,9 @@ impl Call<'_> {
                 Role::OldLabel => before(&|meter| meter.label(first, second, &self.old_text(2))),
                 Role::UseProgram => before(&|meter| meter.use_program(first)),
                 Role::BindPipeline => before(&|meter| meter.binding().bind_pipeline(first)),
-                Role::UseStages => before(&|meter| meter.binding().use_stages(first, second, third)),
+                Role::UseStages => {
+                    before(&|meter| meter.binding().use_stages(first, second, third))
+                }
                 Role::CreateObject => after(&|meter, name| meter.objects().forget(name as u32)),
                 Role::Compile => load(&|_, _| ()),
                 Role::Link => load(&|meter, _| meter.linked(first)),
@@ -174,7 +176,9 @@ impl Call<'_> {
                     let source = parts.flat_map(|&part| CStr::from_ptr(part).to_bytes()).copied();
                     meter.objects().created(program as u32, first, source.collect());
                 }),
-                Role::ProgramBinary => load(&|meter, _| meter.objects().loaded(first, self.array(3, 2))),
+                Role::ProgramBinary => {
+                    load(&|meter, _| meter.objects().loaded(first, self.array(3, 2)))
+                }
                 Role::ShaderBinary => {
                     load(&|meter, _| meter.objects().set_code(self.array(0, 1), self.array(4, 3)))
                 }

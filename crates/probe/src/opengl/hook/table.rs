@@ -231,7 +231,8 @@ mod tests {
                 let argument = arguments[place].to_lowercase();
                 assert!(words.iter().any(|it| argument.contains(it)), "{name}: {argument}");
             };
-            let is_real = |it: &&String| ["GLfloat ", "GLdouble "].iter().any(|t| it.starts_with(t));
+            let is_real =
+                |it: &&String| ["GLfloat ", "GLdouble "].iter().any(|t| it.starts_with(t));
             let reals = arguments.iter().filter(is_real).filter(|it| !it.contains('*')).count();
             assert!(reals <= 7 && arguments.len() - reals <= 16, "{name}");
             match role {

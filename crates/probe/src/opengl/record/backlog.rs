@@ -85,7 +85,12 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    pub fn new(to: &'static Recorder, device: &'static Device, queue: u32, is_serial: bool) -> Self {
+    pub fn new(
+        to: &'static Recorder,
+        device: &'static Device,
+        queue: u32,
+        is_serial: bool,
+    ) -> Self {
         let (pool, clock, items, groups) = Default::default();
         Self { recorder: to, device, queue, is_serial, pool, clock, items, groups }
     }
@@ -198,7 +203,8 @@ impl Backlog {
         let span = span.map(|(start_ns, duration_ns)| Span { start_ns, duration_ns });
         let mut counts = Vec::with_capacity(COLUMNS.len());
         let columns = self.device.columns.iter().zip(sums.counts);
-        counts.extend(columns.filter_map(|(column, count)| Some((column.as_ref()?.metric, count?))));
+        counts
+            .extend(columns.filter_map(|(column, count)| Some((column.as_ref()?.metric, count?))));
         let (queue, overlapped) = (self.queue, !self.is_serial);
         self.recorder.ran(Ran { work, queue, call, stack: None, scope, span, overlapped, counts });
     }

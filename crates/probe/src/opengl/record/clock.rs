@@ -30,7 +30,8 @@ impl Clock {
     /// When work ran that was pending for all of `within`. `None` if the timer jumped: asking
     /// OpenGL ES about that would take the answer from the program.
     pub fn span(&mut self, [start, end]: [u64; 2], bits: u32, within: Span) -> Option<Span> {
-        let between = |from: u64, to: u64| (to.wrapping_sub(from) << (64 - bits)) as i64 >> (64 - bits);
+        let between =
+            |from: u64, to: u64| (to.wrapping_sub(from) << (64 - bits)) as i64 >> (64 - bits);
         let duration_ns = u64::try_from(between(start, end)).ok()?;
         if duration_ns > within.duration_ns + within.duration_ns / 100 + SLACK_NS {
             return None;
@@ -38,7 +39,8 @@ impl Clock {
         let (ticks, ns) = *self.moment.get_or_insert((start, within.start_ns));
         let start_ns = ns.saturating_add_signed(between(ticks, start));
         let start_ns = start_ns.min(within.end_ns().saturating_sub(duration_ns));
-        let span = Span { start_ns: start_ns.max(within.start_ns).max(self.latest_end_ns), duration_ns };
+        let span =
+            Span { start_ns: start_ns.max(within.start_ns).max(self.latest_end_ns), duration_ns };
         self.latest_end_ns = span.end_ns().min(within.end_ns());
         Some(span)
     }

@@ -65,11 +65,9 @@ impl Command {
                 Query::InputPrimitives => Some(primitives(mode, count)? * instances),
                 _ => None,
             },
-            Self::Dispatch(Some(groups)) => {
-                groups.into_iter().try_fold(bound.workgroup?.into(), |all: u64, it| {
-                    all.checked_mul(it.into())
-                })
-            }
+            Self::Dispatch(Some(groups)) => groups
+                .into_iter()
+                .try_fold(bound.workgroup?.into(), |all: u64, it| all.checked_mul(it.into())),
             _ => None,
         }
     }

@@ -68,7 +68,9 @@ impl Contexts {
 
     fn remove(&mut self, handle: usize) {
         match self.by_handle.remove(&handle) {
-            Some(context) if context.is_current.load(Ordering::Relaxed) => self.doomed.push(context),
+            Some(context) if context.is_current.load(Ordering::Relaxed) => {
+                self.doomed.push(context)
+            }
             context => context.iter().for_each(|context| context.abandon()),
         }
     }
@@ -78,7 +80,17 @@ impl Context {
     fn new(handle: usize, shared: Arc<Shared>) -> Arc<Self> {
         let (display, driver, state, is_current, left_ns) = Default::default();
         let (tracer, oldest_ns) = (Tracer::get(), u64::MAX.into());
-        Arc::new(Self { tracer, handle, display, shared, driver, state, oldest_ns, is_current, left_ns })
+        Arc::new(Self {
+            tracer,
+            handle,
+            display,
+            shared,
+            driver,
+            state,
+            oldest_ns,
+            is_current,
+            left_ns,
+        })
     }
 
     /// Zink's work is Vulkan's too, and is traced there.

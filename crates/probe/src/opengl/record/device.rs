@@ -75,7 +75,8 @@ impl Device {
             Ok(Method::Start(bits)) => Some(bits),
             other => {
                 let why = other.err().unwrap_or_default();
-                declarer.lacks(Portable::TimeNs.name(), format!("this context has no timer: {why}"));
+                declarer
+                    .lacks(Portable::TimeNs.name(), format!("this context has no timer: {why}"));
                 None
             }
         };
@@ -146,7 +147,9 @@ impl<'a> Declarer<'a> {
 
     /// Has each call report a counter, unless it does so under another name.
     fn count(&mut self, name: &str, counter: &Counter) {
-        let Some(place) = column_of(counter).filter(|&it| self.columns[it].is_none()) else { return };
+        let Some(place) = column_of(counter).filter(|&it| self.columns[it].is_none()) else {
+            return;
+        };
         let target = match raw::method(self.gl, COLUMNS[place]) {
             Ok(Method::Count(target)) => Some(target),
             _ => None,

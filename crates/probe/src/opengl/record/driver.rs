@@ -1,7 +1,7 @@
 //! The calls that the probe makes beside those on queries. None raises an error or changes state.
 
-use gputally_opengl::raw::{Current, Gl, Queries};
 use gputally_opengl::WindowSystem;
+use gputally_opengl::raw::{Current, Gl, Queries};
 
 const CURRENT_PROGRAM: u32 = 0x8B8D;
 const LINK_STATUS: u32 = 0x8B82;

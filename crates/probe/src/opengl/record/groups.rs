@@ -36,14 +36,21 @@ impl Groups {
             return self.too_deep += 1;
         }
         let (unmeasured_before, unrecorded_before) = (self.unmeasured, self.unrecorded);
-        self.open.push(Group { text: text.into(), scope: None, unmeasured_before, unrecorded_before });
+        self.open.push(Group {
+            text: text.into(),
+            scope: None,
+            unmeasured_before,
+            unrecorded_before,
+        });
     }
 
     pub fn pop(&mut self, rows: &mut Rows, backlog: &mut Backlog) {
         if self.too_deep > 0 {
             return self.too_deep -= 1;
         }
-        let Some(group) = self.open.pop().filter(|_| self.entered > self.open.len()) else { return };
+        let Some(group) = self.open.pop().filter(|_| self.entered > self.open.len()) else {
+            return;
+        };
         self.entered -= 1;
         let outer = self.open.last().and_then(|outer| outer.scope);
         let is_seen = group.unrecorded_before == self.unrecorded && backlog.has_room();
@@ -92,7 +99,12 @@ impl Rows {
 
     /// A row is named by its groups, and by what it runs if it is in none or is a copy.
     #[inline]
-    pub fn row(&mut self, scope: Option<ScopeId>, kind: WorkKind, runs: Option<&Bound>) -> &mut Row {
+    pub fn row(
+        &mut self,
+        scope: Option<ScopeId>,
+        kind: WorkKind,
+        runs: Option<&Bound>,
+    ) -> &mut Row {
         if self.known.len() >= MOST_KNOWN_ROWS {
             self.known.clear();
         }

@@ -32,7 +32,8 @@ const DISPLACED: &str = "the program's own query of this kind was active";
 const LISTED: &str = "the program's display lists have queries of their own";
 const NO_ARITHMETIC: &str =
     "this context has no query for it, and it does not follow from the call's arguments";
-const UNREAD: &str = "it ran as a display list was compiled, or its context ended before it was read";
+const UNREAD: &str =
+    "it ran as a display list was compiled, or its context ended before it was read";
 
 /// All that is known of one context.
 pub struct State {
@@ -69,7 +70,12 @@ pub struct Open {
 }
 
 impl State {
-    pub fn new(to: &'static Recorder, device: &'static Device, of: Arc<Shared>, queue: u32) -> Self {
+    pub fn new(
+        to: &'static Recorder,
+        device: &'static Device,
+        of: Arc<Shared>,
+        queue: u32,
+    ) -> Self {
         let is_serial = device.is_software || to.settings().isolate;
         if device.timestamp_bits.is_some() {
             let (device, metric, reason) = (device.id, "time_ns".into(), UNREAD.into());

@@ -223,7 +223,8 @@ impl Binding {
                 let mut stages = Vec::new();
                 for order in (0..STAGES.len()).filter(|&order| (order == COMPUTE) == computes) {
                     let Some(object) = objects.get(&programs[order]) else { continue };
-                    let own = object.stages.iter().filter(|it| it.order.is_none_or(|it| it == order));
+                    let own =
+                        object.stages.iter().filter(|it| it.order.is_none_or(|it| it == order));
                     let label = |stage: &Stage| object.label.clone().or(stage.label.clone());
                     stages.extend(own.map(|it| Stage { label: label(it), ..it.clone() }));
                 }
@@ -244,8 +245,10 @@ fn describe(label: Option<&str>, stages: &[Stage], program: u32, gl: Live, to: &
     names.dedup();
     let name = label.map_or_else(|| names.join(" + "), String::from);
     let name = if name.is_empty() { "unknown program".into() } else { name };
-    let shader = |stage: &Stage| {
-        Shader { stage: sort(stage).into(), entry: "main".into(), hash: stage.code.hash }
+    let shader = |stage: &Stage| Shader {
+        stage: sort(stage).into(),
+        entry: "main".into(),
+        hash: stage.code.hash,
     };
     let shaders: Vec<_> = stages.iter().map(|it| (shader(it), &*it.code.bytes)).collect();
     let is_sized = |stage: &Stage| stage.order == Some(COMPUTE) && stage.code.has_fixed_size;
