@@ -90,8 +90,9 @@ impl Call<'_> {
     unsafe fn old_text(&self, length: usize) -> Cow<'_, str> {
         let mut words = self.words;
         words[length] = if self.signed(length) == 0 { usize::MAX } else { words[length] };
+        let call = Call { words, ..*self };
         // SAFETY: by the contract.
-        unsafe { Call { words, ..*self }.text(length) }.into_owned().into()
+        unsafe { call.text(length) }.into_owned().into()
     }
 
     /// `None` if the call is not about contexts. After one that fails, nothing is asked of EGL,

@@ -124,7 +124,7 @@ impl Meter<'_> {
     /// `start_ns` is when the program made the call, if the gate was open.
     #[inline]
     pub fn begin(&mut self, command: Command, start_ns: Option<u64>) -> Option<Open> {
-        let (state, gl, recorder) = (&mut *self.state, self.gl, self.state.recorder);
+        let (recorder, gl, state) = (self.state.recorder, self.gl, &mut *self.state);
         if state.is_lost || state.compiling == Some(false) {
             return None;
         }
@@ -192,7 +192,7 @@ impl Meter<'_> {
     #[inline]
     pub fn end(&mut self, command: Command, open: Open) {
         let Open { entered, work, scope, pending, driver_from_ns } = open;
-        let (state, gl, recorder) = (&mut *self.state, self.gl, self.state.recorder);
+        let (recorder, gl, state) = (self.state.recorder, self.gl, &mut *self.state);
         let mut driver_to_ns = now_ns();
         let kind = match pending {
             Some(pending) => {
