@@ -1,6 +1,5 @@
 /* Stands in for libEGL.so.1 and passes all on to it, until its contexts are lost at the tenth draw.
  * Then it answers as KHR_robustness says: results are available, and nothing else is written. */
-#define _GNU_SOURCE
 #define GL_GLEXT_PROTOTYPES
 #include <GL/gl.h>
 #include <dlfcn.h>
@@ -10,9 +9,7 @@ static int draws;
 
 static void *real(const char *name) {
     static void *(*look_up)(const char *);
-    /* By its version, which the probe's dlsym does not stand in for. */
-    void *(*find)(void *, const char *) = dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.34");
-    if (!look_up) look_up = find(dlopen(REAL, RTLD_LAZY), "eglGetProcAddress");
+    if (!look_up) look_up = dlsym(dlopen(REAL, RTLD_LAZY), "eglGetProcAddress");
     return look_up(name);
 }
 

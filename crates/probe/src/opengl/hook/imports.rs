@@ -24,22 +24,23 @@ const X11: &CStr = c"libX11.so.6";
 
 /// Where the code lies of those of these libraries that are loaded.
 #[derive(Default)]
-struct System([Range<usize>; OPENGL.len() + 1]);
+struct System([Range<usize>; 16]);
 
 impl System {
     /// `None` in a process that has no OpenGL.
     fn find() -> Option<Self> {
-        let mut system = Self::default();
+        let (mut system, mut has_opengl) = (Self::default(), false);
+        let mut places = system.0.iter_mut();
         each_loaded(|info| {
             // SAFETY: it is the record that is being shown.
             let image = unsafe { Image::of(info) };
-            let place = |name| OPENGL.iter().chain([&X11]).position(|it| *it == name);
-            if let Some((place, code)) = image.soname().and_then(place).zip(image.code()) {
-                system.0[place] = code;
+            if let Some(name) = image.soname().filter(|name| OPENGL.contains(name) || *name == X11) {
+                places.next().zip(image.code()).into_iter().for_each(|(place, code)| *place = code);
+                has_opengl |= name != X11;
             }
             false
         });
-        system.0[..OPENGL.len()].iter().any(|code| !code.is_empty()).then_some(system)
+        has_opengl.then_some(system)
     }
 
     fn has(&self, address: usize) -> bool {
