@@ -166,12 +166,12 @@ impl QuerySpans {
     pub fn value(&self, span: usize, method: Method, clock: &Clock) -> Raw {
         let per_span = self.layout.queries_per_span();
         let results = &self.results[span * per_span..][..per_span];
-        let count = |target| results[self.layout.targets.iter().position(|it| *it == target)?];
+        let count = |target| self.count(span, target);
         let (start, end) = (|| results[per_span - 2], || results[per_span - 1]);
         let value = match method {
             Method::Count(target) => count(target).map(Raw::Count),
-            Method::Needed(stream) => self.needed(span, stream, count),
-            Method::DoubtedOverflow(stream) => match self.needed(span, stream, count) {
+            Method::Needed(stream) => self.needed(span, stream),
+            Method::DoubtedOverflow(stream) => match self.needed(span, stream) {
                 Some(Raw::Count(needed)) => count(support::written(stream))
                     .map(|written| Raw::Count((needed > written).into())),
                 unknown => unknown,
@@ -184,25 +184,35 @@ impl QuerySpans {
         value.unwrap_or_else(|| Raw::Missing(Arc::clone(&self.displaced)))
     }
 
-    /// With no overflow, they are the primitives written. Otherwise they are those generated, but
-    /// OpenGL counts the draws without transform feedback among those. There are taken to be none
-    /// if the span lay within a capture, or if nothing in it was to be rasterized.
-    fn needed(
-        &self,
-        span: usize,
-        stream: u32,
-        count: impl Fn(Target) -> Option<u64>,
-    ) -> Option<Raw> {
-        let [overflowed, generated, written] = needed_targets(stream).map(&count);
+    /// Whether a value is only an upper bound.
+    pub fn is_bound(&self, span: usize, method: Method) -> bool {
+        let (Method::Needed(stream) | Method::DoubtedOverflow(stream)) = method else {
+            return false;
+        };
+        let written = self.count(span, support::written(stream));
+        matches!(self.needed(span, stream), Some(Raw::Count(needed)) if Some(needed) > written)
+    }
+
+    fn count(&self, span: usize, target: Target) -> Option<u64> {
+        let place = self.layout.targets.iter().position(|it| *it == target)?;
+        self.results[span * self.layout.queries_per_span() + place]
+    }
+
+    /// With no overflow, they are the primitives written. Otherwise they are at most those generated,
+    /// among which OpenGL counts the draws without transform feedback. That bound is given where
+    /// nothing points to such draws: nothing was rasterized, or all was, within one capture.
+    fn needed(&self, span: usize, stream: u32) -> Option<Raw> {
+        let count = |target| self.count(span, target);
+        let [overflowed, generated, written] = needed_targets(stream).map(count);
         let capturing = self.capturing.get(2 * span..2 * span + 2);
         let began_idle = capturing.is_some_and(|ends| !ends[0]);
-        let rasterizes_nothing =
-            || self.layout.clipper_targets.map(|it| it.map(&count)) == Some([Some(0); 2]);
+        let clipped = self.layout.clipper_targets.map(|it| it.map(count));
+        let is_uniform = clipped.is_none_or(|[input, _]| stream > 0 || input == generated);
         Some(if self.layout.doubts_overflow && began_idle && written == Some(0) {
             Raw::Count(0)
         } else if overflowed? == 0 {
             Raw::Count(written?)
-        } else if capturing == Some(&[true; 2]) || rasterizes_nothing() {
+        } else if clipped == Some([Some(0); 2]) || capturing == Some(&[true; 2]) && is_uniform {
             Raw::Count(generated?)
         } else {
             Raw::Missing(MIXED_DRAWS.into())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gputally_core::backend::{Readings, Recorder};
-use gputally_core::{Error, PassPlan, Raw, Result};
+use gputally_core::{Error, PassPlan, Quality, Raw, Result};
 
 use crate::backend::Shared;
 use crate::clock::Clock;
@@ -165,7 +165,11 @@ impl Recorder for ListRecorder {
         self.clock.disjoint = self.timer_jumps(gl) != self.jumps_before;
         let this = &*self;
         let row = |span| this.setup.origins.iter().map(move |origin| this.value(span, *origin));
-        Ok(Some(Readings::exact((0..self.spans).flat_map(row).collect())))
+        let readings = Readings::exact((0..self.spans).flat_map(row).collect());
+        let has_bound =
+            |span| methods(&this.setup.origins).any(|it| this.objects.queries.is_bound(span, it));
+        let quality = if (0..self.spans).any(has_bound) { Quality::Shared } else { Quality::Exact };
+        Ok(Some(Readings { quality, ..readings }))
     }
 }
 

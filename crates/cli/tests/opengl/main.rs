@@ -79,7 +79,7 @@ impl Run {
     #[track_caller]
     fn row(&self, name: &str) -> &Json {
         let mut rows = self.report["rows"].as_array().unwrap().iter();
-        let found = rows.find(|row| row["name"] == name && row["kind"] != "region");
+        let found = rows.find(|row| row["name"] == name);
         found.unwrap_or_else(|| panic!("no {name} among {:?}", self.rows(&[])))
     }
 
@@ -99,6 +99,10 @@ fn report(profile: &Path, flags: &[&str]) -> Json {
     serde_json::from_str(&stdout(&mut command)).unwrap()
 }
 
+fn every_row(report: &Json) -> impl Iterator<Item = &Json> {
+    ["rows", "regions"].into_iter().flat_map(|list| report[list].as_array().unwrap())
+}
+
 /// Each row's name without its hashes, its kind, its calls and some of its means, in their order.
 fn rows(report: &Json, metrics: &[&str]) -> Vec<String> {
     let summary = |row: &Json| {
@@ -109,7 +113,7 @@ fn rows(report: &Json, metrics: &[&str]) -> Vec<String> {
         let means: String = metrics.iter().map(|it| mean(it).unwrap_or(" -".into())).collect();
         format!("{name}: {} {kind}{means}", row["calls"])
     };
-    let mut rows: Vec<_> = report["rows"].as_array().unwrap().iter().map(summary).collect();
+    let mut rows: Vec<_> = every_row(report).map(summary).collect();
     rows.sort();
     rows
 }

@@ -31,7 +31,7 @@ fn each_call_has_its_row_its_counts_and_its_line() {
     assert_eq!(red["sites"][0]["function"], "quad");
 
     let total = |chosen: &dyn Fn(&Json) -> bool| -> f64 {
-        let rows = run.report["rows"].as_array().unwrap().iter().filter(|row| chosen(row));
+        let rows = every_row(&run.report).filter(|row| chosen(row));
         rows.map(|row| row["total_time_ns"].as_f64().unwrap()).sum()
     };
     let is_within = |row: &Json| row["name"].as_str().unwrap().starts_with("scene/");

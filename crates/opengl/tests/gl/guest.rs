@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use gputally_conformance::opengl::OpenGlRig;
 use gputally_conformance::{Rig, Workload};
-use gputally_core::{ListKind, SampleId, SampleType};
+use gputally_core::{ListKind, Quality, SampleId, SampleType};
 use gputally_opengl::{Context, Flavour, WindowSystem, devices};
 
 use crate::{exact, llvmpipe, measure};
@@ -184,12 +184,26 @@ fn draws_without_transform_feedback_are_never_counted_as_needing_room() {
         assert!(is_refused || values[1].number() == Some(9.0), "{values:?}");
     }
 
-    // Within a capture, rasterized primitives are known to be captured ones.
+    // Within a capture, a pause would go unseen, so the number is only a bound.
     capture(4);
     gl!(rig, c"glBeginTransformFeedback"(POINTS => u32));
     let points = || gl!(rig, c"glDrawArrays"(POINTS => u32, 0 => i32, 7 => i32));
     let values = measure(&rig.context, &counters, points);
     gl!(rig, c"glEndTransformFeedback"());
-    assert_eq!(values, exact([4, 7]));
+    assert_eq!((values[1].number(), values[1].quality()), (Some(7.0), Some(Quality::Shared)));
+
+    // Here only the paused draw is rasterized, which gives it away.
+    const RASTERIZER_DISCARD: u32 = 0x8C89;
+    gl!(rig, c"glBeginTransformFeedback"(POINTS => u32));
+    let values = measure(&rig.context, &counters, || {
+        gl!(rig, c"glEnable"(RASTERIZER_DISCARD => u32));
+        points();
+        gl!(rig, c"glDisable"(RASTERIZER_DISCARD => u32));
+        gl!(rig, c"glPauseTransformFeedback"());
+        points();
+        gl!(rig, c"glResumeTransformFeedback"());
+    });
+    gl!(rig, c"glEndTransformFeedback"());
+    assert_eq!((values[0].number(), values[1].number()), (Some(4.0), None));
     rig.check_errors().unwrap();
 }

@@ -7,16 +7,15 @@ use std::path::{Path, PathBuf};
 use gputally_spool::FOLDER_VARIABLE;
 
 use super::procfs::{self, Environment};
-use crate::embedded;
 use crate::launch::layers::DISABLE_LAYERS;
 
 /// An API whose driver a process may load.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Driver {
+    OpenGl,
     Cuda,
     Vulkan,
     OpenCl,
-    OpenGl,
     Hip,
     LevelZero,
 }
@@ -72,7 +71,8 @@ pub enum Wiring {
 }
 
 impl RunVariables {
-    pub fn new(values: Vec<(String, String)>) -> Self {
+    pub fn new(mut values: Vec<(String, String)>) -> Self {
+        values.retain(|(name, _)| name != "ASAN_OPTIONS");
         let spool = values.iter().find(|(name, _)| name == FOLDER_VARIABLE);
         Self { spool: spool.and_then(|(_, folder)| fs::canonicalize(folder).ok()), values }
     }
@@ -108,7 +108,7 @@ pub struct Evidence {
     pub other_user: Option<u32>,
     pub wiring: Wiring,
     pub drivers: BTreeSet<Driver>,
-    /// Whether it has the probe's library, which may have been preloaded and never called.
+    /// Whether an API has called the probe in it, which then maps the run's switches.
     pub has_probe: bool,
     /// Whether it writes to this run's spool.
     pub is_recorded: bool,
@@ -128,9 +128,9 @@ impl Evidence {
         let is_mapped = |part: &&str| names.iter().any(|name| name.contains(part));
         let drivers = DRIVERS.into_iter().filter(|(_, parts)| parts.iter().all(is_mapped));
         self.drivers.extend(drivers.map(|(driver, _)| driver));
-        self.has_probe |= is_mapped(&embedded::probe_file_name().as_str());
-        self.is_recorded |= files.iter().any(|path| {
-            path.ends_with(".records") && Path::new(path).parent() == variables.spool.as_deref()
-        });
+        for path in files.iter().filter(|it| Path::new(it).parent() == variables.spool.as_deref()) {
+            self.has_probe = true;
+            self.is_recorded |= path.ends_with(".records");
+        }
     }
 }

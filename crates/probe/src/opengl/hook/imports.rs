@@ -34,7 +34,8 @@ impl System {
         each_loaded(|info| {
             // SAFETY: it is the record that is being shown.
             let image = unsafe { Image::of(info) };
-            if let Some(name) = image.soname().filter(|name| OPENGL.contains(name) || *name == X11) {
+            if let Some(name) = image.soname().filter(|name| OPENGL.contains(name) || *name == X11)
+            {
                 places.next().zip(image.code()).into_iter().for_each(|(place, code)| *place = code);
                 has_opengl |= name != X11;
             }

@@ -80,7 +80,7 @@ pub unsafe extern "system" fn create_instance(
         };
 
         let version = info.p_application_info.as_ref().map_or(0, |program| program.api_version);
-        let extended = version < vk::API_VERSION_1_1 && guest::run().is_some() && {
+        let extended = guest::run().is_some() && version < vk::API_VERSION_1_1 && {
             let own = chain::array(info.pp_enabled_extension_names, info.enabled_extension_count);
             let lacking = |name: &&CStr| !own.iter().any(|&own| chain::text(own) == *name);
             let added = EXTENSIONS.into_iter().filter(lacking).map(CStr::as_ptr);
