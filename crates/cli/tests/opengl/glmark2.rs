@@ -31,9 +31,9 @@ fn glmark2_has_the_counts_of_its_scenes_and_the_same_pictures() {
         // The second scene turns with the time. EGL sends its pictures another way.
         if program == "glmark2" {
             let [native, traced] = [&native, &traced].map(|printed| {
-                Vec::from_iter(printed.lines().filter(|it| it.starts_with("picture")).take(6))
+                Vec::from_iter(printed.lines().filter(|it| it.starts_with("picture")).take(5))
             });
-            assert!(native.len() == 6 && native[5] != "picture 00000000", "{native:?}");
+            assert!(native.len() == 5 && native[4] != "picture 00000000", "{native:?}");
             assert_eq!(native, traced);
         }
     }

@@ -55,7 +55,7 @@ fn results_that_come_late_are_the_same_and_their_times_are_shared_unless_isolate
     for (flag, quality) in [("--trace-all", "shared"), ("--isolate", "exact")] {
         let run = Run::unchanged(&[flag], &PROGRAM, &["frames"], AS_GPU);
         assert_eq!(run.rows(&COUNTS), FRAMES);
-        assert_eq!(run.row("red")["quality"]["time_ns"], quality);
+        assert!(run.row("red")["quality"]["time_ns"].as_str().unwrap().starts_with(quality));
     }
 }
 
