@@ -12,6 +12,8 @@ pub mod diff;
 mod error;
 mod figure;
 mod formulas;
+pub mod idle;
+mod memory;
 mod merge;
 mod moments;
 mod part;
@@ -41,6 +43,7 @@ pub use gputally_spool::{
     Api, MarkKind, Mode, Notice, Pipeline, Portable, Reason, Resources, Shader, Shape, Span, Value,
     WorkKind,
 };
+pub use memory::MemoryPeak;
 pub use merge::{Grouping, Merger, Places};
 pub use moments::Moments;
 pub use part::Part;

@@ -17,6 +17,7 @@ pub struct Profile {
     pub(crate) database: Connection,
     pub(crate) part: crate::Part,
     pub(crate) steps: OnceCell<Option<crate::steps::Steps>>,
+    pub(crate) idle: OnceCell<Option<crate::idle::Idle>>,
     path: PathBuf,
     summary: Summary,
     frames: Frames,
@@ -47,6 +48,7 @@ impl Profile {
         Ok(Self {
             part: crate::Part::Whole,
             steps: OnceCell::new(),
+            idle: OnceCell::new(),
             database,
             path: path.to_owned(),
             summary,
@@ -55,6 +57,17 @@ impl Profile {
             origin_ns,
             _scratch: None,
         })
+    }
+
+    /// The same file, for another thread.
+    pub(crate) fn opened_again(&self) -> Result<Self, Error> {
+        let again = Self::open(
+            self.database.path().filter(|it| !it.is_empty()).map_or(&self.path, Path::new),
+        )?;
+        match again.summary.run == self.summary.run && again.frames.len() == self.frames.len() {
+            true => Ok(again),
+            false => Err(Fault::damaged("it was replaced while it was read").at(&self.path)),
+        }
     }
 
     /// The path that it was opened by.

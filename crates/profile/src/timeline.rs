@@ -92,6 +92,23 @@ pub enum HostCallKind {
     Allocate,
     /// It presented a frame, or waited for the display.
     Display,
+    /// No call, and of no length: where the thread was at a moment between two.
+    Sample,
+}
+
+impl HostCallKind {
+    /// A few words for people.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Launch => "launch",
+            Self::Wait => "wait for the GPU",
+            Self::PageableCopy => "pageable copy",
+            Self::Load => "compile or load",
+            Self::Allocate => "allocate or free",
+            Self::Display => "present, or wait for the display",
+            Self::Sample => "the program's own work",
+        }
+    }
 }
 
 /// The end of a frame or of a submission, where the API says so.

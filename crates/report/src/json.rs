@@ -5,14 +5,15 @@ use std::io::{self, Write};
 use gputally_occupancy::Occupancy;
 use gputally_profile::portable::ACHIEVED_OCCUPANCY;
 use gputally_profile::{
-    Device, Figure, Instruction, Keyword, Process, Rank, Resources, Row, Run, Stack, Summary,
-    Variant,
+    Device, Figure, Instruction, Keyword, MemoryPeak, Process, Rank, Resources, Row, Run, Stack,
+    Summary, Variant,
 };
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 use serde_json::{Value as Json, json};
 
 use crate::findings::Finding;
+use crate::idle::{IdleView, JsonIdle};
 use crate::names::ShortNames;
 use crate::sites::JsonStack;
 use crate::trust::{self, Stated};
@@ -20,8 +21,10 @@ use crate::{Report, hotspots, occupancy};
 
 /// Writes the report as one JSON object.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let (idle, memory) = (IdleView::of(report)?, report.profile.memory_peaks()?);
     let steps = crate::steps::StepView::of(report)?.map(|it| it.json());
-    document(report, &report.findings()?, steps, &mut serde_json::Serializer::pretty(&mut *out))?;
+    let serializer = &mut serde_json::Serializer::pretty(&mut *out);
+    document(report, &report.findings()?, steps, idle.as_ref(), &memory, serializer)?;
     writeln!(out)
 }
 
@@ -29,6 +32,8 @@ fn document<S: Serializer>(
     report: &Report,
     findings: &[Finding],
     steps: Option<Json>,
+    idle: Option<&IdleView>,
+    memory: &[MemoryPeak],
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     let summary = &report.summary;
@@ -49,6 +54,9 @@ fn document<S: Serializer>(
     map.serialize_entry("rows", &List(work.iter().map(|it| row(report, it, &names))))?;
     map.serialize_entry("regions", &List(regions.iter().map(|it| row(report, it, &names))))?;
     map.serialize_entry("steps", &steps)?;
+    map.serialize_entry("idle", &JsonIdle(idle))?;
+    map.serialize_entry("elapsed", &idle.map(IdleView::totals_json))?;
+    map.serialize_entry("memory", &List(memory.iter().map(|it| peak(report, it))))?;
     map.serialize_entry("findings", findings)?;
     map.serialize_entry("source_lines", &List(lines.iter().map(instruction)))?;
     map.serialize_entry("instructions", &List(instructions.iter().copied().map(instruction)))?;
@@ -228,6 +236,18 @@ fn device(device: &Device) -> Json {
         "vendor_id": device.vendor_id, "arch": device.arch, "driver": device.driver,
         "units": device.units, "clock_hz": device.clock_hz, "count": device.count,
         "peak_dram_bytes_per_s": number(device.peak_dram_bytes_per_s),
+    })
+}
+
+/// It is of the first profile, whose devices may have other places among the merged ones.
+fn peak(report: &Report, peak: &MemoryPeak) -> Json {
+    let own = &report.profile.summary().devices[peak.device];
+    let is_alike = |it: &Device| it.api == own.api && it.name == own.name;
+    let devices = || report.summary.devices.iter();
+    let device = devices().position(|it| is_alike(it) && it.uuid == own.uuid);
+    json!({
+        "device": device.or_else(|| devices().position(is_alike)), "uuid": own.uuid,
+        "peak_bytes": peak.bytes, "peak_at_ns": peak.at_ns, "over_time": peak.over_time,
     })
 }
 

@@ -13,6 +13,7 @@ mod glossary;
 mod headings;
 mod hotspots;
 pub mod html;
+mod idle;
 pub mod json;
 pub mod names;
 pub mod occupancy;

@@ -6,7 +6,7 @@ mod records;
 
 use std::path::Path;
 
-use gputally_profile::{Lack, LackCause, Notice};
+use gputally_profile::{Lack, LackCause, MemoryInUse, Notice};
 use gputally_spool::{self as spool, DeviceId, Reader, Record, WriterState};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ use self::join::Join;
 pub(crate) use self::join::{Execution, Joined, LONGEST_HOLD_NS, TimedCall};
 use crate::flow::Flow;
 use crate::timeline::Unfinished;
+use crate::window::Event;
 
 /// The names of the files that keep observers' records begin so.
 pub(crate) const OBSERVERS_STEM: &str = "observed";
@@ -258,9 +259,11 @@ impl Source {
             let cause = format!("part of the spool is lost, and the rest is kept: {fault}");
             flow.registry.notice(Notice::without_fix(cause));
         }
-        for (id, bytes) in std::mem::take(&mut self.memory) {
+        for (id, bytes) in std::mem::take(&mut self.memory).into_iter().filter(|it| it.1 > 0) {
             if let (Some(process), Ok(device)) = (self.process, self.ids.devices.find(id)) {
-                flow.registry.hold_memory(process, device, bytes, 0);
+                let bytes = flow.registry.hold_memory(process, device, bytes, 0);
+                let at_ns = self.join.latest_ns;
+                flow.show(&Event::Memory(MemoryInUse { device, process, at_ns, bytes }));
             }
         }
         flow.timeline.forget(self.number);

@@ -99,6 +99,7 @@ impl Source {
             CallKind::PageableCopy => Joined::Host(call(HostCallKind::PageableCopy)),
             CallKind::Load => Joined::Host(call(HostCallKind::Load)),
             CallKind::Allocate => Joined::Host(call(HostCallKind::Allocate)),
+            CallKind::Sample => Joined::Host(call(HostCallKind::Sample)),
             CallKind::Display => Joined::Host(call(HostCallKind::Display)),
         };
         self.join.add(None, span.start_ns, joined);
@@ -145,6 +146,7 @@ impl Source {
 
     fn memory(&mut self, memory: spool::MemoryInUse, flow: &mut Flow) -> Result<(), Senseless> {
         let (device, process) = (self.ids.devices.find(memory.device)?, self.process(flow));
+        self.join.latest_ns = self.join.latest_ns.max(memory.at_ns);
         let old = self.memory.insert(memory.device, memory.bytes).unwrap_or(0);
         let bytes = flow.registry.hold_memory(process, device, old, memory.bytes);
         flow.show(&Event::Memory(MemoryInUse { device, process, at_ns: memory.at_ns, bytes }));

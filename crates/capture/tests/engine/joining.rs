@@ -64,5 +64,6 @@ fn a_process_that_declares_one_gpu_twice_holds_the_sum() {
         Record::MemoryInUse(MemoryInUse { device: DeviceId(id), at_ns: START_NS, bytes })
     };
     let profile = spool_of([Record::Device(again), holds(0, 5), holds(1, 70), holds(0, 1)]).build();
-    assert!(profile.memory().flatten().map(|it| it.bytes).eq([5, 75, 71]));
+    let levels = Vec::from_iter(profile.memory().flatten().map(|it| it.bytes));
+    assert_eq!((&levels[..3], levels.last()), (&[5, 75, 71][..], Some(&0)));
 }

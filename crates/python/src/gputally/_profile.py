@@ -77,8 +77,12 @@ class Finding(TypedDict):
     rule: str
     title: str
     name: str | None
+    file: str | None
+    line: int | None
+    function: str | None
     saving_ns: float
     saving_percent: float
+    share_of: str
     quality: str
     evidence: str
     advice: str

@@ -1,15 +1,17 @@
 //! Steps or frames that take far longer than their neighbours.
 
-use gputally_profile::steps::FoundBy;
+use gputally_profile::idle::{Cause, Gap};
+use gputally_profile::steps::{FoundBy, SlowStep};
 use gputally_profile::{Error, Quality};
 
-use super::{Finding, LEAST_SHARE};
+use super::{Finding, LEAST_SHARE, Line};
 use crate::Report;
+use crate::idle::{self, IdleView};
 use crate::steps::StepView;
 use crate::text::counted;
 use crate::units::{time, whole};
 
-pub(super) fn find(report: &Report) -> Result<Option<Finding>, Error> {
+pub(super) fn find(report: &Report, idle: Option<&IdleView>) -> Result<Option<Finding>, Error> {
     let Some(view) = StepView::of(report)? else { return Ok(None) };
     let (steps, noun, slowest) = (view.steps, view.noun(), &view.steps.slowest[0]);
     let usual_steps = steps.count - steps.warm_up - steps.set_aside;
@@ -19,7 +21,7 @@ pub(super) fn find(report: &Report) -> Result<Option<Finding>, Error> {
     if steps.hitches == 0 || !matters {
         return Ok(None);
     }
-    let evidence = format!(
+    let mut evidence = format!(
         "{} of {} took over twice as long as those around. The median is {}, and {noun} {} took {}{}.",
         counted(steps.hitches as u64, noun, &format!("{noun}s")),
         whole(usual_steps as u64),
@@ -28,21 +30,32 @@ pub(super) fn find(report: &Report) -> Result<Option<Finding>, Error> {
         time(slowest.span.duration_ns as f64),
         view.why(slowest),
     );
+    let gap = idle.and_then(|idle| main_gap(idle, slowest, steps.usual_ns));
+    let stack = gap.and_then(|gap| gap.stack).map(|it| report.profile.frames().stack(it));
+    if let Some(gap) = gap {
+        let place =
+            stack.as_ref().map(|it| idle::place(it, gap.is_before)).filter(|it| !it.is_empty());
+        let place = place.map(|it| format!(" ({it})")).unwrap_or_default();
+        evidence += &format!(" The cause of its pause is {}{place}.", gap.cause.label());
+    }
     let advice = format!(
         "See it by `gputally report --step {}`. A pause is the host's: garbage collection, loading, \
          compiling or saving. Move that out of the loop, or into the background.",
         slowest.index
     );
-    Ok(Some(Finding {
-        rule: "hitches",
-        title: "The loop has hitches",
-        name: None,
-        rows: Vec::new(),
-        saving_ns,
-        saving_percent: 100.0 * saving_ns / whole_ns,
+    let finding = Finding {
+        line: stack.map(|it| Line::of(&it)).unwrap_or_default(),
         quality: if steps.is_estimate { Quality::Sampled } else { Quality::Exact },
-        evidence,
-        advice,
-        command: None,
-    }))
+        ..Finding::new("hitches", "The loop has hitches", evidence, &advice)
+    };
+    Ok(Some(finding.of_elapsed(saving_ns, whole_ns)))
+}
+
+/// The longest gap that ends in a step, if it is a good part of that step's extra time.
+fn main_gap<'a>(idle: &'a IdleView, step: &SlowStep, usual_ns: u64) -> Option<&'a Gap> {
+    let ends_within =
+        |gap: &&Gap| (step.span.start_ns + 1..=step.span.end_ns()).contains(&gap.span.end_ns());
+    let gap = idle.idle.longest.iter().find(ends_within)?;
+    let is_much = gap.span.duration_ns >= step.span.duration_ns.saturating_sub(usual_ns) / 3;
+    (is_much && gap.cause != Cause::Unknown).then_some(gap)
 }

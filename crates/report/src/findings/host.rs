@@ -1,31 +1,44 @@
 //! Faults in how the host feeds the GPU: gaps between launches, and launches too small to pay.
 
-use gputally_profile::{Api, Quality, Row, Summary, WorkKind};
+use gputally_profile::idle::Cause;
+use gputally_profile::{Api, Quality, Row, WorkKind};
 
 use super::activity::Busy;
-use super::{Finding, command};
+use super::{Finding, Line, command};
 use crate::Report;
+use crate::idle::{IdleLine, IdleView};
 use crate::names::ShortNames;
+use crate::sites::MainLine;
 use crate::text::{fit, printable};
 use crate::units::{percent, time, whole};
 
 /// The device that waits longest for the host.
-pub(super) fn idle(report: &Report, busy: &[Busy]) -> Option<Finding> {
+pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> Option<Finding> {
     const BUSY_ENOUGH: f64 = 0.75;
     const LEAST_IDLE_NS: f64 = 5e6;
 
     let own = report.profile.summary();
     let lost_ns = |it: &Busy| (it.busy_ns * (1.0 / it.share - 1.0)).min(it.idle_ns);
-    let waiting = busy.iter().filter(|it| it.share <= BUSY_ENOUGH);
     let main = |it: &&Busy| it.busy_ns >= super::LEAST_SHARE * own.total_time_ns();
-    let worst = waiting.filter(main).max_by(|a, b| lost_ns(a).total_cmp(&lost_ns(b)))?;
-    let saving_ns = Some(lost_ns(worst).round()).filter(|&ns| ns >= LEAST_IDLE_NS)?;
+    let worst = busy.iter().filter(main).max_by(|a, b| lost_ns(a).total_cmp(&lost_ns(b)))?;
+    // The list of causes is of all the GPUs together. With one, the two must give the same figure.
+    let is_alone = own.rows.iter().all(|row| row.device == worst.device);
+    let steps =
+        view.filter(|view| is_alone && view.idle.steps.is_some()).and_then(|it| it.idle.steady);
+    let (saving_ns, elapsed_ns) = match steps {
+        Some(steady) => (steady.idle_ns, steady.time_ns),
+        None => (lost_ns(worst).round(), lost_ns(worst).round() + worst.busy_ns),
+    };
+    let share = if steps.is_some() { 1.0 - saving_ns / elapsed_ns } else { worst.share };
+    if share > BUSY_ENOUGH || saving_ns < LEAST_IDLE_NS {
+        return None;
+    }
 
     let device = &own.devices[worst.device];
     let mut evidence = format!(
-        "Once under way, {} has no work for {} of the time.",
+        "Once under way, {} has no work for {} of the elapsed time.",
         printable(&fit(&device.name, 80)),
-        percent(100.0 * (1.0 - worst.share))
+        percent(100.0 * (1.0 - share))
     );
     if report.profiles > 1 {
         evidence += " This was measured in the first profile alone.";
@@ -38,28 +51,46 @@ pub(super) fn idle(report: &Report, busy: &[Busy]) -> Option<Finding> {
         }
         false => "Keep the host ahead: submit the next batch before waiting for this one.",
     };
+    let main = view.and_then(|view| view.lines().into_iter().next());
+    let main = main.filter(|main| main.cause != Cause::Unknown);
+    if let Some(IdleLine { cause, percent: share, place, .. }) = &main {
+        let place = if place.is_empty() { String::new() } else { format!(" ({place})") };
+        evidence +=
+            &format!(" The main cause, at {}, is {}{place}.", percent(*share), cause.label());
+    }
+    let advice = match main.as_ref().map(|main| main.cause) {
+        Some(Cause::Host) => {
+            "Make that code faster, move it to another thread, or give the GPU its next work first."
+        }
+        Some(Cause::Launch) if is_cuda => {
+            "Launch less often: capture the step as a CUDA graph, fuse its kernels (torch.compile), \
+             or use a larger batch."
+        }
+        Some(Cause::Allocate) => "Allocate once, and use the memory again.",
+        Some(Cause::Peer) => {
+            "Balance the work between the GPUs, or overlap it with their exchange."
+        }
+        _ => advice,
+    };
     let lacks_ranges = report.profile.scopes().is_ok_and(|scopes| scopes.is_empty());
-    Some(Finding {
-        rule: "gpu-idle",
-        title: "The GPU waits for the host",
-        name: None,
-        rows: Vec::new(),
-        saving_ns,
-        saving_percent: 100.0 * saving_ns / (saving_ns + worst.busy_ns),
+    let line = main.map(|main| Line::of(&main.stack)).unwrap_or_default();
+    let finding = Finding {
         quality: if worst.is_estimate { Quality::Sampled } else { Quality::Exact },
-        evidence,
-        advice: advice.into(),
-        command: (is_cuda && lacks_ranges).then(|| command(own, "--nvtx")),
-    })
+        command: (is_cuda && lacks_ranges && line.place.is_none()).then(|| command(own, "--nvtx")),
+        line,
+        ..Finding::new("gpu-idle", "The GPU waits for the host", evidence, advice)
+    };
+    Some(finding.of_elapsed(saving_ns, elapsed_ns))
 }
 
-pub(super) fn tiny_launches(summary: &Summary) -> Option<Finding> {
+pub(super) fn tiny_launches(report: &Report) -> Option<Finding> {
     const TINY_NS: f64 = 10_000.0;
     /// About what starting and draining any launch takes on the GPU.
     const FIXED_COST_NS: f64 = 2_000.0;
     const LEAST_CALLS: f64 = 1000.0;
     const LEAST_SHARE: f64 = 0.05;
 
+    let summary = &report.summary;
     // Draws run in a pipeline, so a small one has no such cost.
     let launched = |row: &&Row| !matches!(row.kind, WorkKind::Draw | WorkKind::Region);
     let calls = |rows: &[&Row]| rows.iter().map(|row| row.calls as f64).sum::<f64>();
@@ -78,24 +109,21 @@ pub(super) fn tiny_launches(summary: &Summary) -> Option<Finding> {
         Api::Cuda => "Fuse them (torch.compile, fused optimisers), or give each launch more work.",
         _ => "Fuse them, or give each launch more work.",
     };
-    Some(Finding {
-        rule: "tiny-launches",
-        title: "Many tiny launches",
-        name: None,
-        rows: Vec::new(),
-        saving_ns: saving_ns.round(),
-        saving_percent: 100.0 * saving_ns / total_ns,
+    // Only the rows' means are known here, and not how many single launches are shorter.
+    let tiny_ns: f64 = tiny.iter().filter_map(|row| row.total_time_ns()).sum();
+    let evidence = format!(
+        "{} of {} launches take a mean of {}, of which up to {} is the cost of any launch. The \
+         commonest is {}.",
+        whole(calls(&tiny) as u64),
+        whole(calls(&all) as u64),
+        time(tiny_ns / calls(&tiny)),
+        time(saving_ns / calls(&tiny)),
+        fit(&ShortNames::new(&summary.rows).of(*commonest), 80)
+    );
+    let finding = Finding {
+        line: MainLine::of(report, commonest).map(|main| Line::of(main.stack)).unwrap_or_default(),
         quality: tiny.iter().filter_map(|row| row.cells[0].value.quality()).max()?,
-        evidence: format!(
-            "{} of {} launches take under {}, of which about {} is the cost of any launch. The \
-             commonest is {}.",
-            whole(calls(&tiny) as u64),
-            whole(calls(&all) as u64),
-            time(TINY_NS),
-            time(FIXED_COST_NS),
-            fit(&ShortNames::new(&summary.rows).of(*commonest), 80)
-        ),
-        advice: advice.into(),
-        command: None,
-    })
+        ..Finding::new("tiny-launches", "Many tiny launches", evidence, advice)
+    };
+    Some(finding.of_gpu_time(saving_ns, total_ns))
 }

@@ -2,53 +2,32 @@
 
 mod access;
 pub(crate) mod activity;
+mod finding;
 mod hitches;
 mod host;
+mod libraries;
+mod needless;
 mod resources;
 mod roofs;
 pub(crate) mod subject;
 pub mod terminal;
+mod waits;
 
 use std::cmp::Reverse;
 
 use gputally_profile::{Error, Quality, Row, Summary, WorkKind};
 use rustc_hash::FxHashMap;
-use serde::{Serialize, Serializer};
 
+pub use self::finding::{Finding, Line, ShareOf};
 use self::subject::{Lean, Subject};
-use crate::text::{counted, printable, shell_words};
+use crate::idle::IdleView;
+use crate::sites::MainLine;
+use crate::text::{printable, shell_words};
+use crate::units::time;
 use crate::{Report, names};
 
 /// Work that takes less of the GPU's time than this gets no finding.
 const LEAST_SHARE: f64 = 0.02;
-
-/// One thing to improve. Its text is safe to print.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Finding {
-    /// The rule that found it, such as `memory-bound`. Scripts may rely on these.
-    pub rule: &'static str,
-    /// What is wrong, in a few words.
-    pub title: &'static str,
-    /// The short name of the work that it is about; none if it is about the whole program.
-    pub name: Option<String>,
-    /// That work's places in the summary's rows, the most affected first.
-    #[serde(skip)]
-    pub rows: Vec<usize>,
-    /// The most time that mending it could save, over the whole run.
-    pub saving_ns: f64,
-    /// That time as a share of the GPU's time.
-    pub saving_percent: f64,
-    /// How the least certain of its figures is known.
-    #[serde(serialize_with = "as_text")]
-    pub quality: Quality,
-    /// The figures that show it.
-    pub evidence: String,
-    /// What to try.
-    pub advice: String,
-    /// The command that collects the counters which would settle it.
-    pub command: Option<String>,
-}
 
 /// What a rule has to say.
 struct Verdict {
@@ -64,11 +43,14 @@ struct Verdict {
 
 /// The findings, by falling time that could be saved.
 pub fn find(report: &Report) -> Result<Vec<Finding>, Error> {
-    let mut findings =
-        Vec::from_iter(host::idle(report, &activity::busy_devices(&report.profile)?));
-    findings.extend(about_rows(&report.summary));
-    findings.extend(hitches::find(report)?);
-    findings.extend(host::tiny_launches(&report.summary));
+    let idle = IdleView::of(report)?;
+    let mut findings = needless::find(report, idle.as_ref())?;
+    findings.extend(about_rows(report, &findings));
+    findings.extend(idle.iter().flat_map(|idle| waits::find(report, idle)));
+    findings.extend(host::idle(report, &activity::busy_devices(&report.profile)?, idle.as_ref()));
+    findings.extend(hitches::find(report, idle.as_ref())?);
+    findings.extend(host::tiny_launches(report));
+    findings.iter_mut().for_each(|finding| finding.place = finding.line.place.clone());
     for finding in findings.iter_mut().filter(|_| !report.summary.coverage.is_whole()) {
         finding.quality = finding.quality.max(Quality::Sampled);
         finding.evidence += " This leaves out the launches that the profile lacks.";
@@ -77,13 +59,23 @@ pub fn find(report: &Report) -> Result<Vec<Finding>, Error> {
     Ok(findings)
 }
 
-/// The rows of one short name that break one rule make one finding.
-fn about_rows(summary: &Summary) -> Vec<Finding> {
+/// The rows of one short name that break one rule make one finding. Rows that are `needless` for
+/// the most part are not worth tuning.
+fn about_rows(report: &Report, needless: &[Finding]) -> Vec<Finding> {
+    let summary = &report.summary;
+    let needless = needless.iter().flat_map(|it| it.rows.iter().zip(&it.row_savings_ns));
+    let needless: FxHashMap<_, _> = needless.collect();
     let total_ns = summary.total_time_ns();
     let mut groups: FxHashMap<_, Vec<_>> = FxHashMap::default();
     for (place, row) in summary.rows.iter().enumerate() {
         let Some(subject) = Subject::new(summary, row) else { continue };
-        for verdict in supported_verdicts(&subject) {
+        if needless.get(&place).is_some_and(|&&ns| Some(2.0 * ns) > row.total_time_ns()) {
+            continue;
+        }
+        for mut verdict in supported_verdicts(&subject) {
+            if libraries::is_a_librarys(report, row) {
+                verdict = libraries::for_its_caller(verdict);
+            }
             let part = Part { place, row, quality: subject.quality(), verdict };
             groups.entry((part.verdict.rule, names::of(row))).or_default().push(part);
         }
@@ -95,7 +87,7 @@ fn about_rows(summary: &Summary) -> Vec<Finding> {
     groups
         .into_values()
         .filter(matters)
-        .map(|parts| join(parts, summary, &names, total_ns))
+        .map(|parts| join(parts, report, &names, total_ns))
         .collect()
 }
 
@@ -151,36 +143,36 @@ impl Part<'_> {
 
 fn join(
     mut parts: Vec<Part>,
-    summary: &Summary,
+    report: &Report,
     names: &names::ShortNames,
     total_ns: f64,
 ) -> Finding {
     parts.sort_by_key(|part| Reverse(part.time_ns() as u64));
-    let saving_ns = parts.iter().map(Part::saving_ns).sum::<f64>().round();
+    let savings_ns: Vec<_> = parts.iter().map(|part| (part.place, part.saving_ns())).collect();
     let quality = parts.iter().map(|part| part.quality).fold(Quality::Exact, Quality::max);
-    let rows: Vec<_> = parts.iter().map(|part| part.place).collect();
+    let (count, time_ns, own_ns) =
+        (parts.len(), parts.iter().map(Part::time_ns).sum::<f64>(), parts[0].time_ns());
     let Part { row, verdict, .. } = parts.swap_remove(0);
 
     let mut evidence = verdict.evidence;
-    if rows.len() > 1 {
-        let others = counted(rows.len() as u64 - 1, "other row is", "other rows are");
-        evidence += &format!(" {others} alike.");
+    if count > 1 {
+        evidence += &format!(
+            " That is the largest of {count} such rows of this name: it takes {}, and all of them {}.",
+            time(own_ns),
+            time(time_ns)
+        );
     }
     if quality == Quality::Shared {
         evidence += " Other work overlapped it, and may be part of these figures.";
     }
-    Finding {
-        rule: verdict.rule,
-        title: verdict.title,
+    let finding = Finding {
         name: Some(names.of(row)),
-        rows,
-        saving_ns,
-        saving_percent: (100.0 * saving_ns / total_ns).min(100.0),
+        line: MainLine::of(report, row).map(|main| Line::of(main.stack)).unwrap_or_default(),
         quality,
-        evidence,
-        advice: verdict.advice,
-        command: verdict.settle.map(|flags| command(summary, flags)),
-    }
+        command: verdict.settle.map(|flags| command(&report.summary, flags)),
+        ..Finding::new(verdict.rule, verdict.title, evidence, &verdict.advice)
+    };
+    finding.in_rows(savings_ns, total_ns)
 }
 
 fn command(summary: &Summary, flags: &str) -> String {
@@ -191,8 +183,4 @@ fn command(summary: &Summary, flags: &str) -> String {
     let program =
         Some(shell_words(words)).filter(|it| can_be_pasted && (1..LONGEST).contains(&it.len()));
     format!("gputally run {flags} -- {}", program.as_deref().unwrap_or("PROGRAM"))
-}
-
-fn as_text<S: Serializer>(quality: &Quality, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(quality)
 }

@@ -25,7 +25,11 @@ pub fn write(
         let name = finding.name.as_ref().map(|name| format!(": {}", fit(name, width / 2)));
         let (saving, share) = (time(finding.saving_ns), percent(finding.saving_percent));
         let (number, title, name) = (index + 1, finding.title, name.unwrap_or_default());
-        writeln!(out, "{number}. {title}{name} (up to {saving}, {share})")?;
+        let place = finding.place.as_ref().map(|it| format!(" at {it}")).unwrap_or_default();
+        let whole = finding.share_of.label();
+        let heading =
+            format!("{number}. {title}{name}{place} (up to {saving}, {share} of {whole})");
+        writeln!(out, "{}", wrap(&heading, width, INDENT))?;
         for text in [finding.evidence.clone(), format!("Try: {}", finding.advice)] {
             writeln!(out, "{:INDENT$}{}", "", wrap(&text, width.saturating_sub(INDENT), INDENT))?;
         }

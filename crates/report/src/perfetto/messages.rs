@@ -59,6 +59,10 @@ pub struct TrackEvent {
     pub track_uuid: u64,
     #[prost(double, optional, tag = "44")]
     pub double_counter_value: Option<f64>,
+    #[prost(fixed64, optional, tag = "47")]
+    pub flow_ids: Option<u64>,
+    #[prost(fixed64, optional, tag = "48")]
+    pub terminating_flow_ids: Option<u64>,
 }
 
 #[derive(Clone, Message)]

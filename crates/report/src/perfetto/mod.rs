@@ -1,6 +1,7 @@
-//! The timeline as a trace for ui.perfetto.dev: each process's queues and ranges, and each device's
-//! counter tracks. Times count from the Unix epoch, so the profiles of a job line up.
+//! The timeline as a trace for ui.perfetto.dev: each process's queues, calls and ranges, and each
+//! device's counter tracks. Times count from the Unix epoch, so a job's profiles line up.
 
+mod host;
 mod messages;
 mod trace;
 
@@ -10,6 +11,7 @@ use std::io::{self, Write};
 use gputally_profile::{Keyword, Metric, Process, Profile, Row, Sample, Span, Summary, WorkKind};
 use rustc_hash::FxHashMap;
 
+use self::host::Threads;
 use self::trace::{Label, Lanes, Trace};
 use crate::Report;
 use crate::names::ShortNames;
@@ -21,7 +23,11 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         let processes = profile.summary().processes.iter();
         let processes = processes.map(|process| trace.track(None, &process_name(process), None));
         let processes = processes.collect::<io::Result<Vec<_>>>()?;
-        write_launches(profile, &processes, &mut trace)?;
+        let mut threads = Threads::new(profile, &processes);
+        write_launches(profile, &processes, &mut threads, &mut trace)?;
+        threads.write_calls(&mut trace)?;
+        threads.write_gaps(&mut trace)?;
+        threads.write_memory(&mut trace)?;
         write_ranges(profile, &processes, &mut trace)?;
         write_counters(profile, &mut trace)
     })
@@ -32,7 +38,12 @@ fn process_name(process: &Process) -> String {
     format!("{rank}{} {} {}", process.name, process.pid, process.host).trim().into()
 }
 
-fn write_launches(profile: &Profile, processes: &[u64], trace: &mut Trace) -> io::Result<()> {
+fn write_launches(
+    profile: &Profile,
+    processes: &[u64],
+    threads: &mut Threads,
+    trace: &mut Trace,
+) -> io::Result<()> {
     let (summary, paths) = (profile.summary(), profile.scope_paths()?);
     let names = ShortNames::new(&summary.rows);
     let labels: Vec<_> = summary.rows.iter().map(|row| label(row, &names, trace)).collect();
@@ -51,8 +62,11 @@ fn write_launches(profile: &Profile, processes: &[u64], trace: &mut Trace) -> io
         });
         let mut label = labels[launch.row].clone();
         label.arguments.extend(launch.scope.map(|it| trace.text_argument("range", &paths[it])));
-        for (metric, count) in launch.counts {
+        for &(metric, count) in &launch.counts {
             label.arguments.push(trace.count_argument(&summary.metrics[metric].name, count));
+        }
+        if !is_region {
+            threads.link(&launch, &mut label, trace)?;
         }
         trace.slice(lanes, span, label)?;
     }

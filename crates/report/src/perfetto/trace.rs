@@ -37,10 +37,13 @@ impl Lanes {
 }
 
 /// A slice's name and arguments.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Label {
     pub name: u64,
     pub arguments: Vec<DebugAnnotation>,
+    /// The viewer draws an arrow from the slice that begins a link to the one that ends it.
+    pub begins_link: Option<u64>,
+    pub ends_link: Option<u64>,
 }
 
 impl<'a> Trace<'a> {
@@ -80,8 +83,14 @@ impl<'a> Trace<'a> {
         };
         lanes.ends.insert((span.end_ns(), track_uuid));
         let end = || TrackEvent { r#type: TYPE_SLICE_END, track_uuid, ..Default::default() };
-        let (name_iid, debug_annotations) = (Some(label.name), label.arguments);
-        let begin = TrackEvent { r#type: TYPE_SLICE_BEGIN, name_iid, debug_annotations, ..end() };
+        let begin = TrackEvent {
+            r#type: TYPE_SLICE_BEGIN,
+            name_iid: Some(label.name),
+            debug_annotations: label.arguments,
+            flow_ids: label.begins_link,
+            terminating_flow_ids: label.ends_link,
+            ..end()
+        };
         self.event(span.start_ns, begin)?;
         self.event(span.end_ns(), end())
     }
@@ -92,7 +101,7 @@ impl<'a> Trace<'a> {
     }
 
     pub fn label(&mut self, name: &str) -> Label {
-        Label { name: self.intern(0, |data| &mut data.event_names, name), arguments: Vec::new() }
+        Label { name: self.intern(0, |data| &mut data.event_names, name), ..Label::default() }
     }
 
     pub fn text_argument(&mut self, name: &str, text: &str) -> DebugAnnotation {

@@ -13,7 +13,8 @@ pub(super) fn write(report: &Report, width: usize, out: &mut dyn Write) -> io::R
     let is_used = |place| summary.rows.iter().any(|row| row.device == place);
     let devices = summary.devices.iter().enumerate().filter(|&(place, _)| is_used(place));
     let devices = devices.map(|(place, it)| device(it, summary.devices.len() > 1, place));
-    for line in command.into_iter().chain(devices).chain([totals(report)]).chain(cost(summary)) {
+    let lines = command.into_iter().chain(devices).chain([totals(report)]).chain(cost(summary));
+    for line in lines.chain(memory(report)?) {
         writeln!(out, "{}", fit(&printable(&line), width))?;
     }
     Ok(())
@@ -37,6 +38,14 @@ fn totals(report: &Report) -> String {
     parts.extend((run.mode != Mode::Sampled).then(|| format!("{} mode", run.mode.keyword())));
     parts.extend((report.profiles > 1).then(|| format!("{} profiles merged", report.profiles)));
     parts.join("; ")
+}
+
+/// The most that the program held on each device.
+fn memory(report: &Report) -> io::Result<Option<String>> {
+    let peaks = report.profile.memory_peaks()?;
+    let sizes: Vec<_> = peaks.iter().map(|peak| units::bytes(peak.bytes as f64)).collect();
+    let whose = if report.profiles > 1 { " in the first profile" } else { "" };
+    Ok((!peaks.is_empty()).then(|| format!("GPU memory peaked at {}{whose}", sizes.join(" + "))))
 }
 
 /// What profiling cost, and which share of the launches it timed for that.

@@ -3,6 +3,7 @@
 mod columns;
 pub mod grid;
 mod heading;
+mod idle;
 mod instructions;
 mod legend;
 mod ranks;
@@ -44,13 +45,14 @@ pub fn width_of(stream: &impl IsTerminal) -> usize {
 /// Writes the table.
 pub fn write(report: &Report, options: Options, out: &mut dyn Write) -> io::Result<()> {
     let summary = &report.summary;
-    let mut legend = Legend::default();
+    let (mut legend, idle) = (Legend::default(), crate::idle::IdleView::of(report)?);
     heading::write(report, options.width, out)?;
     write_rows(report, &summary.work(), options, &mut legend, out)?;
     write_rows(report, &summary.regions(), options, &mut legend, out)?;
     legend.write(options.width, out)?;
     sites::write_reasons(report, options, out)?;
     write_steps(report, options.width, out)?;
+    idle.iter().try_for_each(|idle| idle::write(idle, options, out))?;
     ranks::write(summary, options, out)?;
     instructions::write(summary, options, out)?;
     let count =

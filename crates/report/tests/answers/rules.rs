@@ -223,7 +223,7 @@ fn a_pass_that_shades_each_pixel_many_times_has_overdraw() {
 fn gaps_between_launches_mean_that_the_gpu_waits_for_the_host() {
     let found = findings_of(Api::Cuda, Mode::Sampled, periodic(1000, MILLISECOND, 400_000));
     assert_eq!(rules(&found), ["gpu-idle"]);
-    assert!(found[0].evidence.contains("60% of the time"), "{found:?}");
+    assert!(found[0].evidence.contains("60% of the elapsed time"), "{found:?}");
     assert!((found[0].saving_ns / 600e6 - 1.0).abs() < 0.01);
 }
 
@@ -257,7 +257,9 @@ fn findings_are_ranked_by_saving_with_one_for_each_name_and_none_for_trifles() {
     terminal::write(&found, 1, 100, &mut text).unwrap();
     let text = String::from_utf8(text).unwrap();
     assert!(
-        text.contains(r"1. The grid is too small: narrow\u{1b}[2J (up to 6.00 ms, 30%)"),
+        text.contains(
+            r"1. The grid is too small: narrow\u{1b}[2J (up to 6.00 ms, 30% of GPU time)"
+        ),
         "{text}"
     );
     assert!(text.contains("and 1 more") && !text.contains('\x1b'));

@@ -45,7 +45,8 @@ for time, event, track, name, arguments in sorted(events, key=lambda it: it[0]):
         counters[track.name].append(event.double_counter_value)
     elif event.type == TrackEvent.TYPE_SLICE_BEGIN:
         begun = {"name": name, "start": time, "track": paths[track.uuid], "arguments": arguments}
-        open_slices[track.uuid].append(begun)
+        links = {"begins": list(event.flow_ids), "ends": list(event.terminating_flow_ids)}
+        open_slices[track.uuid].append({**begun, **links})
     else:
         assert event.type == TrackEvent.TYPE_SLICE_END
         begun = open_slices[track.uuid].pop()

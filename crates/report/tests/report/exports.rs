@@ -175,3 +175,48 @@ fn perfettos_schema_reads_slices_that_overlap_ranges_and_counters() {
     // The samples end after 2 ms, and the last launch after 3.1.
     assert_eq!(times("not sampled"), [(2_000_000, 1_100_000)]);
 }
+
+#[test]
+#[ignore = "needs Perfetto's schema: run scripts/test --all"]
+fn a_trace_links_calls_to_their_launches_and_has_the_waits_and_the_memory() {
+    let call = |id, kind, line, after_ns, duration_ns| {
+        let (id, span, stack) = (CallId(id), span(after_ns, duration_ns), Some(StackId(line)));
+        Record::Call(Call { id, thread: 5, span, kind, stack, scope: None, added_ns: 0 })
+    };
+    let ran = |call, after_ns| {
+        Record::Ran(Ran { call: Some(CallId(call)), ..plain_launch(0, after_ns, 10_000) })
+    };
+    let spool = Spool::of([
+        run(Mode::Sampled, &[]),
+        process(41, None),
+        gpu(Api::Cuda, 1),
+        kernel(0, "blur", 1),
+        frame(3, None, "/app/train.py", 3, "step"),
+        frame(9, None, "/app/train.py", 9, "load"),
+        Record::MemoryInUse(MemoryInUse { device: DeviceId(0), at_ns: START_NS, bytes: 4096 }),
+        call(0, CallKind::Timed(Some(1)), 3, 0, 2000),
+        ran(0, 2000),
+        call(1, CallKind::Sample, 9, 500_000, 0),
+        call(2, CallKind::Timed(Some(2)), 3, 1_000_000, 2000),
+        ran(2, 1_002_000),
+        ran(2, 1_012_000),
+    ]);
+    let path = spool.path("trace");
+    perfetto::write(&Report::new(spool.build()), &mut File::create(&path).unwrap()).unwrap();
+    let trace = read("trace.py", &[&path]);
+    let on = |track: &str| {
+        let is_on = |it: &&Json| it["track"] == format!("python 41 node/{track}");
+        Vec::from_iter(trace["slices"].as_array().unwrap().iter().filter(is_on))
+    };
+    let (calls, launches) = (on("Calls of thread 5"), on("GPU 0 queue 7"));
+    assert_eq!((calls.len(), launches.len()), (2, 3));
+    assert_ne!(calls[0]["begins"], calls[1]["begins"]);
+    for (call, launch) in calls.iter().zip(launches) {
+        assert_eq!(call["begins"][0].as_u64().unwrap(), launch["ends"][0]);
+        assert_eq!(call["arguments"]["line"], "train.py:3 in step");
+    }
+    let wait = on("GPU 0 waits")[0];
+    assert_eq!(wait["name"], "the host's own work: train.py:9 in load");
+    assert_eq!((&wait["start"], &wait["length"]), (&json!(START_NS + 12_000), &json!(988_000)));
+    assert_eq!(trace["counters"]["GPU 0 memory of process 41"], json!([4096.0, 0.0]));
+}

@@ -45,6 +45,8 @@ pub enum CallKind {
     Allocate,
     /// It presented a frame, or waited for the display.
     Display,
+    /// No call, and of no length: where the thread was at a moment between two.
+    Sample,
 }
 
 /// The work of an untimed [`Call`].

@@ -85,7 +85,7 @@ impl<'a> Labels<'a> {
                 (json!({"text": text(&self.scopes[scope].name, 60)}), json!({"text": "a range"}))
             }
             Subject::Call(kind, stack) => {
-                let sort = json!({"text": call_words(kind), "kind": <&str>::from(kind)});
+                let sort = json!({"text": kind.label(), "kind": <&str>::from(kind)});
                 (self.with_line(&sort, stack), sort)
             }
         }
@@ -98,17 +98,6 @@ impl<'a> Labels<'a> {
             label["line"] = text(&sites::label(frame), 100).into();
         }
         label
-    }
-}
-
-fn call_words(kind: HostCallKind) -> &'static str {
-    match kind {
-        HostCallKind::Launch => "launch",
-        HostCallKind::Wait => "wait for the GPU",
-        HostCallKind::PageableCopy => "copy of pageable memory",
-        HostCallKind::Load => "compile or load",
-        HostCallKind::Allocate => "allocate or free",
-        HostCallKind::Display => "present",
     }
 }
 
