@@ -18,8 +18,9 @@ HAZARDS = [
     "threads",
     "awkward",
     "peers 2",
-    "peers 7",
     "peers 24",
+    "graph-peers 8",
+    "graph-peers 24",
 ]
 
 

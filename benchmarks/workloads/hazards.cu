@@ -139,6 +139,17 @@ static void peers(int count) {
   }
 }
 
+static void graph_peers(int count) {
+  cudaGraph_t graph;
+  cudaGraphNode_t node;
+  Word *gave_up = words + 1, all = count;
+  void* arguments[] = {&words, &all, &gave_up};
+  cudaKernelNodeParams peer = {(void*)meet, 1, 1, 0, arguments};
+  CHECK(cudaGraphCreate(&graph, 0));
+  while (count--) CHECK(cudaGraphAddKernelNode(&node, graph, nullptr, 0, &peer));
+  replay(instantiated(graph), new_stream(), 1);
+}
+
 // Each thread launches into a stream that all share, and captures and replays in one of its own.
 static void threads() {
   cudaStream_t shared = new_stream();
@@ -189,6 +200,7 @@ int main(int, char** argv) {
   if (name == "nested") nested();
   if (name == "conditional") conditional();
   if (name == "peers") peers(atoi(argv[2]));
+  if (name == "graph-peers") graph_peers(atoi(argv[2]));
   if (name == "threads") threads();
   if (name == "awkward") awkward();
   CHECK(cudaDeviceSynchronize());

@@ -40,7 +40,7 @@ struct CUstream_st { Op *first, *last, *hold; uint64_t clock; CUgraph capture; C
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct CUstream_st streams[64];
-static int stream_count = 1, started, context_id = 1;
+static int stream_count = 1, started, context_id = 1, peers;
 static uint32_t calls;
 static uint64_t result;
 static struct CUfunc_st stamp = {"gputally_stamp", TINY_NS}, nothing = {"gputally_nothing", TINY_NS};
@@ -59,6 +59,8 @@ static uint64_t now(void) {
 static void* copy_of(const void* old, size_t size) { return memcpy(malloc(size), old, size); }
 static CUstream of(CUstream stream) { return (size_t)stream <= 2 ? streams : stream; }
 static int holds(Op* op) { return op && *(volatile uint32_t*)op->target < op->value; }
+
+static int spins(Op* op) { return op && op->kind == WORK && op->node.kernel.func && op->node.kernel.func->peers > peers; }
 
 static void run_node(CUgraphNode node, uint64_t start, CUstream stream, uint32_t correlation, int in_graph) {
   CUfunction function = node->kernel.func;
@@ -92,7 +94,7 @@ static int advance(void) {
   LOCKED;
   int is_done = 1;
   for (CUstream stream = streams; stream < streams + stream_count; stream++) {
-    for (Op* op; (op = stream->first) && !(op->kind == HOLD && holds(op)); stream->first = op->next, free(op)) {
+    for (Op* op; (op = stream->first) && !(op->kind == HOLD && holds(op)) && !spins(op); stream->first = op->next, free(op)) {
       if (op->issued > stream->clock) stream->clock = op->issued;
       if (op == stream->hold) stream->hold = 0;
       if (op->kind == RECORD) ((CUevent)op->target)->at = stream->clock += EVENT_NS;
@@ -212,6 +214,15 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
                         unsigned shared, CUstream stream, void** arguments, void** extra) {
   if (!function) return CUDA_ERROR_INVALID_HANDLE;
   if (function->waits_for_gpu) cuCtxSynchronize();
+  if (function->peers) {
+    // As on an H200, a kernel cannot start once 7 streams have something behind one that spins.
+    LOCKED;
+    int blocked = 0;
+    advance();
+    for (int i = 0; i < stream_count; i++) blocked += spins(streams[i].first) && streams[i].first->next;
+    if (blocked >= 7) abort();
+    peers++;
+  }
   return issue(stream, (Op){WORK, kernel_node(&(CUDA_KERNEL_NODE_PARAMS){function, x, y, z, a, b, c, shared, arguments})});
 }
 

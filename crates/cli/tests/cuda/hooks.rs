@@ -159,6 +159,14 @@ fn streams_that_must_share_a_channel_are_left_to_cupti() {
 }
 
 #[test]
+fn many_kernels_that_wait_for_each_other_all_get_to_start() {
+    profile(&[], "peers").assert_kernels(&[("meet", 24, 3000.0)]);
+    let wide = profile(&[], "wide");
+    wide.assert_kernels(&[("mix", 18, 30_000.0)]);
+    wide.assert_ran_and_said(&["traced through CUPTI", "over 8 kernels side by side"]);
+}
+
+#[test]
 fn another_threads_launch_in_the_same_stream_is_never_taken_for_part_of_a_kernel() {
     profile(&[], "threads").assert_kernels(&[("blur", 20_000, 2000.0)]);
 }

@@ -111,6 +111,18 @@ static void threads(void) {
   for (int i = 0; i < 4; i++) pthread_join(all[i], 0);
 }
 
+static void peers(void) {
+  static struct CUfunc_st meet = {"meet", 3000, .peers = 24};
+  for (int i = 0; i < 24; i++) cuStreamCreate(&stream, 0), LAUNCH(cuLaunchKernel, meet, one);
+}
+
+static void wide(void) {
+  CUgraph graph;
+  cuGraphCreate(&graph, 0);
+  for (int i = 0; i < 9; i++) cuGraphAddKernelNode(&(CUgraphNode){0}, graph, 0, 0, PARAMS(mix, one));
+  replay(instantiated(graph), 2);
+}
+
 static void awkward(void) {
   LAUNCH(cuLaunchKernel, deep, one);
   cuMemcpyHtoD(ON_DEVICE, &one, sizeof one);
@@ -154,7 +166,7 @@ int main(int argc, char** argv) {
   static const struct { const char* name; void (*run)(void); } cases[] = {
       {"plain", plain}, {"graph", graph}, {"updated", updated}, {"branches", branches}, {"inimitable", inimitable},
       {"threads", threads}, {"awkward", awkward}, {"ranges", ranges}, {"own-profiler", own_profiler},
-      {"serve", serve}};
+      {"serve", serve}, {"peers", peers}, {"wide", wide}};
   cuInit(0);
   cuStreamCreate(&stream, 0);
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) if (!strcmp(argv[1], cases[i].name)) cases[i].run();

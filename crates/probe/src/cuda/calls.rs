@@ -12,6 +12,9 @@ use super::hook::{self, Issue, Outcome, Request};
 use super::traced::TracedCall;
 use super::{Probe, scopes};
 
+/// Reading a window's times takes longer than this, and reading one replay's does not.
+const COSTLY_HARVEST_NS: u64 = 10_000;
+
 /// A call that has gone on to the driver.
 #[expect(clippy::large_enum_variant, reason = "it lives on the stack, for one call")]
 pub enum Begun {
@@ -163,6 +166,10 @@ impl Probe {
                 self.harvest();
                 let budget = self.recorder.gate().budget();
                 budget.waited(start_ns, returned_ns);
+                let harvested_ns = now_ns();
+                if let cost_ns @ COSTLY_HARVEST_NS.. = harvested_ns.saturating_sub(returned_ns) {
+                    budget.spend(harvested_ns, cost_ns);
+                }
                 Some(CallKind::Wait)
             }
             Outcome::Loaded => Some(CallKind::Load),

@@ -25,7 +25,7 @@ struct Terms {
 }
 
 const DEFAULT: Terms =
-    Terms { price: 33, allowance_ns: 10_000_000, window_ns: 1_000_000, rarity: 1 };
+    Terms { price: 100, allowance_ns: 10_000_000, window_ns: 1_000_000, rarity: 1 };
 const LIGHT: Terms = Terms { price: 250, allowance_ns: 2_000_000, window_ns: 300_000, rarity: 3 };
 
 /// Threads may race for it, which only blurs the share.
@@ -110,16 +110,16 @@ mod tests {
 
     #[test]
     fn timing_takes_its_share_of_a_busy_program_and_all_launches_where_that_is_cheap() {
-        assert!((timed_share(Mode::Sampled, 33_000, 0) - 0.2).abs() < 0.005);
+        assert!((timed_share(Mode::Sampled, 100_000, 0) - 0.2).abs() < 0.005);
         assert!((timed_share(Mode::Light, 25_000, 0) - 0.02).abs() < 0.001);
-        assert_eq!(timed_share(Mode::Sampled, 200_000, 0), 1.0);
+        assert_eq!(timed_share(Mode::Sampled, 600_000, 0), 1.0);
         assert_eq!(timed_share(Mode::Exact, 1000, 0), 1.0);
     }
 
     #[test]
     fn a_long_pause_earns_no_more_than_a_short_one() {
         let [short, long] =
-            [1_000_000, 9_000_000_000].map(|it| timed_share(Mode::Sampled, 33_000, it));
+            [1_000_000, 9_000_000_000].map(|it| timed_share(Mode::Sampled, 100_000, it));
         assert_eq!(short, long);
     }
 

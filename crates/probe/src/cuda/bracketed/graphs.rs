@@ -3,13 +3,14 @@
 //! The program's own graph is never changed. Its changes are made to the copy as well.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use gputally_nvidia::Result;
 use gputally_nvidia::cuda::{Cuda, Graph, GraphExec, Node, NodeChange, NodeKind};
 use gputally_spool::{BundleId, Member, StackId};
 use rustc_hash::FxHashMap;
 
+use super::pace::Pace;
 use super::stamps::Stamps;
 use super::station::{QueueKey, Station};
 use super::survey::Survey;
@@ -46,8 +47,7 @@ pub struct Replayable {
     pub parts: Arc<Vec<Part>>,
     /// Where it was last launched.
     pub last_queue: Option<QueueKey>,
-    /// How long a replay last took; 0 until one is timed.
-    pub replay_ns: Arc<AtomicU64>,
+    pub pace: Arc<Pace>,
     cuda: &'static Cuda,
     /// Our clone of the graph, and then the graphs within it.
     graphs: Vec<Graph>,
@@ -74,12 +74,12 @@ impl Replayable {
         let originals = cuda.nodes(graph)?;
         check_copyable(cuda, graph, flags)?;
         let clone = cuda.clone_graph(graph).map_err(|_| INIMITABLE)?;
-        let (parts, replay_ns, nodes, twins) = Default::default();
+        let (parts, pace, nodes, twins) = Default::default();
         let (last_queue, bundle, stamps, copy) = Default::default();
         let graphs = vec![clone];
         #[rustfmt::skip]
         let mut this = Self {
-            station, flags, parts, last_queue, replay_ns, cuda, graphs, nodes, twins, bundle, stamps, copy,
+            station, flags, parts, last_queue, pace, cuda, graphs, nodes, twins, bundle, stamps, copy,
         };
 
         let survey = Survey::of(cuda, clone)?;

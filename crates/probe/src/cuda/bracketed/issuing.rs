@@ -20,7 +20,7 @@ use crate::guest;
 
 /// Sets our ids apart from CUPTI's, which may take over.
 const OWN_CALL: u32 = 1 << 31;
-/// A replay that takes so long is timed as a whole even when its launches are not.
+/// A replay that takes so long is timed as a whole, outside the budget, when its launches are not.
 const WORTH_TWO_EVENTS_NS: u64 = 500_000;
 const MOST_SITES: usize = 200_000;
 
@@ -190,13 +190,13 @@ impl Bracketed {
             _ => return None,
         };
         let holds = issuing.holds_host.is_none() && !matches!(timed, Timed::WholeReplay(_));
-        let bracket = station.bracket(holds, self.recorder.gate().timing_until_ns())?;
+        let bracket = station.bracket(&issuing.turn, holds, self.recorder)?;
         let opened = bracket.hold(self.cuda, *stream).and_then(|()| match timed {
             Timed::Replay(_) => Ok(()),
             _ => self.cuda.record(bracket.start, *stream),
         });
         if opened.is_err() {
-            station.recycle(bracket);
+            station.recycle(&issuing.turn, bracket);
             return None;
         }
         Some((bracket, timed))
@@ -233,7 +233,7 @@ impl Bracketed {
             }
             return Some((bracket, timed));
         }
-        station.recycle(bracket);
+        station.recycle(&issuing.turn, bracket);
         None
     }
 
@@ -245,10 +245,14 @@ impl Bracketed {
         let end_ns = if was_bracketed { now_ns() } else { returned_ns };
         let gpu_ns =
             timing.as_ref().map_or(0, |(_, timed)| timed.gpu_cost_ns(&station.calibration));
-        let after_ns = end_ns.saturating_sub(returned_ns) + gpu_ns;
+        // A graph would have begun to run while the rest of it was issued, but a copy is held.
+        let is_held_copy = matches!(timing, Some((_, Timed::Replay(_))));
+        let ours_from_ns = if is_held_copy { forwarded_ns } else { returned_ns };
+        let after_ns = end_ns.saturating_sub(ours_from_ns) + gpu_ns;
         budget.waited(forwarded_ns, returned_ns);
-        if was_bracketed {
-            budget.spend(end_ns, forwarded_ns.saturating_sub(issuing.timing_from_ns) + after_ns);
+        let cost_ns = forwarded_ns.saturating_sub(issuing.timing_from_ns) + after_ns;
+        if cost_ns > 0 && !matches!(timing, Some((_, Timed::WholeReplay(_)))) {
+            budget.spend(end_ns, cost_ns);
         }
 
         let (id, queue) = (CallId(self.recorder.next_call().0 | OWN_CALL), turn.queue);
@@ -285,20 +289,13 @@ impl Bracketed {
 }
 
 fn timed_replay(original: GraphExec, graph: &mut Replayable, in_full: bool) -> Option<Timed> {
-    let replay_ns = Arc::clone(&graph.replay_ns);
+    let pace = Arc::clone(&graph.pace);
     let stamped = (in_full && !graph.parts.is_empty()).then(|| graph.stamped()).flatten();
     let replay = stamped.and_then(|(copy, stamps)| {
         let (reading, parts) =
             (graph.station.words_for_reading(stamps.count)?, Arc::clone(&graph.parts));
-        Some(StampedReplay {
-            original,
-            copy,
-            parts,
-            stamps,
-            reading,
-            replay_ns: Arc::clone(&replay_ns),
-        })
+        Some(StampedReplay { original, copy, parts, stamps, reading, pace: Arc::clone(&pace) })
     });
-    let is_long = replay_ns.load(Relaxed) >= WORTH_TWO_EVENTS_NS;
-    replay.map(Timed::Replay).or(is_long.then_some(Timed::WholeReplay(replay_ns)))
+    let is_long = pace.replay_ns() >= WORTH_TWO_EVENTS_NS;
+    replay.map(Timed::Replay).or(is_long.then_some(Timed::WholeReplay(pace)))
 }

@@ -9,6 +9,7 @@ mod calibration;
 mod graphs;
 mod holds;
 mod issuing;
+mod pace;
 mod pending;
 mod stamps;
 mod station;
@@ -163,7 +164,7 @@ impl Bracketed {
                 return Err(UNFOLLOWED.into());
             }
             let mut new = self.survey(graph, old.flags, Arc::clone(&old.station), stack_of)?;
-            (new.last_queue, new.replay_ns) = (old.last_queue, Arc::clone(&old.replay_ns));
+            (new.last_queue, new.pace) = (old.last_queue, Arc::clone(&old.pace));
             *old = new;
             Ok(())
         });

@@ -1,7 +1,6 @@
 //! A launch whose bracket the GPU has yet to pass, and the records that its times become.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use gputally_nvidia::cuda::{GraphExec, HostWords};
 use gputally_spool::{BundleRan, CallId, Member, Ran, Record, Span, WorkId};
@@ -9,6 +8,7 @@ use gputally_spool::{BundleRan, CallId, Member, Ran, Record, Span, WorkId};
 use super::arena::Lease;
 use super::calibration::Calibration;
 use super::graphs::Part;
+use super::pace::Pace;
 use super::stamps::Stamps;
 use super::stopwatch::{Bracket, Reading};
 use crate::cuda::works;
@@ -31,7 +31,7 @@ pub enum Timed {
     /// With its bytes.
     Transfer(WorkId, u64),
     /// A graph as the program made it, whose launches are only counted.
-    WholeReplay(Arc<AtomicU64>),
+    WholeReplay(Arc<Pace>),
     /// The fetching of stamps, after a graph's stamped copy.
     Replay(StampedReplay),
 }
@@ -44,7 +44,7 @@ pub struct StampedReplay {
     pub stamps: Arc<Stamps>,
     /// The host's words that the stamps are fetched into.
     pub reading: Lease,
-    pub replay_ns: Arc<AtomicU64>,
+    pub pace: Arc<Pace>,
 }
 
 impl Timed {
@@ -62,7 +62,8 @@ impl Timed {
         match self {
             Self::WholeReplay(_) => calibration.between_events_ns,
             Self::Replay(it) => {
-                calibration.bracket_ns() + it.stamps.count as u64 * calibration.between_stamps_ns
+                let stamps_ns = it.stamps.count as u64 * calibration.between_stamps_ns;
+                calibration.bracket_ns() + it.pace.cost_of_copy_ns(stamps_ns)
             }
             _ => calibration.bracket_ns(),
         }
@@ -86,9 +87,9 @@ impl Pending {
                 recorder.event(if is_bound { Record::RanWithin(ran) } else { Record::Ran(ran) });
             }
             (Timed::WholeReplay(_), None) => {}
-            (Timed::WholeReplay(replay_ns), Some((Reading { span, .. }, _, calibration))) => {
+            (Timed::WholeReplay(pace), Some((Reading { span, .. }, _, calibration))) => {
                 let span = calibration.within(span, true);
-                replay_ns.store(span.duration_ns, Relaxed);
+                pace.note_original(span.duration_ns);
                 recorder.event(Record::BundleRan(BundleRan { call: self.call, span }));
             }
             (Timed::Replay(replay), reading) => {
@@ -125,7 +126,8 @@ impl StampedReplay {
         let stamps: Vec<_> = self.reading.words.clone().map(|index| words.get(index)).collect();
         let end_ns = fetch.start_ns.saturating_sub(calibration.bracket_ns() / 2);
         let spans: Vec<_> = self.stamps.spans(&stamps, end_ns, calibration).collect();
-        self.replay_ns.store(spans.iter().map(|span| span.duration_ns).sum(), Relaxed);
+        let first_ns = spans.iter().map(|span| span.start_ns).min().unwrap_or(end_ns);
+        self.pace.note_copy(end_ns - first_ns, spans.iter().map(|span| span.duration_ns).sum());
         spans
     }
 }

@@ -18,6 +18,9 @@ use crate::guest::{self, Recorder};
 
 /// Past so many streams, those that are in no call are forgotten.
 const MOST_QUEUES: usize = 4096;
+/// An event behind a kernel blocks one of the driver's 8 channels until the kernel ends. The driver
+/// steers other streams around those, and needs some left, or kernels that wait for each other hang.
+const MOST_BRACKETED_QUEUES: usize = 4;
 
 /// A stream, with its thread if it is that thread's own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -45,8 +48,28 @@ struct State {
     stopwatch: Stopwatch,
     queues: FxHashMap<QueueKey, Queue>,
     pending: Vec<Pending>,
+    bracketed: BracketedQueues,
     /// The program's calls that may end the context, and have not returned.
     endings: u32,
+}
+
+/// The queues whose brackets the GPU may not have passed, and how many each has.
+#[derive(Default)]
+struct BracketedQueues(FxHashMap<u32, u32>);
+
+impl BracketedQueues {
+    fn has_room_for(&self, queue: u32) -> bool {
+        self.0.len() < MOST_BRACKETED_QUEUES || self.0.contains_key(&queue)
+    }
+
+    fn add(&mut self, queue: u32) {
+        *self.0.entry(queue).or_default() += 1;
+    }
+
+    fn remove(&mut self, queue: u32) {
+        self.0.entry(queue).and_modify(|count| *count -= 1);
+        self.0.retain(|_, count| *count > 0);
+    }
 }
 
 struct Queue {
@@ -71,7 +94,8 @@ impl Station {
         let _current = cuda.enter(context)?;
         let mut stopwatch = Stopwatch::new(cuda)?;
         let (calibration, words) = (Calibration::measure(&mut stopwatch)?, stopwatch.on_host);
-        let state = State { stopwatch, queues: <_>::default(), pending: Vec::new(), endings: 0 };
+        let (queues, pending, bracketed) = Default::default();
+        let state = State { stopwatch, queues, pending, bracketed, endings: 0 };
         Ok(Self {
             cuda,
             context,
@@ -125,12 +149,21 @@ impl Station {
     }
 
     /// The context is current.
-    pub fn bracket(&self, holds: bool, burst_until_ns: u64) -> Option<Bracket> {
-        self.state.lock().stopwatch.bracket(holds, burst_until_ns)
+    pub fn bracket(&self, turn: &Turn, holds: bool, recorder: &Recorder) -> Option<Bracket> {
+        if !self.state.lock().bracketed.has_room_for(turn.queue) {
+            self.harvest(recorder);
+        }
+        let mut state = self.state.lock();
+        state.bracketed.has_room_for(turn.queue).then_some(())?;
+        let bracket = state.stopwatch.bracket(holds, recorder.gate().timing_until_ns())?;
+        state.bracketed.add(turn.queue);
+        Some(bracket)
     }
 
-    pub fn recycle(&self, bracket: Bracket) {
-        self.state.lock().stopwatch.recycle(bracket);
+    pub fn recycle(&self, turn: &Turn, bracket: Bracket) {
+        let mut state = self.state.lock();
+        state.bracketed.remove(turn.queue);
+        state.stopwatch.recycle(bracket);
     }
 
     /// The stamp kernel, and room for so many stamps.
@@ -162,7 +195,7 @@ impl Station {
             return;
         }
         let mut state = self.state.lock();
-        let State { stopwatch, pending, endings: 0, .. } = &mut *state else { return };
+        let State { stopwatch, pending, bracketed, endings: 0, .. } = &mut *state else { return };
         let _current = self.enter();
         let (mut busy_queues, mut unfinished) = (Vec::new(), Vec::new());
         for launch in pending.drain(..) {
@@ -177,6 +210,7 @@ impl Station {
                     let reading =
                         reading.ok().flatten().map(|it| (it, self.words, &self.calibration));
                     launch.report(reading, recorder);
+                    bracketed.remove(launch.queue);
                     stopwatch.recycle(launch.bracket);
                 }
             }

@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 
-use gputally_nvidia::Result;
 use gputally_nvidia::cuda::{Cuda, Edge, Graph, Node, NodeKind};
+use gputally_nvidia::{Error, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// More branches than this share lanes.
 const MOST_LANES: u32 = 256;
+/// A stamp behind a kernel blocks one of the driver's channels, and it has so many.
+const MOST_SIDE_BY_SIDE: usize = 8;
 
 /// A graph's work, that of its child graphs included.
 #[derive(Default)]
@@ -19,31 +21,55 @@ pub struct Survey {
     lanes: u32,
 }
 
+/// Where a node lies in its graph.
+#[derive(Clone, Copy)]
+struct Place {
+    lane: u32,
+    /// The longest chain of nodes before it.
+    depth: u32,
+}
+
 impl Survey {
     pub fn of(cuda: &Cuda, graph: Graph) -> Result<Self> {
         let mut survey = Self::default();
-        survey.add(cuda, graph, 0).map(|()| survey)
+        if survey.add(cuda, graph, 0)? > MOST_SIDE_BY_SIDE {
+            let most = MOST_SIDE_BY_SIDE;
+            return Err(Error::new(format!(
+                "it has a graph with over {most} kernels side by side"
+            )));
+        }
+        Ok(survey)
     }
 
-    fn add(&mut self, cuda: &Cuda, graph: Graph, first_lane: u32) -> Result<()> {
+    /// Gives the most kernels that lie at one depth.
+    fn add(&mut self, cuda: &Cuda, graph: Graph, first_lane: u32) -> Result<usize> {
         self.graphs.push(graph);
         let edges = cuda.edges(graph)?;
         if edges.iter().any(Edge::orders_only_starts) {
             return Err("it has a graph whose kernels wait for each other's start".into());
         }
-        for (node, lane) in self.in_order(cuda.nodes(graph)?, &edges, first_lane) {
-            match cuda.kind_of(node)? {
+        let mut widths: FxHashMap<u32, usize> = FxHashMap::default();
+        for (node, Place { lane, depth }) in self.in_order(cuda.nodes(graph)?, &edges, first_lane) {
+            *widths.entry(depth).or_default() += match cuda.kind_of(node)? {
                 NodeKind::Child(child) => self.add(cuda, child, lane)?,
-                NodeKind::Ordering => {}
+                NodeKind::Ordering => 0,
                 NodeKind::Inimitable => return Err(super::graphs::INIMITABLE.into()),
-                kind => self.work.push((node, kind, lane)),
-            }
+                kind => {
+                    self.work.push((node, kind, lane));
+                    usize::from(matches!(kind, NodeKind::Kernel(..)))
+                }
+            };
         }
-        Ok(())
+        Ok(widths.into_values().max().unwrap_or(0))
     }
 
     /// A node goes on in the lane of a predecessor, unless another has.
-    fn in_order(&mut self, nodes: Vec<Node>, edges: &[Edge], first_lane: u32) -> Vec<(Node, u32)> {
+    fn in_order(
+        &mut self,
+        nodes: Vec<Node>,
+        edges: &[Edge],
+        first_lane: u32,
+    ) -> Vec<(Node, Place)> {
         let mut before: FxHashMap<Node, Vec<Node>> = FxHashMap::default();
         let mut after: FxHashMap<Node, Vec<Node>> = FxHashMap::default();
         for edge in edges {
@@ -54,20 +80,22 @@ impl Survey {
             before.iter().map(|(node, it)| (*node, it.len())).collect();
         let mut ready: VecDeque<_> =
             nodes.into_iter().filter(|it| !before.contains_key(it)).collect();
-        let (mut order, mut lanes, mut continued) =
-            (Vec::new(), FxHashMap::default(), FxHashSet::default());
+        let mut places: FxHashMap<Node, Place> = FxHashMap::default();
+        let (mut order, mut continued) = (Vec::new(), FxHashSet::default());
         while let Some(node) = ready.pop_front() {
             let free = before.get(&node).into_iter().flatten().find(|it| continued.insert(**it));
             let lane = match free {
-                Some(predecessor) => lanes[predecessor],
+                Some(predecessor) => places[predecessor].lane,
                 None if order.is_empty() => first_lane,
                 None => {
                     self.lanes += 1;
                     self.lanes % MOST_LANES
                 }
             };
-            lanes.insert(node, lane);
-            order.push((node, lane));
+            let depths = before.get(&node).into_iter().flatten().map(|it| places[it].depth + 1);
+            let place = Place { lane, depth: depths.max().unwrap_or(0) };
+            places.insert(node, place);
+            order.push((node, place));
             for next in after.get(&node).into_iter().flatten() {
                 let count = waiting.entry(*next).or_insert(1);
                 *count -= 1;
@@ -87,6 +115,7 @@ mod tests {
         let edges =
             [(1, 2), (1, 3), (3, 4), (2, 4)].map(|(from, to)| Edge::new(Node(from), Node(to)));
         let order = Survey::default().in_order([4, 3, 2, 1].map(Node).into(), &edges, 0);
-        assert_eq!(order, [(Node(1), 0), (Node(2), 0), (Node(3), 1), (Node(4), 1)]);
+        let order = Vec::from_iter(order.iter().map(|(node, it)| (node.0, it.lane, it.depth)));
+        assert_eq!(order, [(1, 0, 0), (2, 0, 1), (3, 1, 1), (4, 1, 2)]);
     }
 }
