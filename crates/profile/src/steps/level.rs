@@ -20,6 +20,8 @@ const CLOSELY: f64 = 0.02;
 const MANY_PERIODS: usize = 10;
 /// A period this many times the usual length is some other part of the program.
 pub(super) const GIANT: usize = 20;
+/// So is one this many times shorter, as where the set-up runs the anchor once for each weight.
+const DWARF: usize = 4;
 
 /// Something that marks a period. The later kinds serve where no name occurs just once in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -82,8 +84,11 @@ impl Level {
                 && are_near(period(n - 1).len(), period(n).len())
                 && distances[n] as f64 <= LOOSELY * both(n) as f64
         };
-        let is_regular =
+        let mut is_regular =
             Vec::from_iter((0..periods).map(|n| is_like_last(n) || is_like_last(n + 1)));
+        let lengths = (0..periods).filter(|&n| is_regular[n]).map(|n| period(n).len());
+        let typical = length_of_most_launches(lengths.collect())?;
+        (0..periods).for_each(|n| is_regular[n] &= DWARF * period(n).len() > typical);
         let regular = || (0..periods).filter(|&n| is_regular[n]);
         let steady = regular().next()?..regular().next_back()? + 1;
         let length = quantile(regular().map(|n| period(n).len()).collect(), 0.5)?;
@@ -171,6 +176,13 @@ impl Level {
             _ => is_notable && !has_each(|beat| beat.follows_pause),
         }
     }
+}
+
+/// The length of the period that the median launch lies in.
+fn length_of_most_launches(mut lengths: Vec<usize>) -> Option<usize> {
+    lengths.sort_unstable();
+    let mut left = lengths.iter().sum::<usize>() / 2;
+    lengths.into_iter().find(|&length| left.checked_sub(length).map(|rest| left = rest).is_none())
 }
 
 fn are_near(a: usize, b: usize) -> bool {

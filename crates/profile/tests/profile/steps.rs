@@ -58,6 +58,16 @@ fn what_happens_every_so_many_steps_is_no_step() {
 }
 
 #[test]
+fn a_set_up_that_repeats_one_of_the_steps_kernels_is_no_part_of_the_steps() {
+    for steps in [20, 200] {
+        let mut program = Program::default();
+        program.repeat(72, "cast").run("noise");
+        (0..steps).for_each(|_| _ = token(&mut program).run("cast").wait());
+        assert_eq!(shape(&program), (steps, 28));
+    }
+}
+
+#[test]
 fn a_program_that_does_not_repeat_has_no_steps() {
     assert!(steps(&Program::of(200, |it, index| _ = it.run(&format!("k{index}")))).is_none());
     assert!(steps(&Program::of(2, |it, _| _ = it.run("a b c d"))).is_none());
