@@ -10,6 +10,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let words: Vec<u32> = header.into_iter().chain(body).collect();
     for module in [&words[..], &words[header.len()..]] {
         spirv::Interface::read(module);
+        spirv::Names::read(module).functions(b"main");
         spirv::Workgroups::read(module).threads(b"main", |id| id.checked_sub(1));
     }
 });

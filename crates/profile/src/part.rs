@@ -319,6 +319,7 @@ impl PartSums {
             devices: whole.devices.clone(),
             metrics: whole.metrics.clone(),
             rows: self.rows.iter().map(|(row, sums)| sums.of(&whole.rows[*row])).collect(),
+            pipelines: whole.pipelines.clone(),
             notices: whole.notices.clone(),
             coverage,
             // Samples of instructions have no times.

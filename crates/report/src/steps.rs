@@ -48,6 +48,7 @@ impl<'a> StepView<'a> {
         let (steps, noun) = (self.steps, self.noun());
         let of_range = match &steps.found_by {
             FoundBy::Range(name) => format!(" (the range \"{}\")", printable(&fit(name, 40))),
+            FoundBy::Submissions => " (submissions)".into(),
             _ => String::new(),
         };
         let summary = self.report.profile.summary();
@@ -131,6 +132,7 @@ impl<'a> StepView<'a> {
         let (found_by, range) = match &steps.found_by {
             FoundBy::Repetition => ("repetition", None),
             FoundBy::Frames => ("frames", None),
+            FoundBy::Submissions => ("submissions", None),
             FoundBy::Range(name) => ("range", Some(name)),
         };
         json!({

@@ -12,6 +12,8 @@ static VkInstance the_instance;
 static VkDevice the_device;
 static bool extension_enabled;
 static Commands *all_commands;
+static unsigned long submissions;
+static bool is_lost;
 
 static const Extension *extension(void) {
     const char *name = getenv("GPUTALLY_TEST_LAYER_EXTENSION");
@@ -179,6 +181,7 @@ static VkResult CreateDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo *inf
     VkResult result = create(gpu, &below, allocator, device);
     if (features) before->pNext = features;
     the_device = *device;
+    is_lost = false;
     return result;
 }
 
@@ -219,6 +222,8 @@ static void CmdExecuteCommands(VkCommandBuffer primary, uint32_t count,
 
 static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits,
                             VkFence fence) {
+    is_lost |= count > 0 && submissions++ == setting("LOST_AFTER", -1);
+    if (is_lost) return VK_SUCCESS;
     VkResult result = NEXT(QueueSubmit)(queue, count, submits, fence);
     LOCKED;
     for (uint32_t i = 0; i < count && extension_enabled; i++) {
@@ -229,6 +234,15 @@ static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *s
                                   pass ? pass->counterPassIndex : 0);
     }
     return result;
+}
+
+static VkResult QueueWaitIdle(VkQueue queue) {
+    return is_lost ? VK_ERROR_DEVICE_LOST : NEXT(QueueWaitIdle)(queue);
+}
+
+/* A command of no extension. */
+static void CmdFillTEST(VkCommandBuffer handle, VkBuffer buffer) {
+    NEXT(CmdFillBuffer)(handle, buffer, 0, VK_WHOLE_SIZE, 1);
 }
 
 /* Keeps a timestamp's valid bits, and starts the clock just short of where they wrap. */
@@ -256,6 +270,8 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *wanted)
     HOOK(CmdDispatch);
     HOOK(CmdExecuteCommands);
     HOOK(QueueSubmit);
+    HOOK(QueueWaitIdle);
+    if (setting("UNKNOWN_COMMAND", 0)) HOOK(CmdFillTEST);
     if (setting("TIMESTAMP_BITS", 64) < 64) HOOK(GetQueryPoolResults);
     PFN_vkVoidFunction played = extension_enabled ? extension()->function(wanted) : NULL;
     return played ? played : next_device_proc(device, wanted);

@@ -62,6 +62,8 @@ impl TestLayer {
     /// | `ENGINES` | AMD's shader engines, 4 by default; the blocks shrink with them |
     /// | `MAX_COUNTERS` | AMD: a sample with more counters is refused |
     /// | `CLOCK_MODES` | AMD: 0 takes the feature away |
+    /// | `LOST_AFTER` | The device is lost after so many submissions |
+    /// | `UNKNOWN_COMMAND` | 1: it has `vkCmdFillTEST(commands, buffer)`, which no registry lists |
     /// | `LOCK_BUSY` | 1: another process holds the profiling lock |
     pub fn with(mut self, setting: &'static str, value: u64) -> Self {
         self.settings.push((setting, value));

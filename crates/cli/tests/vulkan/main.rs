@@ -2,6 +2,8 @@
 
 #![cfg(unix)]
 
+mod graphics;
+
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
@@ -41,6 +43,10 @@ impl Scratch {
     fn report(&self, file: &str) -> Option<Json> {
         let report = self.command(GPUTALLY).args(["report", file, "--format", "json"]).output();
         serde_json::from_slice(&report.unwrap().stdout).ok()
+    }
+
+    fn rows_of_kind(&self, kind: &str) -> Vec<Json> {
+        self.rows().into_iter().filter(|row| row["kind"] == kind).collect()
     }
 
     fn rows(&self) -> Vec<Json> {
@@ -103,7 +109,7 @@ fn fifty_frames_of_vkcube_are_fifty_draws_of_a_cube() {
     let profiled = succeed(display().args([GPUTALLY, "run", "-o", PROFILE, "--"]).args(cube));
     assert_eq!(errors(&profiled), errors(&native));
 
-    let [row] = &scratch.rows()[..] else { panic!("{:?}", scratch.rows()) };
+    let [row] = &scratch.rows_of_kind("draw")[..] else { panic!("{:?}", scratch.rows()) };
     assert_eq!((&row["kind"], &row["calls"]), (&"draw".into(), &50.into()));
     for (metric, count) in
         [("input_vertices", 36.0), ("input_primitives", 12.0), ("vertex_invocations", 36.0)]
@@ -138,7 +144,7 @@ fn a_wgpu_programs_invocations_are_what_its_shader_counts_and_its_output_is_unch
     };
     assert_eq!(printed(&profiled, "cells "), printed(&native, "cells "));
 
-    let [row] = &scratch.rows()[..] else { panic!("{:?}", scratch.rows()) };
+    let [row] = &scratch.rows_of_kind("dispatch")[..] else { panic!("{:?}", scratch.rows()) };
     assert_eq!((&row["kind"], &row["calls"]), (&"dispatch".into(), &10.into()));
     let counted: f64 = printed(&profiled, "invocations ").parse().unwrap();
     assert_eq!(row["metrics"]["compute_invocations"].as_f64(), Some(counted / 10.0));
@@ -214,5 +220,7 @@ fn when_gputally_is_killed_the_program_runs_on_and_its_spool_is_a_profile() {
     gputally.wait().unwrap();
     fs::write(scratch.0.path().join("go"), "").unwrap();
     eventually(|| fs::read(scratch.0.path().join("status")).is_ok_and(|status| status == b"0\n"));
-    assert_eq!(scratch.report(SPOOL).unwrap()["rows"][0]["calls"], 30);
+    let report = scratch.report(SPOOL).unwrap();
+    let sky = report["rows"].as_array().unwrap().iter().find(|row| row["name"] == "sky");
+    assert_eq!(sky.unwrap()["calls"], 30);
 }

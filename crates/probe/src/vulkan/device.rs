@@ -3,11 +3,13 @@
 use std::ffi::CStr;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ash::vk;
 use gputally_spool::{CallKind, Notice};
 
 use super::collect::{Collector, Output};
+use super::frames::Frames;
 use super::loader::{Registry, SetLoaderData};
 use super::objects::Objects;
 use super::record::{Reuse, Slots};
@@ -44,6 +46,9 @@ pub struct Meter {
     pub readback: Readback,
     pub queues: Queues,
     pub collector: Collector,
+    pub frames: Frames,
+    pub has_unknown_commands: AtomicBool,
+    pub is_lost: AtomicBool,
 }
 
 impl Device {
@@ -70,6 +75,14 @@ impl Device {
         }
     }
 
+    /// Gives back a result of the program's, having noted whether it says that the device is lost.
+    pub fn checked(&self, result: vk::Result) -> vk::Result {
+        if result == vk::Result::ERROR_DEVICE_LOST {
+            self.meter(|meter| meter.fail(result));
+        }
+        result
+    }
+
     /// Runs `work` on the meter, if there is one.
     pub fn meter<T>(&self, work: impl FnOnce(&Arc<Meter>) -> T) -> Option<T> {
         let meter = self.meter.as_ref()?;
@@ -86,8 +99,32 @@ impl Meter {
             .ok()
     }
 
+    /// The program can now record a command that the layer does not see.
+    pub fn note_unknown_command(&self) {
+        self.has_unknown_commands.store(true, Relaxed);
+    }
+
+    pub fn has_unknown_commands(&self) -> bool {
+        self.has_unknown_commands.load(Relaxed)
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.is_lost.load(Relaxed)
+    }
+
     /// Stops measuring, because the driver refused the layer something that it cannot do without.
+    /// A lost device stops only its own measuring, since the program may make another.
     pub fn fail(&self, error: vk::Result) {
+        if error == vk::Result::ERROR_DEVICE_LOST {
+            if !self.is_lost.swap(true, Relaxed) {
+                self.recorder.guard(|| {
+                    self.recorder.notice(Notice::without_fix(
+                        "the Vulkan device was lost, so the work that it had not finished is left out",
+                    ))
+                });
+            }
+            return;
+        }
         self.recorder.turn_off(Notice::without_fix(format!(
             "the Vulkan driver answered the layer with {error:?}, so later work was not measured"
         )));

@@ -1,4 +1,4 @@
-//! The Vulkan layer: each draw and dispatch of an unmodified program, and its labelled regions.
+//! The Vulkan layer: all the work of an unmodified program's queues, its labels and its frames.
 //!
 //! - [`setup`] creates the instance and the device, with what the layer needs added.
 //! - [`hooks`] are the commands that it intercepts, and [`objects`] what it knows of handles.
@@ -14,6 +14,7 @@ mod chain;
 mod collect;
 mod device;
 mod exact;
+mod frames;
 mod hooks;
 mod loader;
 mod objects;
@@ -84,8 +85,12 @@ unsafe extern "system" fn get_device_proc_addr(
             b"vkGetDeviceProcAddr" => loader::erase(get_device_proc_addr as _),
             b"vkDestroyDevice" => loader::erase(setup::destroy_device as _),
             _ => {
-                let next = Device::of(device)?.next_for_program(name)?;
-                hooks::find(name).or(Some(next))
+                let device = Device::of(device)?;
+                let (next, hook) = (device.next_for_program(name)?, hooks::find(name));
+                if hook.is_none() && name.to_bytes().starts_with(b"vkCmd") {
+                    device.meter(|meter| meter.note_unknown_command());
+                }
+                hook.or(Some(next))
             }
         }
     }

@@ -174,11 +174,58 @@ fn a_secondary_buffer_that_runs_twice_counts_twice() {
             kit.device.cmd_execute_commands(on, &[dispatches, dispatches]);
         })
     });
-    assert_eq!(profile.dispatch("dispatch").counts("compute_invocations"), [None, Some(2 * GROUP)]);
-    assert_eq!(profile.draw("draw").counts("input_vertices"), [None; 2]);
+    assert_eq!(profile.dispatch("dispatch").counts("compute_invocations"), [Some(2 * GROUP), None]);
+    assert_eq!(profile.draw("draw").counts("input_vertices"), [Some(6), None]);
     assert!(profile.draw("draw").reason("input_vertices").contains("SIMULTANEOUS_USE"));
     let pass = profile.region("render pass 64x64");
     assert_eq!((pass.spans().len(), pass.counts("input_vertices")), (1, vec![None]));
+}
+
+#[test]
+fn a_secondary_buffer_has_values_in_each_primary_that_runs_it() {
+    let profile = profile(|| unsafe {
+        let kit = plain()?;
+        let target = kit.target(SIDE, 1)?;
+        let pipeline = kit.tiles(&target, 2)?;
+        let draws =
+            kit.secondary(SIMULTANEOUS, Some(&target), |on| kit.quads(on, pipeline, c"draw", 1))?;
+        let primary = || {
+            kit.primary(SIMULTANEOUS, |on| {
+                let contents = vk::SubpassContents::SECONDARY_COMMAND_BUFFERS;
+                kit.render(on, &target, contents, || kit.device.cmd_execute_commands(on, &[draws]));
+                kit.barrier(on);
+            })
+        };
+        let [first, second] = [primary()?, primary()?];
+        kit.run(&[first, second, first])?;
+        kit.run(&[second])
+    });
+    assert_eq!(profile.draw("draw").counts("samples_passed"), [Some(PIXELS / 4); 4]);
+}
+
+#[test]
+fn a_twin_does_what_its_buffer_does_each_time_that_is_recorded() {
+    profile(|| unsafe {
+        let kit = plain()?;
+        let (device, counter) = (&kit.device, kit.counter(THREADS)?);
+        let pool = device.create_command_pool(&Default::default(), None)?;
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).level(SECONDARY);
+        let own = device.allocate_command_buffers(&info.command_buffer_count(1))?[0];
+        let inherited = vk::CommandBufferInheritanceInfo::default();
+        let begin = vk::CommandBufferBeginInfo::default().inheritance_info(&inherited);
+        for groups in [1, 10] {
+            device.reset_command_pool(pool, Default::default())?;
+            device.begin_command_buffer(own, &begin.flags(SIMULTANEOUS))?;
+            kit.bind(own, &counter);
+            kit.groups(own, c"thrice", groups);
+            device.end_command_buffer(own)?;
+            kit.once(|on| device.cmd_execute_commands(on, &[own; 3]))?;
+        }
+        assert_eq!(kit.total(&counter)?, 33 * THREADS);
+        device.free_command_buffers(pool, &[own]);
+        device.destroy_command_pool(pool, None);
+        Ok(())
+    });
 }
 
 #[test]

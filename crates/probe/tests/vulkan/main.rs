@@ -2,6 +2,7 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the validation layer checks each call")]
 
+mod all_work;
 mod buffers;
 mod calls;
 mod devices;

@@ -55,7 +55,7 @@ fn a_region_that_only_copies_is_timed() {
     let (inner, outer) = (profile.region("queue/copy").spans(), profile.region("queue").spans());
     assert!(inner[0].duration_ns > 0);
     assert_within(inner[0], outer[0]);
-    assert_eq!(profile.rows.len(), 2);
+    assert_within(profile.row(WorkKind::Copy, "queue/copy/copy buffer").spans()[0], inner[0]);
 }
 
 #[test]

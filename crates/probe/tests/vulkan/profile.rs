@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use gputally_spool::{
-    CallId, CallKind, Device, Gap, Issued, Reader, Record, Resources, Span, StackId, Value,
-    WorkKind, files,
+    CallId, CallKind, Device, Gap, Issued, MarkKind, Reader, Record, Resources, Span, StackId,
+    Value, WorkKind, files,
 };
 
 #[derive(Debug, Default)]
@@ -17,6 +17,7 @@ pub struct Profile {
     pub lacks: BTreeMap<String, String>,
     pub calls: Vec<gputally_spool::Call>,
     pub gaps: Vec<Gap>,
+    pub marks: Vec<MarkKind>,
     /// Each level of the memory in use.
     pub memory: Vec<u64>,
     pub settled_ns: u64,
@@ -101,7 +102,13 @@ impl Profile {
                 Record::Settled(ns) => (settled_ns, self.settled_ns) = (ns, ns),
                 Record::Gap(gap) => self.gaps.push(gap),
                 Record::MemoryInUse(memory) => self.memory.push(memory.bytes),
-                Record::Process(_) | Record::Module(_) | Record::Frame(_) => {}
+                Record::Mark(mark) => self.marks.push(mark.kind),
+                Record::Pipeline(_) => {}
+                Record::Process(_)
+                | Record::Module(_)
+                | Record::Frame(_)
+                | Record::Amendment(..)
+                | Record::LabelPattern(_) => {}
                 Record::Formula(..) => {}
                 other => panic!("the layer wrote {other:?}"),
             }
@@ -132,7 +139,7 @@ impl Profile {
     }
 
     #[track_caller]
-    fn row(&self, kind: WorkKind, name: &str) -> &Row {
+    pub fn row(&self, kind: WorkKind, name: &str) -> &Row {
         let Some(row) = self.rows.get(&(kind, name.into())) else {
             panic!("no {kind:?} is named {name} among {:?}: {:?}", self.rows.keys(), self.notices);
         };

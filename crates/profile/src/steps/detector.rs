@@ -48,6 +48,8 @@ pub struct Detector {
     goes_by_host: bool,
     /// The ends that the program gave, of the steps still to come.
     given_ends: Option<VecDeque<u64>>,
+    /// For frames, which the host may end before the GPU has: when the last one was done on both.
+    done_ns: Option<u64>,
     /// The pattern and the end of the step that the first launch follows.
     pattern: Option<Pattern>,
     last_end_ns: Option<u64>,
@@ -64,6 +66,12 @@ impl Detector {
     /// One for steps whose ends on the host are known, in order.
     pub(super) fn between(start_ns: Option<u64>, ends_ns: Vec<u64>) -> Self {
         Self { last_end_ns: start_ns, given_ends: Some(ends_ns.into()), ..Self::default() }
+    }
+
+    /// One for frames, which the host ended at these times. A frame lasts until its work is done
+    /// too, or else a heavy one would lengthen whichever later one the host has to wait in.
+    pub(super) fn of_frames(ends_ns: Vec<u64>) -> Self {
+        Self { done_ns: Some(0), ..Self::between(None, ends_ns) }
     }
 
     /// Adds a launch that is no region. `name` is a small number that its launch shapes share.
@@ -127,8 +135,13 @@ impl Detector {
         for end_ns in ends.drain(..ends.partition_point(|&ns| ns <= until_ns)) {
             let first_ns = beats.first().map_or(end_ns, |beat| beat.order.0.min(end_ns));
             let start_ns = self.last_end_ns.replace(end_ns).unwrap_or(first_ns);
-            let (span, order) = (Span::between(start_ns, end_ns), (start_ns, 0)..(end_ns, 0));
-            steps.push(Step::new(span, order, place(start_ns)..place(end_ns), beats));
+            let (own, mut span) = (place(start_ns)..place(end_ns), Span::between(start_ns, end_ns));
+            if let Some(done_ns) = &mut self.done_ns {
+                let start_ns = start_ns.max(*done_ns);
+                *done_ns = frame_end_ns(&beats[own.clone()]).max(end_ns).max(start_ns);
+                span = Span::between(start_ns, *done_ns);
+            }
+            steps.push(Step::new(span, (start_ns, 0)..(end_ns, 0), own, beats));
         }
         let used = steps.last().map_or(0, |step| step.beats.end);
         if !steps.is_empty() {
@@ -181,6 +194,13 @@ impl Detector {
         };
         phase.bounds.windows(2).map(step).collect()
     }
+}
+
+/// When the queue of a frame's last launch was done. Another's work may go on for many frames.
+fn frame_end_ns(own: &[Beat]) -> u64 {
+    let last_queue = own.last().map(|beat| beat.queue);
+    let timed = own.iter().filter(|beat| beat.is_timed && Some(beat.queue) == last_queue);
+    timed.map(Beat::end_ns).max().unwrap_or(0)
 }
 
 impl Step {

@@ -1,4 +1,4 @@
-//! Steps that the program marks itself: by presenting frames, or by a range around each.
+//! Steps that the program marks itself: by presenting or submitting, or by a range around each.
 
 use rustc_hash::FxHashMap;
 
@@ -11,16 +11,19 @@ const MOST_LAUNCHES: f64 = 0.7;
 /// What programs call their steps.
 const STEP_WORDS: [&str; 5] = ["step", "iter", "frame", "token", "batch"];
 
-pub(super) fn frames(profile: &Profile, process: usize) -> Result<Option<Detector>, Error> {
+/// Frames, or submissions.
+pub(super) fn marked(
+    profile: &Profile,
+    process: usize,
+    kind: MarkKind,
+) -> Result<Option<Detector>, Error> {
     let mut ends_ns = Vec::new();
     for mark in profile.marks() {
         let mark = mark?;
-        ends_ns.extend(
-            (mark.kind == MarkKind::Frame && mark.process == process).then_some(mark.at_ns),
-        );
+        ends_ns.extend((mark.kind == kind && mark.process == process).then_some(mark.at_ns));
     }
     ends_ns.sort();
-    Ok((ends_ns.len() >= LEAST_STEPS).then(|| Detector::between(None, ends_ns)))
+    Ok((ends_ns.len() >= LEAST_STEPS).then(|| Detector::of_frames(ends_ns)))
 }
 
 /// Ranges whose names differ only by a number, such as `step 1` and `step 2`.

@@ -70,6 +70,8 @@ pub enum FoundBy {
     Repetition,
     /// The program presents frames.
     Frames,
+    /// The launches do not repeat, and each submission to a queue is taken for one.
+    Submissions,
     /// A range of this name, numbers aside, lies around each.
     Range(String),
 }

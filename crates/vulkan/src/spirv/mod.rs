@@ -1,9 +1,11 @@
 //! Reads from a SPIR-V module what no driver reports.
 
 mod interface;
+mod names;
 mod workgroups;
 
 pub use interface::{Binding, EntryPoint, Interface};
+pub use names::Names;
 pub use workgroups::Workgroups;
 
 /// A module's first word.

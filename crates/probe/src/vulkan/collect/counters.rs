@@ -11,6 +11,16 @@ pub struct Counters {
     /// The metric that each column is reported as.
     pub direct: [Option<MetricId>; COLUMNS],
     pub pixels: Option<MetricId>,
+    pub bytes: Option<MetricId>,
+}
+
+/// What is known of an execution without a query.
+#[derive(Clone, Copy, Default)]
+pub struct Sizes {
+    /// A render pass's area.
+    pub pixels: Option<u64>,
+    /// What a copy or a fill wrote.
+    pub bytes: Option<u64>,
 }
 
 impl Counters {
@@ -22,11 +32,15 @@ impl Counters {
         self.direct[column]
     }
 
-    pub fn of_launch(&self, counts: &Counts, pixels: Option<u64>) -> Vec<(MetricId, u64)> {
+    pub fn of_launch(&self, counts: &Counts, sizes: Sizes) -> Vec<(MetricId, u64)> {
         let mut values = Vec::with_capacity(COLUMNS);
         values.extend(self.direct.iter().zip(counts).filter_map(|(id, count)| id.zip(count.ok())));
-        values.extend(self.pixels.zip(pixels));
+        values.extend(self.of_sizes(sizes));
         values
+    }
+
+    pub fn of_sizes(&self, sizes: Sizes) -> impl Iterator<Item = (MetricId, u64)> + use<> {
+        self.pixels.zip(sizes.pixels).into_iter().chain(self.bytes.zip(sizes.bytes))
     }
 }
 

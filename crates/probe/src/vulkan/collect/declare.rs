@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use gputally_core::{Catalog, Counter, Error, Event, Query, QueryFormula, Source, vendor};
-use gputally_spool::{Device, Metric, MetricId, Mode, Notice, Reason, Record, Unavailable};
+use gputally_spool::{
+    Device, Metric, MetricId, Mode, Notice, Portable, Reason, Record, Unavailable,
+};
 
 use super::Output;
 use super::counters::Counters;
@@ -12,7 +14,8 @@ use crate::vulkan::exact::{Hardware, Joiner, Rotation};
 use crate::vulkan::record::Kind;
 use crate::vulkan::setup::Abilities;
 
-const PIXELS: &str = "render_area_pixels";
+const PIXELS: &str = Portable::RenderAreaPixels.name();
+const BYTES: &str = Portable::CopyBytes.name();
 /// The portable hardware counters, with RADV's names for them.
 const PORTABLE_HARDWARE: [(&str, &str); 3] = [
     ("dram_read_bytes", "VRAM read size"),
@@ -48,8 +51,13 @@ pub fn declare(
     if has_defaults {
         declarer.add_pixels();
     }
+    let is_bytes = |name: &str| name.eq_ignore_ascii_case(BYTES);
+    if has_defaults || names.iter().any(|name| is_bytes(name)) {
+        declarer.add_bytes();
+    }
     let no_hardware = hardware.as_ref().err().map(String::as_str);
-    for name in names.iter().filter(|name| !name.eq_ignore_ascii_case("time_ns")) {
+    for name in names.iter().filter(|name| !name.eq_ignore_ascii_case("time_ns") && !is_bytes(name))
+    {
         declarer.add(name).unwrap_or_else(|error| declarer.explain(name, &error, no_hardware));
     }
     for (name, _) in PORTABLE_HARDWARE {
@@ -138,14 +146,20 @@ impl Declarer<'_> {
 
     fn add_pixels(&mut self) {
         self.lacks(PIXELS, Reason::OnlyRenderPasses);
-        self.counters.pixels = Some(self.send(Metric {
-            id: self.output.new_metric(),
-            name: PIXELS.into(),
-            unit: "count".into(),
-            description: "Pixels in a render pass's area, over all views.".into(),
-            additive: true,
-            follows_time: false,
-        }));
+        let description = "Pixels in a render pass's area, over all layers or views.";
+        self.counters.pixels = Some(self.size(PIXELS, "count", description));
+    }
+
+    fn add_bytes(&mut self) {
+        self.lacks(BYTES, Reason::OnlyCopies);
+        self.counters.bytes =
+            Some(self.size(BYTES, "bytes", "Bytes that a copy or a fill writes."));
+    }
+
+    fn size(&self, name: &str, unit: &str, description: &str) -> MetricId {
+        let [name, unit, description] = [name, unit, description].map(String::from);
+        let id = self.output.new_metric();
+        self.send(Metric { id, name, unit, description, additive: true, follows_time: false })
     }
 
     fn rotate(&self, hardware: Hardware) -> Option<(Rotation, Joiner)> {

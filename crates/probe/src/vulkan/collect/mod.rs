@@ -5,6 +5,7 @@ mod counters;
 mod declare;
 mod output;
 mod overlap;
+mod regions;
 mod results;
 mod rows;
 mod timeline;
@@ -152,12 +153,18 @@ impl State {
             if queue.oldest_unreported_ns().is_some() {
                 self.clock.calibrate(meter);
             }
+            let was_lost = meter.is_lost();
+            let asking = if was_lost { Asking::Marks } else { asking };
             let pop = || queue.pop(&meter.vk, asking).inspect_err(|&it| meter.fail(it)).ok()?;
             let ready = std::iter::from_fn(pop).take(MOST_IN_A_ROUND);
             has_more |= ready.map(|it| self.report(meter, queue, it)).count() == MOST_IN_A_ROUND;
             if let Asking::Fences(deadline) = asking {
                 queue.retire(&meter.vk, deadline).unwrap_or_else(|error| meter.fail(error));
             }
+            if was_lost {
+                queue.abandon();
+            }
+            has_more |= meter.is_lost() && !was_lost;
         }
         has_more
     }
@@ -168,7 +175,7 @@ impl State {
             Pending::Work(submission) => {
                 meter.recorder.guard(|| {
                     let scale = self.scale(meter, &submission);
-                    let scene = timeline::Scene { scale, serial: meter.abilities.serial };
+                    let scene = timeline::Scene::new(meter, scale);
                     self.timelines[number].submission(&submission, &scene, &mut self.rows);
                 });
                 queue.keep(submission);
@@ -182,7 +189,7 @@ impl State {
 
     /// `None` if a submission has no timestamp.
     fn scale(&mut self, meter: &Meter, submission: &Submission) -> Option<Scale> {
-        let Report::Timed(_) = submission.report else { return None };
+        let Report::Timed(..) = submission.report else { return None };
         let bounds = results::time_bounds(submission)?;
         self.clock.calibrate(meter);
         Some(self.clock.scale(bounds, submission.family.timestamp_bits, submission.submitted_ns))

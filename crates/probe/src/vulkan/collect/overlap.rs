@@ -1,6 +1,6 @@
 //! Tells which work of one queue may have run together, so that its time is a shared one.
 
-use crate::vulkan::record::{BindPoint, Event, Stages};
+use crate::vulkan::record::{Event, Stages};
 
 const SORTS: [Stages; 3] = [Stages::GRAPHICS, Stages::COMPUTE, Stages::OTHER];
 
@@ -14,9 +14,7 @@ pub fn unparted<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<bool> {
     for (index, event) in events.enumerate() {
         flags.push(false);
         let sort = match event {
-            Event::Call(call) if call.form.bind_point() == BindPoint::Graphics => Stages::GRAPHICS,
-            Event::Call(_) => Stages::COMPUTE,
-            Event::Other => Stages::OTHER,
+            Event::Call(call) => call.command.form.stages(),
             Event::Barrier(source, destination) => {
                 let awaited = latest.iter_mut().zip(SORTS).filter(|(_, sort)| source.has(*sort));
                 awaited.for_each(|((_, free), _)| free.0 &= !destination.0);
@@ -29,7 +27,7 @@ pub fn unparted<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<bool> {
                 edges.push(index);
                 continue;
             }
-            Event::Bind(..) | Event::Execute => continue,
+            Event::Bind(..) | Event::Execute | Event::Wait => continue,
         };
         for &(earlier, _) in latest.iter().filter(|(_, free)| free.has(sort)) {
             let crossed = edges.split_off(edges.partition_point(|&edge| edge < earlier));
@@ -51,7 +49,7 @@ mod tests {
 
     fn call(form: Form) -> Event {
         Event::Call(Call {
-            form,
+            command: form.into(),
             stack: None,
             views: 1,
             time: NONE,
@@ -89,6 +87,6 @@ mod tests {
             flagged(&[begin, call(Form::Draw), call(Form::Draw), Event::EndLabel(NONE), last])
         };
         assert_eq!(region(Event::Execute), [1, 2]);
-        assert_eq!(region(Event::Other), [1, 2, 3, 4]);
+        assert_eq!(region(call(Form::Copy)), [1, 2, 3, 4]);
     }
 }

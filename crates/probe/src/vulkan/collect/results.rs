@@ -62,10 +62,10 @@ impl<'a> Results<'a> {
         let span = call.time.and_then(|first| self.span(first, views, scale));
         let mut counts = [Err(Missing::NotApplicable); COLUMNS];
         counts[TIME] = span.map(|span| span.duration_ns);
-        if call.form == Form::MeshDraw {
+        if call.command.form == Form::MeshDraw {
             counts[columns(Kind::DrawStatistics)].fill(Err(Missing::Mesh));
         }
-        let statistics = call.form.statistics().map(|kind| (kind, call.statistics));
+        let statistics = call.command.form.statistics().map(|kind| (kind, call.statistics));
         for (kind, slot) in statistics.into_iter().chain([(Kind::Samples, call.samples)]) {
             let counts = &mut counts[columns(kind)];
             counts.fill(slot.and_then(|first| self.slot(kind, first)).map(|_| 0));
@@ -98,14 +98,14 @@ impl<'a> Results<'a> {
     }
 }
 
-/// The timestamps before and after a segment of a labelled queue.
+/// The timestamps before and after a segment that has them.
 pub fn stamps(segment: &Segment) -> Option<[u64; 2]> {
     // SAFETY: a queue hands over only submissions that have completed.
     unsafe { segment.stamps() }
 }
 
 /// A segment's events in the order of their execution, those of secondary buffers included.
-pub fn events(segment: &Segment) -> impl Iterator<Item = (&Event, Results<'_>)> {
+pub fn events(segment: &Segment) -> impl Iterator<Item = (&Event, Results<'_>)> + Clone {
     let mut unstarted = segment.executions.iter();
     let mut running: Vec<(std::slice::Iter<Event>, Results)> = Vec::new();
     let mut starts_next = true;
@@ -126,19 +126,22 @@ pub fn events(segment: &Segment) -> impl Iterator<Item = (&Event, Results<'_>)> 
     })
 }
 
+/// An event's first and last timestamps, as far as it has them.
+pub fn timestamps((event, results): (&Event, Results)) -> impl Iterator<Item = u64> + use<> {
+    let slots = match event {
+        Event::Call(call) => [call.time, call.time.map(|first| first + u32::from(call.views))],
+        Event::BeginLabel(_, slot) | Event::BeginPass(_, slot) => [*slot, *slot],
+        Event::EndLabel(slot) | Event::EndPass(slot) => [*slot, *slot],
+        _ => [Err(Missing::NotApplicable); 2],
+    };
+    slots.map(|slot| results.ticks(slot)).into_iter().flatten()
+}
+
 /// A submission's earliest and latest timestamps.
 pub fn time_bounds(submission: &Submission) -> Option<[u64; 2]> {
     let bits = submission.family.timestamp_bits;
     let around = submission.segments.iter().filter_map(stamps).flatten();
-    let within = submission.segments.iter().flat_map(events).flat_map(|(event, results)| {
-        let slots = match event {
-            Event::Call(call) => [call.time, call.time.map(|first| first + u32::from(call.views))],
-            Event::BeginLabel(_, slot) | Event::BeginPass(_, slot) => [*slot, *slot],
-            Event::EndLabel(slot) | Event::EndPass(slot) => [*slot, *slot],
-            _ => [Err(Missing::NotApplicable); 2],
-        };
-        slots.into_iter().filter_map(move |slot| results.ticks(slot).ok())
-    });
+    let within = submission.segments.iter().flat_map(events).flat_map(timestamps);
     around.chain(within).fold(None, |bounds, ticks| {
         let [first, last] = bounds.unwrap_or([ticks; 2]);
         let first = if between(first, ticks, bits) < 0 { ticks } else { first };

@@ -5,16 +5,17 @@ use std::time::{Duration, Instant};
 use gputally_core::Raw;
 use gputally_spool::Value;
 use gputally_spool::{
-    Call, CallId, CallKind, DeviceId, Estimate, Issued, Member, Mode, Ran, Record, Resources,
-    ScopeId, Span, StackId, Unavailable, Work, WorkId, WorkKind,
+    Call, CallId, CallKind, DeviceId, Estimate, Issued, Member, MetricId, Mode, Ran, Record,
+    Resources, ScopeId, Span, StackId, Unavailable, Work, WorkId, WorkKind,
 };
 use rustc_hash::FxHashMap;
 
-use super::counters::Counters;
+use super::counters::{Counters, Sizes};
 use super::results::{self, COLUMNS, Counts, TIME};
 use crate::guest::Recorder;
 use crate::vulkan::exact::Joiner;
-use crate::vulkan::record::Missing;
+use crate::vulkan::objects::Shaders;
+use crate::vulkan::record::{Form, Missing};
 
 const SUMMARY_INTERVAL: Duration = Duration::from_millis(500);
 const RECORDED_UNTIMED: &str = "its command buffer was recorded before the capture began";
@@ -28,8 +29,7 @@ pub struct Measured {
     pub span: Result<Span, Missing>,
     pub overlapped: bool,
     pub counts: Counts,
-    /// A render pass's area.
-    pub pixels: Option<u64>,
+    pub sizes: Sizes,
 }
 
 pub struct Rows {
@@ -44,12 +44,14 @@ pub struct Rows {
     time_explained: bool,
     /// The executions of a submission that is only counted, while it is followed.
     members: Option<Vec<Member>>,
+    /// Likewise for one that is timed.
+    held: Vec<Ran>,
+    is_holding: bool,
 }
 
 #[derive(Default)]
 struct RowState {
-    /// What its shaders use; `None` once two of them have differed.
-    resources: Option<Resources>,
+    are_bytes_explained: bool,
     explained: [bool; COLUMNS],
     changed: bool,
 }
@@ -61,7 +63,7 @@ impl Rows {
         counters: Counters,
         joiner: Option<Joiner>,
     ) -> Self {
-        let (states, changed, time_explained, members) = Default::default();
+        let (states, changed, time_explained, members, held, is_holding) = Default::default();
         let summarised = Instant::now();
         Self {
             recorder,
@@ -73,42 +75,101 @@ impl Rows {
             summarised,
             time_explained,
             members,
+            held,
+            is_holding,
         }
     }
 
     /// `None` if there is no room for another.
     pub fn scope(&self, parent: Option<ScopeId>, text: &str) -> Option<ScopeId> {
-        self.recorder.scope(parent, text)
+        self.recorder.label(parent, text)
     }
 
-    /// A row is named by its labels and then its leaf.
-    pub fn row(
+    /// The row of work that runs these shaders. A label takes the place of their name.
+    pub fn of_shaders(
         &mut self,
         scope: Option<ScopeId>,
-        leaf: Option<String>,
+        form: Form,
+        shaders: Option<&Shaders>,
+    ) -> WorkId {
+        let known = shaders.and_then(|it| Some((it, it.declare(self.recorder)?)));
+        let unknown = match form {
+            Form::TraceRays => "ray tracing",
+            Form::Launch => "CUDA kernel",
+            _ => "unknown shaders",
+        };
+        let pipeline = known.map_or_else(|| self.recorder.pipeline(unknown, &[]), |(_, key)| key);
+        let resources = shaders.map(|it| it.resources).unwrap_or_default();
+        let leaf = || scope.is_none().then(|| known.map_or(unknown.into(), |(it, _)| it.name()));
+        self.row(scope, form.work_kind(), Resources { pipeline: Some(pipeline), ..resources }, leaf)
+    }
+
+    /// The row of other work, whose name follows the labels.
+    pub fn of_command(&mut self, scope: Option<ScopeId>, kind: WorkKind, name: &str) -> WorkId {
+        let pipeline = Some(self.recorder.pipeline(name, &[]));
+        self.row(scope, kind, Resources { pipeline, ..Resources::default() }, || Some(name.into()))
+    }
+
+    /// The row of a label, or of a render pass within it.
+    pub fn of_region(&self, scope: Option<ScopeId>, pass: Option<&str>) -> WorkId {
+        let (kind, device) = (WorkKind::Region, self.device);
+        self.recorder.work((device, scope, kind, pass), || {
+            let name = self.name(scope, pass.map(String::from)).join("/");
+            let resources = Resources::default();
+            Work { id: WorkId(0), device, kind, name, symbol: None, shape: None, resources }
+        })
+    }
+
+    fn row(
+        &mut self,
+        scope: Option<ScopeId>,
         kind: WorkKind,
         resources: Resources,
+        leaf: impl Fn() -> Option<String>,
     ) -> WorkId {
-        let (recorder, device) = (self.recorder, self.device);
-        let parts = || [recorder.names_of(scope), Vec::from_iter(leaf.clone())].concat();
-        let declare = |is_second: bool| {
-            recorder.work((device, scope, &leaf, kind, is_second), || {
-                let (id, name) = (WorkId(0), parts().join("/"));
-                Work { id, device, kind, name, symbol: None, shape: None, resources }
-            })
-        };
-        let work = declare(false);
-        let state = self.states.entry(work).or_insert_with(|| {
-            if let Some(joiner) = self.joiner.as_mut().filter(|_| kind != WorkKind::Region) {
-                joiner.add_row(work, &parts());
-            }
-            RowState { resources: Some(resources), ..RowState::default() }
+        let device = self.device;
+        let work = self.recorder.work((device, scope, kind, resources), || {
+            let name = self.name(scope, leaf()).join("/");
+            Work { id: WorkId(0), device, kind, name, symbol: None, shape: None, resources }
         });
-        // A second declaration tells the profile that the row has no one set of resources.
-        if state.resources.take_if(|first| *first != resources).is_some() {
-            declare(true);
+        let has_shaders = matches!(kind, WorkKind::Draw | WorkKind::Dispatch);
+        if has_shaders && self.joiner.is_some() && !self.states.contains_key(&work) {
+            let parts = self.name(scope, leaf());
+            self.states.insert(work, RowState::default());
+            self.joiner.iter_mut().for_each(|joiner| joiner.add_row(work, &parts));
         }
         work
+    }
+
+    fn name(&self, scope: Option<ScopeId>, leaf: Option<String>) -> Vec<String> {
+        self.recorder.names_of(scope).into_iter().chain(leaf).collect()
+    }
+
+    /// Says why a copy's row has no bytes, the first time that it is asked.
+    pub fn explain_bytes(&mut self, work: WorkId) {
+        let explained = &mut self.states.entry(work).or_default().are_bytes_explained;
+        if let (false, Some(metric)) = (std::mem::replace(explained, true), self.counters.bytes) {
+            self.send_reason(work, metric, "only direct copies and fills of buffers have it");
+        }
+    }
+
+    fn send_reason(&self, work: WorkId, metric: MetricId, reason: &str) {
+        let (value, launches, uncertainty, remark) = (Value::unavailable(reason), 0, None, None);
+        let estimate = Estimate { work, metric, value, launches, uncertainty, remark };
+        self.recorder.send(Record::Estimate(estimate));
+    }
+
+    /// Sends all that `follow` reports, after mending the number that the call promised.
+    pub fn time(&mut self, call: CallId, promised: u32, follow: impl FnOnce(&mut Self)) {
+        self.is_holding = true;
+        follow(self);
+        self.is_holding = false;
+        let issued = self.held.iter().filter(|ran| ran.call.is_some()).count();
+        let more = (issued as u32).wrapping_sub(promised).cast_signed();
+        if more != 0 {
+            self.recorder.event(Record::Amendment(call, more));
+        }
+        self.held.drain(..).for_each(|ran| self.recorder.ran(ran));
     }
 
     /// Takes a call's hardware counters, or why it has none.
@@ -136,19 +197,20 @@ impl Rows {
     }
 
     pub fn report(&mut self, work: WorkId, measured: Measured) {
-        let Measured { queue, issued: (call, stack), scope, span, overlapped, counts, pixels } =
+        let Measured { queue, issued: (call, stack), scope, span, overlapped, counts, sizes } =
             measured;
         if self.joiner.is_some() {
             let state = self.states.entry(work).or_default();
             self.changed.extend((!std::mem::replace(&mut state.changed, true)).then_some(work));
         }
         if let Some(members) = &mut self.members {
-            let counts = Vec::from_iter(self.counters.pixels.zip(pixels));
+            let counts = Vec::from_iter(self.counters.of_sizes(sizes));
             return members.push(Member { work, stack, scope, counts });
         }
         self.explain(work, &counts);
-        let (span, counts) = (span.ok(), self.counters.of_launch(&counts, pixels));
-        self.recorder.ran(Ran { work, queue, call, stack, scope, span, overlapped, counts });
+        let (span, counts) = (span.ok(), self.counters.of_launch(&counts, sizes));
+        let ran = Ran { work, queue, call, stack, scope, span, overlapped, counts };
+        if self.is_holding { self.held.push(ran) } else { self.recorder.ran(ran) }
     }
 
     /// Sends what is computed over a row's calls: now and then, unless it must.
@@ -177,14 +239,7 @@ impl Rows {
             if let (false, Some(metric)) =
                 (std::mem::replace(explained, true), self.counters.metric(column))
             {
-                self.recorder.send(Record::Estimate(Estimate {
-                    work,
-                    metric,
-                    value: Value::unavailable(reason),
-                    launches: 0,
-                    uncertainty: None,
-                    remark: None,
-                }));
+                self.send_reason(work, metric, reason);
             }
         }
     }

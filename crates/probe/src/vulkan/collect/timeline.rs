@@ -1,123 +1,113 @@
 //! Follows one queue through its labels and render passes, and reports each execution.
+//!
+//! The time between two timestamps that no command claims is a render pass's clear or resolve, or
+//! else, if it is long, not accounted for.
 
 use std::sync::Arc;
 
-use gputally_spool::{CallId, Resources, ScopeId, Span, WorkId, WorkKind};
+use gputally_spool::{CallId, ScopeId, Span, WorkId, WorkKind};
 
 use super::clock::Scale;
+use super::counters::Sizes;
 use super::overlap;
-use super::results::{self, COLUMNS, Counts, Results, TIME};
+use super::regions::{Closed, Edge, Owner, Region, Regions};
+use super::results::{self, COLUMNS, Results, TIME};
 use super::rows::{Measured, Rows};
+use crate::vulkan::device::Meter;
 use crate::vulkan::objects::Shaders;
-use crate::vulkan::record::{BindPoint, Call, Event, Missing, Slot, Target};
-use crate::vulkan::submit::{Report, Submission};
+use crate::vulkan::record::{Call, Chores, Event, Form, Missing, Slot, Target};
+use crate::vulkan::submit::{Report, Segment, Submission};
 
-/// Deeper labels are ignored. A program that never ends its labels would otherwise fill memory.
-const MAX_DEPTH: usize = 64;
+const NOT_ACCOUNTED_FOR: &str = "not accounted for";
+/// Shorter gaps may be those of the layer's own queries: on a GPU, and on a CPU driver.
+const LEAST_GAP_NS: [u64; 2] = [20_000, 500_000];
 
 /// What surrounds a submission.
 pub struct Scene {
     /// `None` if it has no timestamps.
-    pub scale: Option<Scale>,
-    pub serial: bool,
+    scale: Option<Scale>,
+    serial: bool,
+    has_unknown_commands: bool,
+    /// From this length on, a gap between commands is reported.
+    least_gap_ns: u64,
 }
 
-pub struct Timeline {
-    queue: u32,
-    /// The queue's own labels, and then those of its command buffers.
-    labels: [Stack; 2],
-    pass: Option<(Region, Target)>,
-    /// The call that made the submission which is being followed.
-    call: Option<CallId>,
-    bound: [Bound; 3],
-    totals: Totals,
-    /// The latest timestamp, unless work has run since.
-    now_ns: Option<u64>,
+impl Scene {
+    pub fn new(meter: &Meter, scale: Option<Scale>) -> Self {
+        let (serial, has_unknown_commands) = (meter.abilities.serial, meter.has_unknown_commands());
+        // Otherwise a gap is the system's scheduler, or the drain around hardware counters.
+        let may_be_work = (has_unknown_commands || !serial) && meter.collector.rotation.is_none();
+        let least_gap_ns = if may_be_work { LEAST_GAP_NS[usize::from(serial)] } else { u64::MAX };
+        Self { scale, serial, has_unknown_commands, least_gap_ns }
+    }
+
+    fn ns(&self, ticks: u64) -> Result<u64, Missing> {
+        self.scale.map(|scale| scale.ns(ticks)).ok_or(Missing::NoResult)
+    }
 }
 
 #[derive(Default)]
-struct Stack {
-    open: Vec<Label>,
-    /// How many of them have their scope. A label gets one only when work is reported in it.
-    scoped: usize,
-    too_deep: u64,
+pub struct Timeline {
+    queue: u32,
+    regions: Regions,
+    pass: Option<OpenPass>,
+    /// The call that made the submission which is being followed.
+    call: Option<CallId>,
+    bound: [Bound; 4],
+    /// The latest timestamp of this batch, unless untimed work or a wait has come since.
+    cursor_ns: Option<u64>,
 }
 
-struct Label {
-    text: Box<str>,
-    /// Its scope, or where there was no room for another, that of the labels around it.
-    scope: Option<ScopeId>,
+struct OpenPass {
     region: Region,
+    target: Target,
+    name: String,
+    /// Whether its clear is still to be reported.
+    is_clearing: bool,
 }
 
 #[derive(Default)]
 struct Bound {
     shaders: Option<Arc<Shaders>>,
-    row: Option<WorkId>,
-}
-
-/// Running sums, whose differences are a region's.
-#[derive(Clone, Copy, Default)]
-struct Totals {
-    sums: [u64; COLUMNS],
-    counted: [u64; COLUMNS],
-    missed: [u64; COLUMNS],
-    work: u64,
-    /// How often work went by unreported.
-    skipped: u64,
-}
-
-#[derive(Clone, Copy)]
-struct Region {
-    /// Without a timestamp of its own it takes the next, if no work comes before that.
-    start_ns: Result<u64, Missing>,
-    overlapped: bool,
-    before: Totals,
-}
-
-/// An edge of a region.
-#[derive(Clone, Copy)]
-struct Edge {
-    time_ns: Result<u64, Missing>,
-    overlapped: bool,
-}
-
-impl Edge {
-    const UNTIMED: Self = Self { time_ns: Err(Missing::NoPlace), overlapped: false };
+    /// Their row within a scope.
+    row: Option<(Option<ScopeId>, WorkId)>,
 }
 
 impl Timeline {
     pub fn new(queue: u32) -> Self {
-        let (labels, bound, totals) = Default::default();
-        Self { queue, labels, pass: None, call: None, bound, totals, now_ns: None }
+        Self { queue, ..Self::default() }
     }
 
     /// Begins a label of the queue's own, or with `None` ends one.
     pub fn queue_label(&mut self, text: Option<Box<str>>, rows: &mut Rows) {
         match text {
-            Some(text) => self.begin_label(0, text, Edge::UNTIMED),
-            None => self.end_label(0, Edge::UNTIMED, rows),
+            Some(text) => self.regions.begin_label(Owner::Queue, text, Edge::UNTIMED),
+            None => self.end_label(Owner::Queue, Edge::UNTIMED, rows),
         }
     }
 
-    /// Work goes by unreported, so the regions around it are not reported either.
+    /// Work goes by unreported.
     pub fn skip(&mut self) {
-        self.totals.skipped += 1;
-        (self.pass, self.now_ns) = (None, None);
+        self.regions.skip();
+        self.pass = None;
     }
 
     pub fn submission(&mut self, submission: &Submission, scene: &Scene, rows: &mut Rows) {
         let events = submission.segments.iter().flat_map(results::events).map(|it| it.0);
+        let follow = |timeline: &mut Self, unparted: Vec<bool>, rows: &mut Rows| {
+            let mut unparted = unparted.into_iter();
+            for segment in &submission.segments {
+                timeline.segment(segment, &mut unparted, scene, rows);
+            }
+        };
         match submission.report {
-            Report::Timed(call) => {
-                self.call = Some(call);
+            Report::Timed(call, promised) => {
+                self.call = (promised > 0).then_some(call);
                 let unparted = if scene.serial { Vec::new() } else { overlap::unparted(events) };
-                self.follow(submission, unparted, scene, rows);
+                rows.time(call, promised, |rows| follow(self, unparted, rows));
             }
             Report::Counted(call) => {
-                rows.count(call, self.queue, |rows| {
-                    self.follow(submission, Vec::new(), scene, rows)
-                });
+                rows.count(call, self.queue, |rows| follow(self, Vec::new(), rows));
             }
             Report::Nothing => self.follow_labels(events, rows),
         }
@@ -127,60 +117,75 @@ impl Timeline {
         self.skip();
         for event in events {
             match event {
-                Event::BeginLabel(text, _) => self.begin_label(1, text.clone(), Edge::UNTIMED),
-                Event::EndLabel(_) => self.end_label(1, Edge::UNTIMED, rows),
+                Event::BeginLabel(text, _) => {
+                    self.regions.begin_label(Owner::Buffer, text.clone(), Edge::UNTIMED);
+                }
+                Event::EndLabel(_) => self.end_label(Owner::Buffer, Edge::UNTIMED, rows),
                 _ => continue,
             }
             self.skip();
         }
     }
 
-    fn follow(
+    fn segment(
         &mut self,
-        submission: &Submission,
-        unparted: Vec<bool>,
+        segment: &Segment,
+        unparted: &mut impl Iterator<Item = bool>,
         scene: &Scene,
         rows: &mut Rows,
     ) {
-        let mut unparted = unparted.into_iter();
-        for segment in &submission.segments {
-            let stamps = results::stamps(segment).zip(scene.scale);
-            let [before, after] =
-                [0, 1].map(|end| stamps.map(|(ticks, scale)| scale.ns(ticks[end])));
-            before.inspect(|&ns| self.see(ns));
-            for (event, results) in results::events(segment) {
-                self.event(event, &results, unparted.next().unwrap_or(false), scene, rows);
+        let stamps = results::stamps(segment);
+        let [before, after] = [0, 1].map(|end| stamps.and_then(|it| scene.ns(it[end]).ok()));
+        before.inspect(|&ns| self.see(ns, scene, rows));
+        let mut events = results::events(segment);
+        // The timestamps around the present event; the next only once it has been looked for.
+        let (mut gap_start_ns, mut ahead_ns) = (self.cursor_ns, None);
+        while let Some((event, results)) = events.next() {
+            let overlapped = unparted.next().unwrap_or(false);
+            let edge = |slot: Slot| Edge {
+                time_ns: results.ticks(slot).and_then(|ticks| scene.ns(ticks)),
+                overlapped,
+            };
+            // Unknown work may lie on either side of an edge that has no timestamp, so the label
+            // takes in all up to the nearest one.
+            let is_loose = |slot: Slot| scene.has_unknown_commands && slot == Err(Missing::NoPlace);
+            let loose =
+                |ns: Option<u64>| Edge { time_ns: ns.ok_or(Missing::NoPlace), overlapped: true };
+            match event {
+                Event::Call(call) => self.call(call, &results, overlapped, scene, rows),
+                Event::Bind(point, shaders) => {
+                    self.bound[*point as usize] = Bound { shaders: shaders.clone(), row: None };
+                }
+                Event::BeginLabel(text, slot) => {
+                    _ = edge(*slot).time_ns.inspect(|&ns| self.see(ns, scene, rows));
+                    let edge = if is_loose(*slot) { loose(gap_start_ns) } else { edge(*slot) };
+                    self.regions.begin_label(Owner::Buffer, text.clone(), edge);
+                }
+                Event::EndLabel(slot) if is_loose(*slot) => {
+                    let next_ns = *ahead_ns.get_or_insert_with(|| {
+                        let mut later = events.clone();
+                        let next = later.find(|(event, _)| ends_gap(event));
+                        next.map_or(after, |it| scene.ns(results::timestamps(it).next()?).ok())
+                    });
+                    next_ns.inspect(|&ns| self.see(ns, scene, rows));
+                    self.end_label(Owner::Buffer, loose(next_ns), rows);
+                }
+                Event::EndLabel(slot) => {
+                    _ = edge(*slot).time_ns.inspect(|&ns| self.see(ns, scene, rows));
+                    self.end_label(Owner::Buffer, edge(*slot), rows);
+                }
+                Event::BeginPass(target, slot) => self.begin_pass(target, edge(*slot), scene, rows),
+                Event::EndPass(slot) => self.end_pass(edge(*slot), scene, rows),
+                Event::Wait => self.cursor_ns = None,
+                Event::Barrier(..) | Event::Execute => {}
             }
-            after.inspect(|&ns| self.see(ns));
+            if ends_gap(event) {
+                (gap_start_ns, ahead_ns) = (self.cursor_ns, None);
+            }
         }
-    }
-
-    fn event(
-        &mut self,
-        event: &Event,
-        results: &Results,
-        overlapped: bool,
-        scene: &Scene,
-        rows: &mut Rows,
-    ) {
-        let edge = |slot: Slot| {
-            let ns = |ticks| scene.scale.map(|scale| scale.ns(ticks)).ok_or(Missing::NoResult);
-            Edge { time_ns: results.ticks(slot).and_then(ns), overlapped }
-        };
-        match event {
-            Event::Call(call) => self.call(call, results, overlapped, scene, rows),
-            Event::Bind(point, shaders) => {
-                self.bound[*point as usize] = Bound { shaders: shaders.clone(), row: None };
-            }
-            Event::BeginLabel(text, slot) => self.begin_label(1, text.clone(), edge(*slot)),
-            Event::EndLabel(slot) => self.end_label(1, edge(*slot), rows),
-            Event::BeginPass(target, slot) => {
-                self.pass = Some((self.open(edge(*slot)), Target::clone(target)));
-            }
-            Event::EndPass(slot) => self.end_pass(edge(*slot), rows),
-            Event::Other => self.work_ran(),
-            Event::Barrier(..) | Event::Execute => {}
-        }
+        after.inspect(|&ns| self.see(ns, scene, rows));
+        self.cursor_ns = None;
+        self.regions.end_batch();
     }
 
     fn call(
@@ -192,163 +197,151 @@ impl Timeline {
         rows: &mut Rows,
     ) {
         let (span, counts) = results.call(call, scene.scale);
-        _ = span.inspect(|span| self.see(span.start_ns));
-        self.work_ran();
-        _ = span.inspect(|span| self.see(span.end_ns()));
-        self.totals.add(&counts);
+        match span {
+            Ok(span) => self.see(span.start_ns, scene, rows),
+            Err(why) => self.end_clear(Err(why), scene, rows),
+        }
+        self.regions.add(&counts);
+        self.cursor_ns = span.ok().map(Span::end_ns);
+        self.cursor_ns.inspect(|&ns| self.regions.see(ns));
 
-        let (queue, scope, issued) = (self.queue, self.scope(rows), (self.call, call.stack));
-        let Bound { shaders, row } = &mut self.bound[call.form.bind_point() as usize];
-        let row = *row.get_or_insert_with(|| {
-            let name = || shaders.as_ref().map(|it| it.name()).filter(|name| !name.is_empty());
-            let unknown = match call.form.bind_point() {
-                BindPoint::RayTracing => "ray tracing",
-                _ => "unknown shaders",
-            };
-            let leaf = scope.is_none().then(|| name().unwrap_or_else(|| unknown.into()));
-            let resources = shaders.as_ref().map(|it| it.resources).unwrap_or_default();
-            rows.row(scope, leaf, call.form.work_kind(), resources)
-        });
-        // Where even the timestamps were not written, the hardware's values are not to be believed.
-        let written = |sample| {
-            if span == Err(Missing::NoResult) { Err(Missing::NoResult) } else { Ok(sample) }
+        let (queue, scope, issued) =
+            (self.queue, self.regions.scope(rows), (self.call, call.stack));
+        let (form, bytes) = (call.command.form, call.command.bytes);
+        let row = match call.command.name {
+            Some(name) => rows.of_command(scope, form.work_kind(), name),
+            None => self.row_of_bound(scope, form, rows),
         };
-        rows.join(row, &counts, results.execution.gauged(call.gauged).and_then(written));
-        rows.report(row, Measured { queue, issued, scope, span, overlapped, counts, pixels: None });
-    }
-
-    fn begin_label(&mut self, stack: usize, text: Box<str>, edge: Edge) {
-        let region = self.open(edge);
-        let Stack { open, too_deep, .. } = &mut self.labels[stack];
-        if open.len() == MAX_DEPTH {
-            *too_deep += 1;
-            return;
+        if form.bind_point().is_some() {
+            // Where even the timestamps were not written, the hardware's values are not believed.
+            let written = |sample| {
+                if span == Err(Missing::NoResult) { Err(Missing::NoResult) } else { Ok(sample) }
+            };
+            rows.join(row, &counts, results.execution.gauged(call.gauged).and_then(written));
+        } else if form.work_kind() == WorkKind::Copy && bytes.is_none() {
+            rows.explain_bytes(row);
         }
-        open.push(Label { text, scope: None, region });
-        self.labels_changed(stack);
+        let sizes = Sizes { bytes, pixels: None };
+        rows.report(row, Measured { queue, issued, scope, span, overlapped, counts, sizes });
     }
 
-    fn end_label(&mut self, stack: usize, edge: Edge, rows: &mut Rows) {
-        let Stack { open, too_deep, .. } = &mut self.labels[stack];
-        if *too_deep > 0 {
-            *too_deep -= 1;
-            return;
+    fn row_of_bound(&mut self, scope: Option<ScopeId>, form: Form, rows: &mut Rows) -> WorkId {
+        let Bound { shaders, row } = &mut self.bound[form.bind_point().map_or(0, |it| it as usize)];
+        row.take_if(|(then, _)| *then != scope);
+        row.get_or_insert_with(|| (scope, rows.of_shaders(scope, form, shaders.as_deref()))).1
+    }
+
+    /// Notes a timestamp that ends no command.
+    fn see(&mut self, ns: u64, scene: &Scene, rows: &mut Rows) {
+        let gap = self.gap_until(Ok(ns));
+        if self.pass.as_ref().is_some_and(|pass| pass.is_clearing) {
+            self.end_clear(gap, scene, rows);
+        } else if gap.is_ok_and(|gap| gap.duration_ns >= scene.least_gap_ns) {
+            let unknown = if scene.has_unknown_commands {
+                Missing::Incomplete
+            } else {
+                Missing::NotApplicable
+            };
+            self.regions.add(&[Err(unknown); COLUMNS]);
+            self.report_gap(WorkKind::Other, NOT_ACCOUNTED_FOR, gap, scene, rows);
         }
-        let Some(&Label { region, .. }) = open.last() else { return };
-        let measured = self.close(&region, edge);
-        // A label around nothing, on a queue, has not run at all.
-        let has_run = measured.span.is_ok()
-            || measured.span == Err(Missing::Untimed)
-            || self.totals.work > region.before.work;
-        if has_run && self.totals.skipped == region.before.skipped {
-            self.scope(rows);
-            let labels = self.labels[..=stack].iter().flat_map(|it| &it.open);
-            let mut scopes = labels.rev().map(|label| label.scope);
-            let (scope, outer) = (scopes.next().flatten(), scopes.next().flatten());
-            if scope != outer {
-                let row = rows.row(scope, None, WorkKind::Region, Resources::default());
-                rows.report(row, Measured { scope, ..measured });
-            }
+        self.cursor_ns = Some(ns);
+        self.regions.see(ns);
+    }
+
+    fn gap_until(&self, end_ns: Result<u64, Missing>) -> Result<Span, Missing> {
+        let end_ns = end_ns?;
+        Ok(Span::between(self.cursor_ns.ok_or(Missing::NoPlace)?, end_ns))
+    }
+
+    /// Reports work that no command stands for. A GPU may put off some of it until a later command.
+    fn report_gap(
+        &mut self,
+        kind: WorkKind,
+        name: &str,
+        span: Result<Span, Missing>,
+        scene: &Scene,
+        rows: &mut Rows,
+    ) {
+        let (queue, scope, issued) = (self.queue, self.regions.scope(rows), (self.call, None));
+        let row = rows.of_command(scope, kind, name);
+        if kind == WorkKind::Copy {
+            rows.explain_bytes(row);
         }
-        self.labels[stack].open.pop();
-        self.labels_changed(stack);
-    }
-
-    fn end_pass(&mut self, edge: Edge, rows: &mut Rows) {
-        let Some((region, Target { name, extent, views })) = self.pass.take() else { return };
-        let size = || format!("render pass {}x{}", extent.width, extent.height);
-        let (scope, leaf) = (self.scope(rows), name.map_or_else(size, |name| name.to_string()));
-        let row = rows.row(scope, Some(leaf), WorkKind::Region, Resources::default());
-        let pixels = u64::from(extent.width) * u64::from(extent.height) * u64::from(views);
-        rows.report(row, Measured { scope, pixels: Some(pixels), ..self.close(&region, edge) });
-    }
-
-    /// The queue's labels hold the others, whose scopes change with them.
-    fn labels_changed(&mut self, stack: usize) {
-        let Stack { open, scoped, .. } = &mut self.labels[stack];
-        *scoped = open.len().min(*scoped);
-        self.labels[stack + 1..].iter_mut().for_each(|inner| inner.scoped = 0);
-        self.bound.iter_mut().for_each(|bound| bound.row = None);
-    }
-
-    /// The innermost label's scope.
-    fn scope(&mut self, rows: &Rows) -> Option<ScopeId> {
-        let mut innermost = None;
-        for Stack { open, scoped, .. } in &mut self.labels {
-            innermost = open[..*scoped].last().map_or(innermost, |label| label.scope);
-            for label in &mut open[*scoped..] {
-                label.scope = rows.scope(innermost, &label.text).or(innermost);
-                innermost = label.scope;
-            }
-            *scoped = open.len();
-        }
-        innermost
-    }
-
-    fn open(&mut self, edge: Edge) -> Region {
-        _ = edge.time_ns.inspect(|&ns| self.see(ns));
-        Region { start_ns: edge.time_ns, overlapped: edge.overlapped, before: self.totals }
-    }
-
-    fn close(&mut self, region: &Region, edge: Edge) -> Measured {
-        _ = edge.time_ns.inspect(|&ns| self.see(ns));
-        let end_ns = edge.time_ns.or_else(|why| self.now_ns.ok_or(why));
-        let span = region.start_ns.and_then(|start_ns| Ok(Span::between(start_ns, end_ns?)));
-        let mut counts = self.totals.since(&region.before);
+        let mut counts = [Err(Missing::NotApplicable); COLUMNS];
         counts[TIME] = span.map(|span| span.duration_ns);
-        let (queue, overlapped) = (self.queue, region.overlapped || edge.overlapped);
+        let (overlapped, sizes) = (!scene.serial, Sizes::default());
+        rows.report(row, Measured { queue, issued, scope, span, overlapped, counts, sizes });
+    }
+
+    fn begin_pass(&mut self, target: &Target, edge: Edge, scene: &Scene, rows: &mut Rows) {
+        _ = edge.time_ns.inspect(|&ns| self.see(ns, scene, rows));
+        self.cursor_ns = edge.time_ns.ok();
+        let size = || format!("render pass {}x{}", target.extent.width, target.extent.height);
+        self.pass = Some(OpenPass {
+            region: self.regions.open(edge),
+            name: target.name.as_deref().map_or_else(size, String::from),
+            is_clearing: target.chores.clears,
+            target: target.clone(),
+        });
+    }
+
+    fn end_clear(&mut self, span: Result<Span, Missing>, scene: &Scene, rows: &mut Rows) {
+        if let Some(pass) = self.pass.as_mut().filter(|pass| pass.is_clearing) {
+            pass.is_clearing = false;
+            let name = format!("{}/clear", pass.name);
+            self.report_gap(WorkKind::Copy, &name, span, scene, rows);
+        }
+    }
+
+    fn end_pass(&mut self, edge: Edge, scene: &Scene, rows: &mut Rows) {
+        let Some(OpenPass { region, target, name, is_clearing }) = self.pass.take() else { return };
+        let Target { extent, layers, chores: Chores { resolves, .. }, .. } = target;
+        let chore = match (is_clearing, resolves) {
+            (true, true) => Some("clear and resolve"),
+            (true, false) => Some("clear"),
+            (false, true) => Some("resolve"),
+            (false, false) => None,
+        };
+        if let Some(chore) = chore {
+            let span = self.gap_until(edge.time_ns);
+            self.report_gap(WorkKind::Copy, &format!("{name}/{chore}"), span, scene, rows);
+            self.cursor_ns = None;
+        }
+        _ = edge.time_ns.inspect(|&ns| self.see(ns, scene, rows));
+        let scope = self.regions.scope(rows);
+        let area = u64::from(extent.width) * u64::from(extent.height);
+        let sizes = Sizes { pixels: Some(area.saturating_mul(layers.into())), bytes: None };
+        let (row, closed) = (rows.of_region(scope, Some(&name)), self.regions.close(&region, edge));
+        rows.report(row, Measured { sizes, ..self.measured(scope, closed) });
+    }
+
+    fn end_label(&mut self, owner: Owner, edge: Edge, rows: &mut Rows) {
+        if let Some((scope, closed)) = self.regions.end_label(owner, edge, rows) {
+            let row = rows.of_region(Some(scope), None);
+            rows.report(row, self.measured(Some(scope), closed));
+        }
+    }
+
+    fn measured(&self, scope: Option<ScopeId>, region: Closed) -> Measured {
+        let (Closed { span, overlapped, counts }, queue) = (region, self.queue);
         Measured {
             queue,
             issued: (None, None),
-            scope: None,
+            scope,
             span,
             overlapped,
             counts,
-            pixels: None,
-        }
-    }
-
-    fn work_ran(&mut self) {
-        self.totals.work += 1;
-        self.now_ns = None;
-    }
-
-    /// Notes a timestamp, which starts the regions that have had neither one nor any work.
-    fn see(&mut self, ns: u64) {
-        self.now_ns = Some(ns);
-        let work = self.totals.work;
-        let start = |region: &mut Region| region.start_ns = region.start_ns.or(Ok(ns));
-        for stack in &mut self.labels {
-            let regions = stack.open.iter_mut().rev().map(|label| &mut label.region);
-            regions.take_while(|region| region.before.work == work).for_each(start);
+            sizes: Sizes::default(),
         }
     }
 }
 
-impl Totals {
-    fn add(&mut self, counts: &Counts) {
-        for (column, count) in counts.iter().enumerate() {
-            match count {
-                Ok(count) => {
-                    self.sums[column] = self.sums[column].wrapping_add(*count);
-                    self.counted[column] += 1;
-                }
-                Err(Missing::NotApplicable | Missing::Mesh) => {}
-                Err(_) => self.missed[column] += 1,
-            }
-        }
-    }
-
-    /// What was added since then, where none of it was missed.
-    fn since(&self, then: &Self) -> Counts {
-        std::array::from_fn(|column| {
-            if self.missed[column] > then.missed[column] {
-                Err(Missing::Incomplete)
-            } else if self.counted[column] == then.counted[column] {
-                Err(Missing::NotApplicable)
-            } else {
-                Ok(self.sums[column].wrapping_sub(then.sums[column]))
-            }
-        })
+/// Whether an event is work, or may have a timestamp.
+fn ends_gap(event: &Event) -> bool {
+    match event {
+        Event::Call(_) | Event::BeginPass(..) | Event::EndPass(_) => true,
+        Event::BeginLabel(_, slot) | Event::EndLabel(slot) => slot.is_ok(),
+        Event::Bind(..) | Event::Barrier(..) | Event::Execute | Event::Wait => false,
     }
 }

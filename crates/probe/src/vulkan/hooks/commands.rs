@@ -33,7 +33,10 @@ hooks! {
     fn [vkFreeCommandBuffers](
         device: vk::Device, pool: vk::CommandPool, count: u32, buffers: *const vk::CommandBuffer,
     ) = (|on, next| {
-        on.meter(|meter| meter.objects.forget_command_buffers(pool, chain::array(buffers, count)));
+        on.meter(|meter| {
+            let twins = meter.objects.forget_command_buffers(pool, chain::array(buffers, count));
+            twins.into_iter().for_each(|twin| meter.vk.free_command_buffers(pool, &[twin]));
+        });
         next.pass_on();
     });
 
@@ -48,12 +51,9 @@ hooks! {
     fn [vkCmdExecuteCommands](
         commands: vk::CommandBuffer, count: u32, secondaries: *const vk::CommandBuffer,
     ) = (|on, next| {
-        let recordings: Vec<_> = chain::array(secondaries, count)
-            .iter()
-            .filter_map(|&secondary| CommandBuffer::of(secondary)?.recording())
-            .collect();
-        on.record(|recorder| recordings.into_iter().for_each(|one| recorder.execute(one)));
-        next.pass_on();
+        let own = chain::array(secondaries, count).iter();
+        let chosen = on.record(|recorder| Vec::from_iter(own.map(|&one| execute(recorder, one))));
+        (next.command)(commands, count, chosen.as_ref().map_or(secondaries, Vec::as_ptr));
     });
 
     fn [vkCreateQueryPool](
@@ -93,6 +93,29 @@ hooks! {
         on.record(|recorder| barriers(recorder, &*info));
         next.pass_on();
     });
+
+    fn [vkCmdSetEvent, vkCmdResetEvent](commands: vk::CommandBuffer, event: vk::Event, stages: u32)
+        = (|on, next| signal(&on, || next.pass_on()));
+    fn [vkCmdSetEvent2, vkCmdSetEvent2KHR](
+        commands: vk::CommandBuffer, event: vk::Event, info: Pointer,
+    ) = (|on, next| signal(&on, || next.pass_on()));
+    fn [vkCmdResetEvent2, vkCmdResetEvent2KHR](
+        commands: vk::CommandBuffer, event: vk::Event, stages: u64,
+    ) = (|on, next| signal(&on, || next.pass_on()));
+    fn [vkCmdWaitEvents](
+        commands: vk::CommandBuffer, count: u32, events: Pointer, source: u32, destination: u32,
+        memory_count: u32, memory: Pointer, buffer_count: u32, buffers: Pointer, image_count: u32,
+        images: Pointer,
+    ) = (|on, next| {
+        on.record(BufferRecorder::wait);
+        next.pass_on();
+    });
+    fn [vkCmdWaitEvents2, vkCmdWaitEvents2KHR](
+        commands: vk::CommandBuffer, count: u32, events: Pointer, infos: Pointer,
+    ) = (|on, next| {
+        on.record(BufferRecorder::wait);
+        next.pass_on();
+    });
 }
 
 fn add_pool(meter: &Meter, info: &vk::CommandPoolCreateInfo, pool: vk::CommandPool) {
@@ -115,8 +138,37 @@ unsafe fn begin(on: &Commands, commands: vk::CommandBuffer, info: &vk::CommandBu
             // SAFETY: Vulkan's contract for `vkBeginCommandBuffer`.
             unsafe { inherit(meter, info, &mut usage) };
         }
+        // SAFETY: the program keeps other threads off the pool, and `info` suits either buffer.
+        let begin_twin = |&twin: &_| unsafe { vkBeginCommandBuffer(twin, info) }.result().is_ok();
+        let needs_twin = !buffer.is_twin && usage.needs_twin(meter);
+        // SAFETY: as above.
+        let twin = needs_twin.then(|| unsafe { buffer.own_twin(meter) }).flatten();
+        usage.has_twin = twin.filter(begin_twin).is_some();
         buffer.begin(BufferRecorder::new(meter.clone(), commands, usage));
     });
+}
+
+/// Logs a secondary buffer's execution, and gives the buffer to run: itself, or its twin.
+unsafe fn execute(
+    recorder: &mut BufferRecorder,
+    secondary: vk::CommandBuffer,
+) -> vk::CommandBuffer {
+    // SAFETY: Vulkan's contract for `vkCmdExecuteCommands`; a twin lives as long as its buffer.
+    let of = |handle| unsafe { CommandBuffer::of(handle) };
+    let Some((buffer, recording)) = of(secondary).and_then(|it| Some((it, it.recording()?))) else {
+        return secondary;
+    };
+    let twin =
+        buffer.twin().filter(|_| recording.has_twin && !recorder.takes_queries_of(&recording));
+    let twin = twin.and_then(|twin| Some((twin, of(twin)?.recording()?)));
+    let (chosen, recording) = twin.unwrap_or((secondary, recording));
+    recorder.execute(recording);
+    chosen
+}
+
+fn signal(on: &Commands, next: impl FnOnce()) {
+    on.record(BufferRecorder::act);
+    next();
 }
 
 unsafe fn inherit(meter: &Meter, info: &vk::CommandBufferBeginInfo, usage: &mut Usage) {

@@ -1,4 +1,4 @@
-//! The program's allocations.
+//! The program's allocations and buffers.
 
 use ash::vk::{self, Handle};
 use gputally_spool::CallKind;
@@ -26,6 +26,17 @@ hooks! {
             meter.recorder.guard(|| meter.memory.remove(meter.recorder, memory.as_raw()));
         }
         on.host_call(CallKind::Allocate, || next.pass_on());
+    });
+
+    fn [vkCreateBuffer](
+        device: vk::Device, info: *const vk::BufferCreateInfo, allocator: Pointer,
+        buffer: *mut vk::Buffer,
+    ) -> vk::Result = (|on, next| next.pass_on_then(|| {
+        on.meter(|meter| meter.objects.buffer_sizes.insert(*buffer, (*info).size))
+    }));
+    fn [vkDestroyBuffer](device: vk::Device, buffer: vk::Buffer, allocator: Pointer) = (|on, next| {
+        on.meter(|meter| meter.objects.buffer_sizes.remove(buffer));
+        next.pass_on();
     });
 }
 

@@ -14,10 +14,17 @@ use super::record::BufferRecorder;
 /// The first parameter gives `on`: a [`Commands`] for a command buffer, and otherwise the
 /// [`Device`]. `next` is the next layer's command of the same name, so an alias is passed on as
 /// itself. A body is unsafe code that may rely on Vulkan's rules for the command's parameters.
+/// While a command buffer is recorded with a twin, each hook runs again for that.
 macro_rules! hooks {
     ($table:ident; $(fn [$($name:ident),+ $(,)?] $parameters:tt $(-> $result:ty)? = $body:tt;)*) => {
         hooks!(@table $($($name)+)*);
+        #[cfg(test)]
+        pub const SIGNATURES: &[super::Signature] =
+            &[$((&[$(stringify!($name)),+], hooks!(@types $parameters))),*];
         $(hooks!(@each $table [$($name)+] $parameters ($($result)?) $body);)*
+    };
+    (@types ($($parameter:ident: $type:ty),* $(,)?)) => {
+        &[$((stringify!($type), size_of::<$type>())),*]
     };
     (@table $($name:ident)*) => {
         #[allow(non_snake_case, reason = "the names are Vulkan's")]
@@ -49,8 +56,9 @@ macro_rules! hooks {
         (|$on:ident, $next:ident| $body:expr)
     ) => {
         #[allow(non_snake_case, clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
+        #[allow(clippy::let_unit_value, reason = "most commands have no result")]
         unsafe extern "system" fn $name($first: $first_type, $($parameter: $type),*) $(-> $result)? {
-            type Command = unsafe extern "system" fn($first_type, $($type),*) $(-> $result)?;
+            type Function = unsafe extern "system" fn($first_type, $($type),*) $(-> $result)?;
             // SAFETY: Vulkan's contract for this command, whose signature this is.
             unsafe {
                 let Some($on) = super::Dispatchable::target($first) else {
@@ -59,68 +67,69 @@ macro_rules! hooks {
                 let Some(command) = $on.next.$table.$name else {
                     return super::Unreachable::VALUE;
                 };
-                let command = std::mem::transmute::<unsafe extern "system" fn(), Command>(command);
+                let command = std::mem::transmute::<unsafe extern "system" fn(), Function>(command);
                 let $next = super::Call { command, unchanged: || command($first, $($parameter),*) };
-                $body
+                let twin = <$first_type as super::Dispatchable>::twin(&$on);
+                let result = $body;
+                if let Some(twin) = twin {
+                    let _ = $name(twin, $($parameter),*);
+                }
+                result
             }
         }
     };
 }
 
 mod commands;
+mod display;
 mod labels;
 mod memory;
+mod other_work;
 mod passes;
 mod pipelines;
 mod queues;
+#[cfg(test)]
+mod registry_test;
+mod state;
+mod transfers;
 mod waits;
 mod work;
 
 /// A parameter that is passed on unread.
 type Pointer = *const std::ffi::c_void;
 
-/// The next layer's forms of the commands that are intercepted.
-pub struct Next {
-    commands: commands::Next,
-    labels: labels::Next,
-    memory: memory::Next,
-    passes: passes::Next,
-    pipelines: pipelines::Next,
-    queues: queues::Next,
-    waits: waits::Next,
-    work: work::Next,
-}
+/// A hook's names, and each parameter's type and size.
+#[cfg(test)]
+type Signature = (&'static [&'static str], &'static [(&'static str, usize)]);
 
-impl Next {
-    pub fn load(next: &dyn Fn(&CStr) -> vk::PFN_vkVoidFunction) -> Self {
-        Self {
-            commands: commands::Next::load(next),
-            labels: labels::Next::load(next),
-            memory: memory::Next::load(next),
-            passes: passes::Next::load(next),
-            pipelines: pipelines::Next::load(next),
-            queues: queues::Next::load(next),
-            waits: waits::Next::load(next),
-            work: work::Next::load(next),
+macro_rules! tables {
+    ($($table:ident),*) => {
+        /// The next layer's forms of the commands that are intercepted.
+        pub struct Next {
+            $($table: $table::Next,)*
         }
-    }
+
+        impl Next {
+            pub fn load(next: &dyn Fn(&CStr) -> vk::PFN_vkVoidFunction) -> Self {
+                Self { $($table: $table::Next::load(next),)* }
+            }
+        }
+
+        /// The layer's form of a command, if it has one.
+        pub fn find(name: &CStr) -> vk::PFN_vkVoidFunction {
+            let name = name.to_str().ok()?;
+            [$($table::find),*].into_iter().find_map(|find| find(name))
+        }
+
+        #[cfg(test)]
+        const TABLES: &[(&str, &[Signature])] = &[$((stringify!($table), $table::SIGNATURES)),*];
+    };
 }
 
-/// The layer's form of a command, if it has one.
-pub fn find(name: &CStr) -> vk::PFN_vkVoidFunction {
-    let name = name.to_str().ok()?;
-    let tables = [
-        commands::find,
-        labels::find,
-        memory::find,
-        passes::find,
-        pipelines::find,
-        queues::find,
-        waits::find,
-        work::find,
-    ];
-    tables.into_iter().find_map(|find| find(name))
-}
+tables!(
+    commands, display, labels, memory, other_work, passes, pipelines, queues, state, transfers,
+    waits, work
+);
 
 /// The next layer's command.
 struct Call<C, U> {
@@ -157,11 +166,15 @@ impl Unreachable for vk::Result {
     const VALUE: Self = Self::ERROR_UNKNOWN;
 }
 
-trait Dispatchable: vk::Handle {
+trait Dispatchable: vk::Handle + Sized {
     type Target;
 
     /// The object must stay live while the target does.
     unsafe fn target(self) -> Option<Self::Target>;
+
+    fn twin(_: &Self::Target) -> Option<Self> {
+        None
+    }
 }
 
 impl Dispatchable for vk::Device {
@@ -191,6 +204,10 @@ impl Dispatchable for vk::CommandBuffer {
             let followed = CommandBuffer::of(self).map(Commands::Followed);
             followed.or_else(|| Device::of(self).map(Commands::Unknown))
         }
+    }
+
+    fn twin(commands: &Commands) -> Option<Self> {
+        commands.buffer()?.twin_in_recording()
     }
 }
 

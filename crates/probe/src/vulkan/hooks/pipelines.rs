@@ -7,7 +7,7 @@ use gputally_spool::CallKind;
 
 use super::Pointer;
 use crate::vulkan::chain;
-use crate::vulkan::objects::{Module, create_pipelines, shader_object};
+use crate::vulkan::objects::{Module, Shaders, create_pipelines, learn_ray_tracing, shader_object};
 use crate::vulkan::record::{BindPoint, BufferRecorder};
 
 hooks! {
@@ -17,7 +17,7 @@ hooks! {
         device: vk::Device, info: *const vk::ShaderModuleCreateInfo, allocator: Pointer,
         module: *mut vk::ShaderModule,
     ) -> vk::Result = (|on, next| next.pass_on_then(|| {
-        on.meter(|meter| meter.objects.modules.insert(*module, Module::from_info(&*info)))
+        on.meter(|meter| meter.objects.modules.insert(*module, Module::from_info(meter, &*info)))
     }));
     fn [vkDestroyShaderModule](device: vk::Device, module: vk::ShaderModule, allocator: Pointer)
     = (|on, next| {
@@ -49,6 +49,20 @@ hooks! {
             })
         })
     });
+    fn [vkCreateRayTracingPipelinesKHR](
+        device: vk::Device, deferral: vk::DeferredOperationKHR, cache: vk::PipelineCache,
+        count: u32, infos: *const vk::RayTracingPipelineCreateInfoKHR, allocator: Pointer,
+        pipelines: *mut vk::Pipeline,
+    ) -> vk::Result = (|on, next| {
+        let result = on.host_call(CallKind::Load, || next.pass_on());
+        // A deferred call has made no pipeline yet.
+        if matches!(result, vk::Result::SUCCESS | vk::Result::OPERATION_NOT_DEFERRED_KHR) {
+            for (info, &pipeline) in chain::array(infos, count).iter().zip(chain::array(pipelines, count)) {
+                on.meter(|meter| learn_ray_tracing(meter, pipeline, info));
+            }
+        }
+        result
+    });
     fn [vkDestroyPipeline](device: vk::Device, pipeline: vk::Pipeline, allocator: Pointer)
     = (|on, next| {
         on.meter(|meter| meter.objects.pipelines.remove(pipeline));
@@ -69,7 +83,7 @@ hooks! {
         let created = chain::array(infos, count).iter().zip(chain::array(shaders, count));
         on.meter(|meter| {
             for (info, &shader) in created.filter(|(_, shader)| !shader.is_null()) {
-                meter.objects.shader_objects.insert(shader, Arc::new(shader_object(info)));
+                meter.objects.shader_objects.insert(shader, Arc::new(shader_object(meter, info)));
             }
         });
         result
@@ -86,6 +100,21 @@ hooks! {
         next.pass_on();
         let (stages, shaders) = (chain::array(stages, count), chain::array(shaders, count));
         on.record(|recorder| bind_shaders(recorder, stages, shaders));
+    });
+
+    // The two extensions' structures are laid out alike.
+    fn [vkCreateCuFunctionNVX, vkCreateCudaFunctionNV](
+        device: vk::Device, info: *const vk::CuFunctionCreateInfoNVX, allocator: Pointer,
+        function: *mut vk::CuFunctionNVX,
+    ) -> vk::Result = (|on, next| next.pass_on_then(|| on.meter(|meter| {
+        let kernel = Shaders::kernel(chain::text((*info).p_name));
+        meter.objects.kernels.insert(*function, Arc::new(kernel));
+    })));
+    fn [vkDestroyCuFunctionNVX, vkDestroyCudaFunctionNV](
+        device: vk::Device, function: vk::CuFunctionNVX, allocator: Pointer,
+    ) = (|on, next| {
+        on.meter(|meter| meter.objects.kernels.remove(function));
+        next.pass_on();
     });
 }
 

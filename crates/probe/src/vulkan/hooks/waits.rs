@@ -5,20 +5,22 @@ use ash::vk;
 use gputally_spool::CallKind;
 
 use super::Pointer;
+use crate::vulkan::chain;
 use crate::vulkan::device::Device;
 
 /// A call that may block for `timeout_ns`.
 fn wait(device: &Device, timeout_ns: u64, next: impl FnOnce() -> vk::Result) -> vk::Result {
     match &device.meter {
         Some(meter) if timeout_ns > 0 => {
-            meter.recorder.around(CallKind::Wait, next, |_| meter.collector.collect_marked(meter))
+            let collect = |_: &_| meter.collector.collect_marked(meter);
+            meter.recorder.around(CallKind::Wait, || device.checked(next()), collect)
         }
         _ => poll(device, next),
     }
 }
 
 fn poll(device: &Device, next: impl FnOnce() -> vk::Result) -> vk::Result {
-    let result = next();
+    let result = device.checked(next());
     if let (Some(meter), vk::Result::SUCCESS | vk::Result::EVENT_SET) = (&device.meter, result) {
         meter.recorder.guard(|| meter.collector.collect_marked(meter));
     }
@@ -33,8 +35,13 @@ hooks! {
     fn [vkDeviceWaitIdle](device: vk::Device) -> vk::Result
         = (|on, next| wait(&on, u64::MAX, || next.pass_on()));
     fn [vkWaitForFences](
-        device: vk::Device, count: u32, fences: Pointer, all: vk::Bool32, timeout_ns: u64,
-    ) -> vk::Result = (|on, next| wait(&on, timeout_ns, || next.pass_on()));
+        device: vk::Device, count: u32, fences: *const vk::Fence, all: vk::Bool32, timeout_ns: u64,
+    ) -> vk::Result = (|on, next| {
+        match on.meter(|meter| meter.frames.are_displays(chain::array(fences, count))) {
+            Some(true) if timeout_ns > 0 => on.host_call(CallKind::Display, || next.pass_on()),
+            _ => wait(&on, timeout_ns, || next.pass_on()),
+        }
+    });
     fn [vkWaitSemaphores, vkWaitSemaphoresKHR](device: vk::Device, info: Pointer, timeout_ns: u64)
         -> vk::Result = (|on, next| wait(&on, timeout_ns, || next.pass_on()));
     fn [vkGetQueryPoolResults](

@@ -1,21 +1,30 @@
-//! Draws, dispatches, and the other commands that keep the GPU busy.
+//! Draws, dispatches, and whatever else runs the program's shaders or kernels.
 
-use ash::vk;
+use ash::vk::{self, Handle};
 
 use super::{Commands, Pointer};
-use crate::vulkan::record::{BufferRecorder, Form};
+use crate::vulkan::record::{BindPoint, Command, Form};
 
-fn call(on: &Commands, form: Form, next: impl FnOnce()) {
-    let open = on.record(|recorder| recorder.begin_call(form));
+const EXECUTION_GRAPH: &str = "execution graph";
+
+pub(super) fn call(on: &Commands, command: impl Into<Command>, next: impl FnOnce()) {
+    let open = on.record(|recorder| recorder.begin_call(command.into()));
     next();
     if let Some(open) = open {
         on.record(|recorder| recorder.end_call(open));
     }
 }
 
-fn other(on: &Commands, next: impl FnOnce()) {
-    on.record(BufferRecorder::other_work);
-    next();
+fn launch(on: &Commands, name: &'static str, next: impl FnOnce()) {
+    call(on, Command::named(Form::Launch, name), next);
+}
+
+fn launch_kernel(on: &Commands, function: impl Handle, next: impl FnOnce()) {
+    on.record(|recorder| {
+        let kernel = recorder.meter().objects.kernels.get(function);
+        recorder.bind_pipeline(BindPoint::Kernel, kernel);
+    });
+    call(on, Form::Launch, next);
 }
 
 hooks! {
@@ -43,6 +52,16 @@ hooks! {
         commands: vk::CommandBuffer, instances: u32, instance: u32, counter: vk::Buffer,
         counter_offset: u64, offset: u32, stride: u32,
     ) = (|on, next| call(&on, Form::Draw, || next.pass_on()));
+    fn [vkCmdDrawIndirectByteCount2EXT](
+        commands: vk::CommandBuffer, instances: u32, instance: u32, counter: Pointer, offset: u32,
+        stride: u32,
+    ) = (|on, next| call(&on, Form::Draw, || next.pass_on()));
+    fn [
+        vkCmdDrawIndirect2KHR, vkCmdDrawIndexedIndirect2KHR, vkCmdDrawIndirectCount2KHR,
+        vkCmdDrawIndexedIndirectCount2KHR,
+    ](
+        commands: vk::CommandBuffer, info: Pointer,
+    ) = (|on, next| call(&on, Form::Draw, || next.pass_on()));
     fn [vkCmdDrawMultiEXT](
         commands: vk::CommandBuffer, count: u32, draws: Pointer, instances: u32, instance: u32,
         stride: u32,
@@ -64,6 +83,9 @@ hooks! {
         commands: vk::CommandBuffer, buffer: vk::Buffer, offset: u64, count_buffer: vk::Buffer,
         count_offset: u64, most: u32, stride: u32,
     ) = (|on, next| call(&on, Form::MeshDraw, || next.pass_on()));
+    fn [vkCmdDrawMeshTasksIndirect2EXT, vkCmdDrawMeshTasksIndirectCount2EXT](
+        commands: vk::CommandBuffer, info: Pointer,
+    ) = (|on, next| call(&on, Form::MeshDraw, || next.pass_on()));
     fn [vkCmdDrawClusterIndirectHUAWEI](
         commands: vk::CommandBuffer, buffer: vk::Buffer, offset: u64,
     ) = (|on, next| call(&on, Form::MeshDraw, || next.pass_on()));
@@ -74,6 +96,8 @@ hooks! {
         commands: vk::CommandBuffer, base_x: u32, base_y: u32, base_z: u32, x: u32, y: u32, z: u32,
     ) = (|on, next| call(&on, Form::Dispatch, || next.pass_on()));
     fn [vkCmdDispatchIndirect](commands: vk::CommandBuffer, buffer: vk::Buffer, offset: u64)
+        = (|on, next| call(&on, Form::Dispatch, || next.pass_on()));
+    fn [vkCmdDispatchIndirect2KHR](commands: vk::CommandBuffer, info: Pointer)
         = (|on, next| call(&on, Form::Dispatch, || next.pass_on()));
 
     fn [vkCmdTraceRaysKHR](
@@ -86,48 +110,33 @@ hooks! {
     ) = (|on, next| call(&on, Form::TraceRays, || next.pass_on()));
     fn [vkCmdTraceRaysIndirect2KHR](commands: vk::CommandBuffer, arguments: u64)
         = (|on, next| call(&on, Form::TraceRays, || next.pass_on()));
+    fn [vkCmdTraceRaysNV](
+        commands: vk::CommandBuffer, rays: vk::Buffer, ray_offset: u64, misses: vk::Buffer,
+        miss_offset: u64, miss_stride: u64, hits: vk::Buffer, hit_offset: u64, hit_stride: u64,
+        callables: vk::Buffer, callable_offset: u64, callable_stride: u64, x: u32, y: u32, z: u32,
+    ) = (|on, next| call(&on, Form::TraceRays, || next.pass_on()));
 
-    fn [vkCmdCopyBuffer](
-        commands: vk::CommandBuffer, from: vk::Buffer, to: vk::Buffer, count: u32, regions: Pointer,
-    ) = (|on, next| other(&on, || next.pass_on()));
-    fn [vkCmdCopyImage, vkCmdResolveImage](
-        commands: vk::CommandBuffer, from: vk::Image, from_layout: vk::ImageLayout, to: vk::Image,
-        to_layout: vk::ImageLayout, count: u32, regions: Pointer,
-    ) = (|on, next| other(&on, || next.pass_on()));
-    fn [vkCmdBlitImage](
-        commands: vk::CommandBuffer, from: vk::Image, from_layout: vk::ImageLayout, to: vk::Image,
-        to_layout: vk::ImageLayout, count: u32, regions: Pointer, filter: vk::Filter,
-    ) = (|on, next| other(&on, || next.pass_on()));
-    fn [vkCmdCopyBufferToImage](
-        commands: vk::CommandBuffer, from: vk::Buffer, to: vk::Image, layout: vk::ImageLayout,
-        count: u32, regions: Pointer,
-    ) = (|on, next| other(&on, || next.pass_on()));
-    fn [vkCmdCopyImageToBuffer](
-        commands: vk::CommandBuffer, from: vk::Image, layout: vk::ImageLayout, to: vk::Buffer,
-        count: u32, regions: Pointer,
-    ) = (|on, next| other(&on, || next.pass_on()));
-    fn [
-        vkCmdCopyBuffer2, vkCmdCopyBuffer2KHR, vkCmdCopyImage2, vkCmdCopyImage2KHR, vkCmdBlitImage2,
-        vkCmdBlitImage2KHR, vkCmdResolveImage2, vkCmdResolveImage2KHR, vkCmdCopyBufferToImage2,
-        vkCmdCopyBufferToImage2KHR, vkCmdCopyImageToBuffer2, vkCmdCopyImageToBuffer2KHR,
-        vkCmdCopyAccelerationStructureKHR,
-    ](
-        commands: vk::CommandBuffer, info: Pointer,
-    ) = (|on, next| other(&on, || next.pass_on()));
-    fn [vkCmdUpdateBuffer](
-        commands: vk::CommandBuffer, to: vk::Buffer, offset: u64, size: u64, data: Pointer,
-    ) = (|on, next| other(&on, || next.pass_on()));
-    fn [vkCmdFillBuffer](
-        commands: vk::CommandBuffer, to: vk::Buffer, offset: u64, size: u64, word: u32,
-    ) = (|on, next| other(&on, || next.pass_on()));
-    fn [vkCmdClearColorImage, vkCmdClearDepthStencilImage](
-        commands: vk::CommandBuffer, image: vk::Image, layout: vk::ImageLayout, value: Pointer,
-        count: u32, ranges: Pointer,
-    ) = (|on, next| other(&on, || next.pass_on()));
-    fn [vkCmdBuildAccelerationStructuresKHR](
-        commands: vk::CommandBuffer, count: u32, infos: Pointer, ranges: Pointer,
-    ) = (|on, next| other(&on, || next.pass_on()));
     fn [vkCmdExecuteGeneratedCommandsEXT, vkCmdExecuteGeneratedCommandsNV](
         commands: vk::CommandBuffer, preprocessed: vk::Bool32, info: Pointer,
-    ) = (|on, next| other(&on, || next.pass_on()));
+    ) = (|on, next| {
+        let form = on.record(|recorder| recorder.form_of_generated()).unwrap_or(Form::Launch);
+        call(&on, Command::named(form, "generated commands"), || next.pass_on())
+    });
+
+    fn [vkCmdCuLaunchKernelNVX](commands: vk::CommandBuffer, info: *const vk::CuLaunchInfoNVX)
+        = (|on, next| launch_kernel(&on, (*info).function, || next.pass_on()));
+    fn [vkCmdCudaLaunchKernelNV](commands: vk::CommandBuffer, info: *const vk::CudaLaunchInfoNV)
+        = (|on, next| launch_kernel(&on, (*info).function, || next.pass_on()));
+    fn [vkCmdDispatchGraphAMDX, vkCmdDispatchGraphIndirectAMDX](
+        commands: vk::CommandBuffer, scratch: u64, size: u64, count: Pointer,
+    ) = (|on, next| launch(&on, EXECUTION_GRAPH, || next.pass_on()));
+    fn [vkCmdDispatchGraphIndirectCountAMDX](
+        commands: vk::CommandBuffer, scratch: u64, size: u64, count: u64,
+    ) = (|on, next| launch(&on, EXECUTION_GRAPH, || next.pass_on()));
+    fn [vkCmdDispatchDataGraphARM](commands: vk::CommandBuffer, session: u64, info: Pointer)
+        = (|on, next| launch(&on, "data graph", || next.pass_on()));
+    fn [vkCmdDispatchTileQCOM](commands: vk::CommandBuffer, info: Pointer)
+        = (|on, next| call(&on, Form::Dispatch, || next.pass_on()));
+    fn [vkCmdSubpassShadingHUAWEI](commands: vk::CommandBuffer)
+        = (|on, next| launch(&on, "subpass shading", || next.pass_on()));
 }

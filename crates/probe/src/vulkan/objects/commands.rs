@@ -2,15 +2,15 @@
 
 use std::cell::Cell;
 use std::ptr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use ash::vk;
+use ash::vk::{self, Handle};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Objects;
-use crate::vulkan::device::Device;
+use crate::vulkan::device::{Device, Meter};
 use crate::vulkan::record::{BufferRecorder, Recording, Usage};
 use crate::vulkan::setup::Family;
 
@@ -32,8 +32,15 @@ pub struct CommandPool {
     buffers: FxHashSet<vk::CommandBuffer>,
 }
 
+/// A query cannot be reset inside a render pass, where a secondary buffer with `SIMULTANEOUS_USE`
+/// may run twice. So such a buffer has a twin: a buffer of the layer's with the same commands and
+/// no queries, which runs in its place wherever its queries have been used already.
 pub struct CommandBuffer {
     pub device: Arc<Device>,
+    pub is_twin: bool,
+    twin: OnceLock<vk::CommandBuffer>,
+    is_twin_recording: AtomicBool,
+    pool: vk::CommandPool,
     family: Family,
     protected: bool,
     secondary: bool,
@@ -68,7 +75,36 @@ impl CommandBuffer {
     }
 
     pub fn begin(&self, recorder: BufferRecorder) {
+        self.is_twin_recording.store(recorder.has_twin(), Ordering::Relaxed);
         *self.state.lock() = State::Recording(Box::new(recorder));
+    }
+
+    pub fn twin(&self) -> Option<vk::CommandBuffer> {
+        self.twin.get().copied()
+    }
+
+    /// Its twin, while that takes each of its commands.
+    #[inline]
+    pub fn twin_in_recording(&self) -> Option<vk::CommandBuffer> {
+        self.is_twin_recording.load(Ordering::Relaxed).then(|| self.twin())?
+    }
+
+    /// Its twin, from its own pool, which resets and frees the two together. No other thread may
+    /// be using that pool.
+    pub unsafe fn own_twin(&self, meter: &Meter) -> Option<vk::CommandBuffer> {
+        if let Some(twin) = self.twin() {
+            return Some(twin);
+        }
+        let info = vk::CommandBufferAllocateInfo::default()
+            .command_pool(self.pool)
+            .level(vk::CommandBufferLevel::SECONDARY)
+            .command_buffer_count(1);
+        // SAFETY: the caller's contract.
+        let twin = unsafe { meter.vk.allocate_command_buffers(&info) }.ok()?[0];
+        // SAFETY: the buffer is new, and this device's.
+        unsafe { (meter.set_loader_data)(meter.vk.handle(), twin.as_raw() as _) }.result().ok()?;
+        meter.objects.add_buffers(&self.device, &info, &[twin], true);
+        Some(*self.twin.get_or_init(|| twin))
     }
 
     /// Runs `work` on its recorder, if it has one.
@@ -78,6 +114,7 @@ impl CommandBuffer {
     }
 
     pub fn end(&self) {
+        self.is_twin_recording.store(false, Ordering::Relaxed);
         let mut state = self.state.lock();
         if let State::Recording(recorder) = std::mem::take(&mut *state) {
             *state = State::Executable(Arc::new(recorder.finish()));
@@ -85,6 +122,7 @@ impl CommandBuffer {
     }
 
     pub fn reset(&self) {
+        self.is_twin_recording.store(false, Ordering::Relaxed);
         *self.state.lock() = State::Unmeasured;
     }
 
@@ -106,11 +144,25 @@ impl Objects {
         info: &vk::CommandBufferAllocateInfo,
         handles: &[vk::CommandBuffer],
     ) {
+        self.add_buffers(device, info, handles, false);
+    }
+
+    fn add_buffers(
+        &self,
+        device: &Arc<Device>,
+        info: &vk::CommandBufferAllocateInfo,
+        handles: &[vk::CommandBuffer],
+        is_twin: bool,
+    ) {
         let mut pools = self.command_pools.lock();
         let Some(pool) = pools.get_mut(&info.command_pool) else { return };
         pool.buffers.extend(handles);
         let buffer = || CommandBuffer {
             device: device.clone(),
+            is_twin,
+            twin: OnceLock::new(),
+            is_twin_recording: AtomicBool::new(false),
+            pool: info.command_pool,
             family: pool.family,
             protected: pool.protected,
             secondary: info.level == vk::CommandBufferLevel::SECONDARY,
@@ -126,10 +178,17 @@ impl Objects {
         }
     }
 
-    pub fn forget_command_buffers(&self, pool: vk::CommandPool, handles: &[vk::CommandBuffer]) {
+    /// Returns their twins, for the caller to free.
+    pub fn forget_command_buffers(
+        &self,
+        pool: vk::CommandPool,
+        handles: &[vk::CommandBuffer],
+    ) -> Vec<vk::CommandBuffer> {
+        let twins = Vec::from_iter(handles.iter().filter_map(|it| BUFFERS.read().get(it)?.twin()));
         if let Some(pool) = self.command_pools.lock().get_mut(&pool) {
-            forget(handles.iter().filter(|handle| pool.buffers.remove(handle)));
+            forget(handles.iter().chain(&twins).filter(|handle| pool.buffers.remove(handle)));
         }
+        twins
     }
 
     pub fn forget_command_pool(&self, pool: vk::CommandPool) {

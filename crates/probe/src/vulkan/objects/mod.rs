@@ -12,9 +12,10 @@ use gputally_vulkan::spirv;
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
+use super::record::Chores;
 pub use commands::CommandBuffer;
 use commands::CommandPool;
-pub use pipelines::{create_pipelines, shader_object};
+pub use pipelines::{create_pipelines, learn_ray_tracing, shader_object};
 pub use shaders::{Module, Shaders};
 
 #[derive(Default)]
@@ -22,6 +23,10 @@ pub struct Objects {
     pub modules: Table<Module>,
     pub pipelines: Table<Arc<Shaders>>,
     pub shader_objects: Table<Arc<Shaders>>,
+    /// The functions of NVIDIA's two extensions that launch CUDA kernels.
+    pub kernels: Table<Arc<Shaders>>,
+    pub buffer_sizes: Table<u64>,
+    pub framebuffer_layers: Table<u32>,
     pub render_passes: Table<RenderPass>,
     pub query_types: Table<vk::QueryType>,
     command_pools: Mutex<FxHashMap<vk::CommandPool, CommandPool>>,
@@ -32,6 +37,7 @@ pub struct RenderPass {
     pub name: Option<Arc<str>>,
     /// One for each subpass, or none without multiview.
     pub view_masks: Arc<[u32]>,
+    pub chores: Chores,
 }
 
 impl Objects {
@@ -45,7 +51,7 @@ impl Objects {
             vk::ObjectType::SHADER_EXT => {
                 self.shader_objects.change(handle, |one| rename(one, name))
             }
-            // Ray tracing pipelines are known only once they have a name.
+            // A pipeline whose making was deferred is known only once it has a name.
             vk::ObjectType::PIPELINE => {
                 rename(self.pipelines.0.write().entry(handle).or_default(), name);
             }

@@ -11,7 +11,7 @@ use ash::vk::{
 
 use super::resources::resources;
 use super::shaders::Stage;
-use super::{Module, Objects, Shaders};
+use super::{Module, Shaders};
 use crate::vulkan::chain::{self, Patched};
 use crate::vulkan::device::Meter;
 
@@ -81,12 +81,29 @@ pub unsafe fn create_pipelines<I: PipelineInfo>(
     }
 }
 
-pub unsafe fn shader_object(info: &vk::ShaderCreateInfoEXT) -> Shaders {
+pub unsafe fn learn_ray_tracing(
+    meter: &Meter,
+    pipeline: vk::Pipeline,
+    info: &vk::RayTracingPipelineCreateInfoKHR,
+) {
+    let known = &meter.objects.pipelines;
+    // SAFETY: the module's contract.
+    let (stages, parts) = unsafe {
+        let stages = chain::array(info.p_stages, info.stage_count).iter();
+        let parts = info.p_library_info.as_ref();
+        let parts = parts.map_or(&[][..], |it| chain::array(it.p_libraries, it.library_count));
+        (stages.map(|info| stage(meter, info)).collect(), parts)
+    };
+    let parts: Vec<_> = parts.iter().filter_map(|&part| known.get(part)).collect();
+    known.insert(pipeline, Arc::new(Shaders::linked(stages, parts.iter().map(|part| &**part))));
+}
+
+pub unsafe fn shader_object(meter: &Meter, info: &vk::ShaderCreateInfoEXT) -> Shaders {
     // SAFETY: the module's contract; SPIR-V code is aligned to its words.
     unsafe {
         let (module, entry) = if info.code_type == vk::ShaderCodeTypeEXT::SPIRV {
             let words = chain::array(info.p_code.cast(), (info.code_size / 4) as u32);
-            (Module::spirv(words), chain::text(info.p_name))
+            (Module::spirv(words, meter.output.settings.keep_shaders), chain::text(info.p_name))
         } else {
             (Module::opaque(chain::array(info.p_code.cast(), info.code_size as u32)), c"main")
         };
@@ -96,9 +113,10 @@ pub unsafe fn shader_object(info: &vk::ShaderCreateInfoEXT) -> Shaders {
 }
 
 impl Module {
-    pub unsafe fn from_info(info: &vk::ShaderModuleCreateInfo) -> Self {
+    pub unsafe fn from_info(meter: &Meter, info: &vk::ShaderModuleCreateInfo) -> Self {
         // SAFETY: the module's contract.
-        Self::spirv(unsafe { chain::array(info.p_code, (info.code_size / 4) as u32) })
+        let words = unsafe { chain::array(info.p_code, (info.code_size / 4) as u32) };
+        Self::spirv(words, meter.output.settings.keep_shaders)
     }
 }
 
@@ -130,7 +148,7 @@ unsafe fn learn(meter: &Meter, pipeline: vk::Pipeline, mut info: impl PipelineIn
     let objects = &meter.objects;
     // SAFETY: the module's contract.
     unsafe {
-        let stages = info.stages().iter().map(|info| stage(objects, info)).collect();
+        let stages = info.stages().iter().map(|info| stage(meter, info)).collect();
         let parts: Vec<_> =
             libraries(chain).iter().filter_map(|&part| objects.pipelines.get(part)).collect();
         let mut shaders = Shaders::linked(stages, parts.iter().map(|part| &**part));
@@ -145,16 +163,16 @@ unsafe fn learn(meter: &Meter, pipeline: vk::Pipeline, mut info: impl PipelineIn
     }
 }
 
-unsafe fn stage(objects: &Objects, info: &StageInfo) -> Stage {
+unsafe fn stage(meter: &Meter, info: &StageInfo) -> Stage {
     type Identifier<'a> = vk::PipelineShaderStageModuleIdentifierCreateInfoEXT<'a>;
     // SAFETY: the module's contract.
     unsafe {
-        let inline = || chain::find(info.p_next).map(|code| Module::from_info(code));
+        let inline = || chain::find(info.p_next).map(|code| Module::from_info(meter, code));
         let identified = || {
             let identifier = chain::find::<Identifier>(info.p_next)?;
             Some(Module::opaque(chain::array(identifier.p_identifier, identifier.identifier_size)))
         };
-        let module = objects.modules.get(info.module).or_else(inline).or_else(identified);
+        let module = meter.objects.modules.get(info.module).or_else(inline).or_else(identified);
         let (entry, constants) = (chain::text(info.p_name), info.p_specialization_info.as_ref());
         Stage::new(info.stage, &module.unwrap_or_default(), entry, constants)
     }

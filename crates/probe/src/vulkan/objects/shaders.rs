@@ -1,19 +1,20 @@
 //! Names for work that has no label: the program's names for its objects, or else hashes of the
-//! shaders, which are the same in every run.
+//! shaders, which are the same in every run, with the names that their SPIR-V holds.
 
 use std::ffi::CStr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use ash::vk::{self, ShaderStageFlags as Flags};
-use gputally_spool::Resources;
+use gputally_spool::{Resources, Shader};
 
-use super::spirv::Workgroups;
+use super::spirv::{Names, Workgroups};
+use crate::guest::Recorder;
 use crate::vulkan::chain;
 use crate::vulkan::record::label_text;
 
 /// The stages in pipeline order, with the names that their source files usually end in.
-const STAGES: [(Flags, &str); 8] = [
+const STAGES: [(Flags, &str); 14] = [
     (Flags::VERTEX, "vert"),
     (Flags::TESSELLATION_CONTROL, "tesc"),
     (Flags::TESSELLATION_EVALUATION, "tese"),
@@ -22,6 +23,12 @@ const STAGES: [(Flags, &str); 8] = [
     (Flags::MESH_EXT, "mesh"),
     (Flags::FRAGMENT, "frag"),
     (Flags::COMPUTE, "comp"),
+    (Flags::RAYGEN_KHR, "rgen"),
+    (Flags::INTERSECTION_KHR, "rint"),
+    (Flags::ANY_HIT_KHR, "rahit"),
+    (Flags::CLOSEST_HIT_KHR, "rchit"),
+    (Flags::MISS_KHR, "rmiss"),
+    (Flags::CALLABLE_KHR, "rcall"),
 ];
 
 /// What is kept of a shader's code.
@@ -30,12 +37,18 @@ pub struct Module {
     pub name: Option<Arc<str>>,
     hash: u64,
     workgroups: Arc<Workgroups>,
+    names: Arc<Names>,
+    /// Empty unless shaders are kept.
+    code: Arc<[u8]>,
 }
 
 impl Module {
-    pub fn spirv(words: &[u32]) -> Self {
+    pub fn spirv(words: &[u32], keeps_code: bool) -> Self {
         let hash = hash(HASH_START, words.iter().copied());
-        Self { name: None, hash, workgroups: Arc::new(Workgroups::read(words)) }
+        let kept = if keeps_code { words } else { &[] };
+        let code = kept.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let (workgroups, names) = (Workgroups::read(words).into(), Names::read(words).into());
+        Self { name: None, hash, workgroups, names, code }
     }
 
     /// From a driver's own binary, or its identifier for a module.
@@ -50,6 +63,9 @@ pub struct Stage {
     order: usize,
     name: Arc<str>,
     workgroup: Option<u32>,
+    entry: Arc<str>,
+    hash: u64,
+    code: Arc<[u8]>,
 }
 
 impl Stage {
@@ -68,8 +84,8 @@ impl Stage {
             None => {
                 let values = constants.iter().flat_map(|(_, bytes)| *bytes);
                 let hash = hash(module.hash, values.map(|&byte| byte.into()));
-                let sort = STAGES.get(order).map_or("shader", |(_, sort)| sort);
-                format!("{sort} {:08x}", (hash >> 32) as u32)
+                let source = source_of(stage, module, entry).unwrap_or_default();
+                format!("{} {:08x}{source}", sort(order), (hash >> 32) as u32)
             }
         };
         if entry != c"main" {
@@ -80,8 +96,32 @@ impl Stage {
             Some(u32::from_ne_bytes((*bytes).try_into().ok()?))
         };
         let workgroup = module.workgroups.threads(entry.to_bytes(), value);
-        Self { order, name: name.into(), workgroup: workgroup.filter(|_| stage == Flags::COMPUTE) }
+        Self {
+            order,
+            name: name.into(),
+            workgroup: workgroup.filter(|_| stage == Flags::COMPUTE),
+            entry: label_text(entry).into(),
+            hash: module.hash,
+            code: module.code.clone(),
+        }
     }
+
+    fn is(&self, wanted: Flags) -> bool {
+        STAGES.get(self.order).is_some_and(|(flag, _)| *flag == wanted)
+    }
+}
+
+fn sort(order: usize) -> &'static str {
+    STAGES.get(order).map_or("shader", |(_, sort)| sort)
+}
+
+/// What follows a stage's hash: its source file, or else the functions that tell what a compute
+/// shader's `main` does.
+fn source_of(stage: Flags, module: &Module, entry: &CStr) -> Option<String> {
+    let file = module.names.file().map(|file| format!(" {file}"));
+    let functions = module.names.functions(entry.to_bytes());
+    let has_no_name = stage == Flags::COMPUTE && entry == c"main" && !functions.is_empty();
+    file.or_else(|| has_no_name.then(|| format!(" ({})", functions.join(", "))))
 }
 
 /// Each constant's id and value. The bytes between them may be anything.
@@ -107,6 +147,7 @@ pub struct Shaders {
     stages: Vec<Stage>,
     pub resources: Resources,
     untimed_bindings: Arc<AtomicU64>,
+    key: OnceLock<u64>,
 }
 
 impl Shaders {
@@ -114,12 +155,39 @@ impl Shaders {
     pub fn linked<'a>(mut stages: Vec<Stage>, parts: impl Iterator<Item = &'a Self>) -> Self {
         for part in parts {
             let name = |stage: &Stage| part.name.clone().unwrap_or_else(|| stage.name.clone());
-            stages.extend(part.stages.iter().map(|stage| Stage { name: name(stage), ..*stage }));
+            stages.extend(
+                part.stages.iter().map(|stage| Stage { name: name(stage), ..stage.clone() }),
+            );
         }
         stages.sort_by_key(|stage| stage.order);
         let workgroup = stages.iter().find_map(|stage| stage.workgroup);
         let resources = Resources { workgroup, ..Resources::default() };
         Self { stages, resources, ..Self::default() }
+    }
+
+    /// A CUDA kernel that is launched through Vulkan.
+    pub fn kernel(symbol: &CStr) -> Self {
+        let symbol = label_text(symbol);
+        let demangled = cpp_demangle::Symbol::new(&*symbol).ok().and_then(|it| it.demangle().ok());
+        Self { name: Some(demangled.map_or(symbol.into(), Arc::from)), ..Self::default() }
+    }
+
+    pub fn has_vertex_stage(&self) -> bool {
+        self.stages.first().is_some_and(|stage| stage.is(Flags::VERTEX))
+    }
+
+    /// Its key among the recorder's pipelines; `None` if nothing is known of it.
+    pub fn declare(&self, recorder: &Recorder) -> Option<u64> {
+        let shader = |it: &Stage| Shader {
+            stage: sort(it.order).into(),
+            entry: it.entry.to_string(),
+            hash: it.hash,
+        };
+        let declare = || {
+            let shaders = Vec::from_iter(self.stages.iter().map(|it| (shader(it), &*it.code)));
+            recorder.pipeline(&self.name(), &shaders)
+        };
+        (self.name.is_some() || !self.stages.is_empty()).then(|| *self.key.get_or_init(declare))
     }
 
     /// Counts a binding in a recording that is not timed, and gives its number from 1.
@@ -128,7 +196,7 @@ impl Shaders {
     }
 
     pub fn named(&self, name: Option<Arc<str>>) -> Self {
-        Self { name, ..self.clone() }
+        Self { name, key: OnceLock::new(), ..self.clone() }
     }
 
     /// Such as `vert 1f0c9a52 + frag 77e0b3d4`. Empty if nothing is known.
@@ -136,7 +204,10 @@ impl Shaders {
         if let Some(name) = &self.name {
             return name.to_string();
         }
-        let mut names: Vec<&str> = self.stages.iter().map(|stage| &*stage.name).collect();
+        // A pipeline that traces rays may have thousands of other stages.
+        let rays = self.stages.iter().find(|stage| stage.is(Flags::RAYGEN_KHR));
+        let stages = rays.map_or(&self.stages[..], std::slice::from_ref);
+        let mut names: Vec<&str> = stages.iter().map(|stage| &*stage.name).collect();
         names.dedup();
         names.join(" + ")
     }

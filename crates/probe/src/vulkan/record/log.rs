@@ -24,8 +24,8 @@ pub struct Recording {
     pub protected: bool,
     /// Those of `events`, in order.
     pub secondaries: Vec<Arc<Recording>>,
-    /// Whether it resets each query itself, just before using it.
-    pub resets_itself: bool,
+    /// Whether its buffer's twin holds the same commands.
+    pub has_twin: bool,
     /// Whether it begins by resuming a render pass; `None` if it has no action.
     pub resumes: Option<bool>,
     /// Whether it ends with a render pass suspended.
@@ -33,7 +33,7 @@ pub struct Recording {
     pub one_time: bool,
     /// Whether it went without queries because nothing was being timed.
     pub is_untimed: bool,
-    /// Its draws and dispatches, and those of its secondaries.
+    /// About how many executions of rows it holds, regions apart, with its secondaries'.
     pub calls: u32,
     /// Whether it or a secondary ends a label that it did not begin, or leaves one open.
     pub changes_labels: bool,
@@ -41,16 +41,19 @@ pub struct Recording {
 }
 
 impl Recording {
+    pub fn has_own_queries(&self) -> bool {
+        self.lease.words() > 0 || self.gauge.is_some()
+    }
+
     /// Whether it or a secondary holds queries, which must be reset before each execution.
     pub fn has_queries(&self) -> bool {
-        self.lease.words() > 0
-            || self.gauge.is_some()
-            || self.secondaries.iter().any(|one| one.has_queries())
+        self.has_own_queries() || self.secondaries.iter().any(|one| one.has_queries())
     }
 
     /// Whether executing it adds to the profile.
     pub fn has_rows(&self) -> bool {
-        let plain = |event: &Event| matches!(event, Event::Bind(..) | Event::Barrier(..));
+        let plain =
+            |event: &Event| matches!(event, Event::Bind(..) | Event::Barrier(..) | Event::Wait);
         !self.events.iter().all(plain)
     }
 }
@@ -63,8 +66,8 @@ pub enum Event {
     EndLabel(Slot),
     BeginPass(Box<Target>, Slot),
     EndPass(Slot),
-    /// A copy, a clear, or other work that has no row.
-    Other,
+    /// The queue waits for an event, which the host may have to set.
+    Wait,
     /// Earlier work of the first stages ends before later work of the second begins.
     Barrier(Stages, Stages),
     /// The next of [`Recording::secondaries`] runs.
@@ -77,12 +80,43 @@ pub struct Target {
     /// The program's name for the render pass.
     pub name: Option<Arc<str>>,
     pub extent: vk::Extent2D,
-    pub views: u32,
+    /// Its layers, or its views.
+    pub layers: u32,
+    pub chores: Chores,
 }
 
-/// One draw or dispatch command. Each query takes a slot for each view.
-pub struct Call {
+/// What a render pass does without a command: as it begins, and as it ends.
+#[derive(Clone, Copy, Default)]
+pub struct Chores {
+    pub clears: bool,
+    pub resolves: bool,
+}
+
+/// A command that gives the queue work.
+#[derive(Clone, Copy)]
+pub struct Command {
     pub form: Form,
+    /// What its row is called, unless it runs the shaders that are bound.
+    pub name: Option<&'static str>,
+    /// What it copies or fills, if that is known.
+    pub bytes: Option<u64>,
+}
+
+impl Command {
+    pub fn named(form: Form, name: &'static str) -> Self {
+        Self { form, name: Some(name), bytes: None }
+    }
+}
+
+impl From<Form> for Command {
+    fn from(form: Form) -> Self {
+        Self { form, name: None, bytes: None }
+    }
+}
+
+/// A command with its queries. Each query takes a slot for each view.
+pub struct Call {
+    pub command: Command,
     /// Where it was recorded.
     pub stack: Option<StackId>,
     pub views: u8,
@@ -100,14 +134,22 @@ pub enum Form {
     MeshDraw,
     Dispatch,
     TraceRays,
+    /// A dispatch of which only the time can be had, such as a CUDA kernel's.
+    Launch,
+    Copy,
+    ClearInPass,
+    Other,
 }
 
 impl Form {
-    pub fn bind_point(self) -> BindPoint {
+    /// Where its shaders are bound, if it has any.
+    pub fn bind_point(self) -> Option<BindPoint> {
         match self {
-            Self::Draw | Self::MeshDraw => BindPoint::Graphics,
-            Self::Dispatch => BindPoint::Compute,
-            Self::TraceRays => BindPoint::RayTracing,
+            Self::Draw | Self::MeshDraw => Some(BindPoint::Graphics),
+            Self::Dispatch => Some(BindPoint::Compute),
+            Self::TraceRays => Some(BindPoint::RayTracing),
+            Self::Launch => Some(BindPoint::Kernel),
+            Self::Copy | Self::ClearInPass | Self::Other => None,
         }
     }
 
@@ -116,12 +158,25 @@ impl Form {
             Self::Draw => Some(Kind::DrawStatistics),
             Self::MeshDraw => Some(Kind::MeshStatistics),
             Self::Dispatch => Some(Kind::DispatchStatistics),
-            Self::TraceRays => None,
+            _ => None,
         }
     }
 
     pub fn work_kind(self) -> WorkKind {
-        if self.bind_point() == BindPoint::Graphics { WorkKind::Draw } else { WorkKind::Dispatch }
+        match self {
+            Self::Draw | Self::MeshDraw => WorkKind::Draw,
+            Self::Dispatch | Self::TraceRays | Self::Launch => WorkKind::Dispatch,
+            Self::Copy | Self::ClearInPass => WorkKind::Copy,
+            Self::Other => WorkKind::Other,
+        }
+    }
+
+    pub fn stages(self) -> Stages {
+        match self {
+            Self::Draw | Self::MeshDraw | Self::ClearInPass => Stages::GRAPHICS,
+            Self::Dispatch | Self::TraceRays | Self::Launch => Stages::COMPUTE,
+            Self::Copy | Self::Other => Stages::OTHER,
+        }
     }
 }
 
@@ -130,6 +185,8 @@ pub enum BindPoint {
     Graphics,
     Compute,
     RayTracing,
+    /// No bind point of Vulkan's: the CUDA kernel that is launched next.
+    Kernel,
 }
 
 impl BindPoint {
@@ -158,6 +215,8 @@ pub enum Missing {
     SeveralQueues,
     RepeatedInPass,
     Overwritten,
+    Repeated,
+    PerTile,
     NoPlace,
     NoRoom,
     NoResult,
@@ -189,6 +248,11 @@ impl Missing {
                 "its command buffer may run twice within one render pass (SIMULTANEOUS_USE)"
             }
             Self::Overwritten => "its command buffer ran again before the result could be read",
+            Self::Repeated => {
+                "its secondary command buffer (SIMULTANEOUS_USE) ran where its queries could not \
+                 be reset"
+            }
+            Self::PerTile => "Vulkan allows no query in work that runs for each tile",
             Self::NoPlace => "Vulkan allows no timestamp where it begins or ends",
             Self::NoRoom => "more work was recorded or pending at once than the layer has room for",
             Self::NoResult => "the driver gave no result",

@@ -6,8 +6,11 @@ mod reuse;
 mod slots;
 mod usage;
 
-pub use log::{BindPoint, Call, Event, Form, Missing, Recording, Slot, Stages, Target, label_text};
-pub use recorder::BufferRecorder;
+pub use log::{
+    BindPoint, Call, Chores, Command, Event, Form, Missing, Recording, Slot, Stages, Target,
+    label_text,
+};
+pub use recorder::{BufferRecorder, full_barrier};
 pub use reuse::Reuse;
 pub use slots::{Kind, Lease, Slots, TIMESTAMP_STAGE};
 pub use usage::{Contents, Pass, Usage};

@@ -7,11 +7,12 @@
 use std::sync::Arc;
 
 use ash::vk;
+use rustc_hash::FxHashSet;
 
 use super::slots::{TIMESTAMP_STAGE, Taken};
 use super::{
-    BindPoint, Call, Contents, Event, Form, Kind, Lease, Missing, Pass, Recording, Slot, Stages,
-    Target, Usage,
+    BindPoint, Call, Command, Contents, Event, Form, Kind, Lease, Missing, Pass, Recording, Slot,
+    Stages, Target, Usage,
 };
 use crate::vulkan::device::Meter;
 use crate::vulkan::exact::Gauging;
@@ -56,6 +57,10 @@ pub struct BufferRecorder {
     programs_queries: Vec<(vk::QueryPool, vk::QueryType)>,
     /// Its shader objects, by stage.
     shader_objects: Vec<(vk::ShaderStageFlags, Arc<Shaders>)>,
+    has_vertex_stage: bool,
+    is_per_tile: bool,
+    /// The secondary buffers with twins whose queries it has used, by address.
+    used_secondaries: FxHashSet<usize>,
 }
 
 impl BufferRecorder {
@@ -73,7 +78,7 @@ impl BufferRecorder {
                 family: usage.family,
                 protected: usage.protected,
                 secondaries: Vec::new(),
-                resets_itself: usage.secondary && usage.simultaneous,
+                has_twin: usage.has_twin,
                 resumes: None,
                 suspends: false,
                 one_time: usage.one_time,
@@ -90,6 +95,9 @@ impl BufferRecorder {
             deferred: Vec::new(),
             programs_queries: Vec::new(),
             shader_objects: Vec::new(),
+            has_vertex_stage: false,
+            is_per_tile: false,
+            used_secondaries: FxHashSet::default(),
             meter,
             commands,
             usage,
@@ -98,29 +106,53 @@ impl BufferRecorder {
 
     pub fn finish(self) -> Recording {
         let changes_labels = self.recording.changes_labels || self.open_labels > 0;
-        Recording { gauge: self.gauging.finish(), changes_labels, ..self.recording }
+        let has_twin = self.has_twin() && !self.meter.has_unknown_commands();
+        Recording { gauge: self.gauging.finish(), changes_labels, has_twin, ..self.recording }
     }
 
     pub fn meter(&self) -> &Meter {
         &self.meter
     }
 
-    pub fn begin_call(&mut self, form: Form) -> Open {
+    pub fn has_twin(&self) -> bool {
+        self.usage.has_twin
+    }
+
+    /// What commands that the device generates are, if they are executed here.
+    pub fn form_of_generated(&self) -> Form {
+        match self.place {
+            Place::Subpass { .. } if self.has_vertex_stage => Form::Draw,
+            Place::Subpass { .. } => Form::MeshDraw,
+            Place::Gap | Place::Outside => Form::Dispatch,
+        }
+    }
+
+    pub fn set_per_tile(&mut self, is_per_tile: bool) {
+        self.is_per_tile = is_per_tile;
+    }
+
+    pub fn begin_call(&mut self, command: Command) -> Open {
+        let (form, point) = (command.form, command.form.bind_point());
         self.act();
         self.isolate();
         let views = self.views();
-        if self.place == Place::Outside {
+        if self.place == Place::Outside && point.is_some() {
             self.gauging.start(&self.meter, self.commands);
         }
         // The hardware's span is the outer one: drivers drain the GPU for it, which is no part of the time.
-        let gauged = self.gauging.begin_span(&self.meter, views, !self.programs_queries.is_empty());
+        let gauged = match point {
+            Some(_) => {
+                self.gauging.begin_span(&self.meter, views, !self.programs_queries.is_empty())
+            }
+            None => Err(Missing::NotApplicable),
+        };
         let time = self.take_time(2 * views);
         let statistics = match form.statistics() {
             Some(kind) => self.take_count(kind, vk::QueryType::PIPELINE_STATISTICS),
             None => Err(Missing::NotApplicable),
         };
-        let samples = match form.bind_point() {
-            BindPoint::Graphics => self.take_count(Kind::Samples, vk::QueryType::OCCLUSION),
+        let samples = match point {
+            Some(BindPoint::Graphics) => self.take_count(Kind::Samples, vk::QueryType::OCCLUSION),
             _ => Err(Missing::NotApplicable),
         };
         if let Ok(time) = time {
@@ -136,7 +168,7 @@ impl BufferRecorder {
         self.recording.calls = self.recording.calls.saturating_add(1);
         let has_site = !self.recording.is_untimed && self.meter.recorder.is_on();
         self.recording.events.push(Event::Call(Call {
-            form,
+            command,
             stack: has_site.then(|| self.meter.recorder.site()).flatten(),
             views: views as u8,
             time: time.map(|taken| taken.index),
@@ -166,12 +198,10 @@ impl BufferRecorder {
         self.isolate();
     }
 
-    /// Notes work that has no row, before it is recorded.
-    pub fn other_work(&mut self) {
+    /// Notes a wait for events, before it is recorded.
+    pub fn wait(&mut self) {
         self.act();
-        if !matches!(self.recording.events.last(), Some(Event::Other)) {
-            self.recording.events.push(Event::Other);
-        }
+        self.recording.events.push(Event::Wait);
     }
 
     /// Notes a barrier, before it is recorded.
@@ -188,6 +218,7 @@ impl BufferRecorder {
     pub fn bind_pipeline(&mut self, point: BindPoint, shaders: Option<Arc<Shaders>>) {
         if point == BindPoint::Graphics {
             self.shader_objects.clear();
+            self.has_vertex_stage = shaders.as_ref().is_some_and(|it| it.has_vertex_stage());
         }
         let gate = self.meter.recorder.gate();
         if let Some(shaders) =
@@ -207,6 +238,7 @@ impl BufferRecorder {
         self.shader_objects.extend(shader.map(|shader| (stage, shader)));
         let parts = self.shader_objects.iter().map(|(_, shader)| &**shader);
         let linked = Arc::new(Shaders::linked(Vec::new(), parts));
+        self.has_vertex_stage = linked.has_vertex_stage();
         self.recording.events.push(Event::Bind(BindPoint::Graphics, Some(linked)));
     }
 
@@ -247,8 +279,11 @@ impl BufferRecorder {
             self.gauging.start(&self.meter, self.commands);
             let time = self.mark();
             let views = pass.view_masks.iter().map(|mask| mask.count_ones()).max().unwrap_or(0);
+            let Pass { extent, layers, chores, .. } = pass;
             let target =
-                Target { name: pass.name.clone(), extent: pass.extent, views: views.max(1) };
+                Target { name: pass.name.clone(), extent, layers: layers.max(views), chores };
+            let rows = u32::from(chores.clears) + u32::from(chores.resolves);
+            self.recording.calls = self.recording.calls.saturating_add(rows);
             self.recording.events.push(Event::BeginPass(Box::new(target), time));
         }
         self.pass = Some((pass, 0));
@@ -277,6 +312,14 @@ impl BufferRecorder {
         self.isolate();
     }
 
+    /// Whether a secondary buffer that has a twin may run here with its queries. They are reset
+    /// just before a primary buffer, which cannot be done if that resumes a render pass.
+    pub fn takes_queries_of(&mut self, secondary: &Arc<Recording>) -> bool {
+        !self.usage.secondary
+            && self.recording.resumes != Some(true)
+            && self.used_secondaries.insert(Arc::as_ptr(secondary) as usize)
+    }
+
     /// Comes before `vkCmdExecuteCommands`, for each of its buffers.
     pub fn execute(&mut self, secondary: Arc<Recording>) {
         if !matches!(self.place, Place::Subpass { .. })
@@ -300,7 +343,7 @@ impl BufferRecorder {
     }
 
     /// An action is about to be recorded, so no render pass is suspended here.
-    fn act(&mut self) {
+    pub fn act(&mut self) {
         if self.place == Place::Gap {
             self.recording.resumes.get_or_insert(false);
             self.set_suspended(false);
@@ -335,9 +378,9 @@ impl BufferRecorder {
         }
     }
 
-    /// The timestamp of the label that is logged next.
+    /// The timestamp of the label that is logged next. It is not put off past unknown work.
     fn mark_label(&mut self) -> Slot {
-        if self.place == Place::Gap {
+        if self.place == Place::Gap && !self.meter.has_unknown_commands() {
             self.deferred.push(self.recording.events.len());
         }
         self.mark()
@@ -384,17 +427,11 @@ impl BufferRecorder {
         if self.recording.is_untimed {
             return Err(Missing::Untimed);
         }
-        if self.recording.resets_itself && self.place != Place::Outside {
-            return Err(Missing::RepeatedInPass);
+        if self.is_per_tile {
+            return Err(Missing::PerTile);
         }
         self.recording.lease.multiview |= self.views() > 1;
-        let device = &self.meter.vk;
-        let taken = self.recording.lease.take(device, kind, count).ok_or(Missing::NoRoom)?;
-        if self.recording.resets_itself {
-            // SAFETY: this is outside a render pass.
-            unsafe { device.cmd_reset_query_pool(self.commands, taken.pool, taken.first, count) };
-        }
-        Ok(taken)
+        self.recording.lease.take(&self.meter.vk, kind, count).ok_or(Missing::NoRoom)
     }
 
     /// Mesa's CPU driver leaves a timestamp to its drawing threads, which take it with the next
@@ -429,16 +466,20 @@ impl BufferRecorder {
     }
 
     fn full_barrier(&self) {
-        let (all, flags) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::DependencyFlags::empty());
         // SAFETY: both callers are outside a render pass, with none suspended.
-        unsafe {
-            self.meter.vk.cmd_pipeline_barrier(self.commands, all, all, flags, &[], &[], &[])
-        };
+        unsafe { full_barrier(&self.meter.vk, self.commands) };
     }
 
     fn views(&self) -> u32 {
         if let Place::Subpass { views, .. } = self.place { views } else { 1 }
     }
+}
+
+/// The buffer must be recording, outside a render pass and with none suspended.
+pub unsafe fn full_barrier(device: &ash::Device, commands: vk::CommandBuffer) {
+    let (all, flags) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::DependencyFlags::empty());
+    // SAFETY: the caller's contract.
+    unsafe { device.cmd_pipeline_barrier(commands, all, all, flags, &[], &[], &[]) };
 }
 
 fn subpass(view_mask: u32, contents: Contents) -> Place {

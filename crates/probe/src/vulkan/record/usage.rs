@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::Missing;
+use super::{Chores, Missing};
 use crate::vulkan::device::Meter;
 use crate::vulkan::setup::Family;
 
@@ -16,6 +16,8 @@ pub struct Usage {
     pub secondary: bool,
     pub simultaneous: bool,
     pub one_time: bool,
+    /// Whether it is recorded with a twin.
+    pub has_twin: bool,
     /// The view mask of the subpass that a secondary buffer continues, if it continues one.
     pub continues: Option<u32>,
     /// Whether the primary buffer may have the program's occlusion query active.
@@ -34,9 +36,14 @@ impl Usage {
             (!self.family.has_queries(), Missing::TransferQueue),
             // Two queues would race for the same slots, and ordering them could deadlock.
             (self.simultaneous && self.family.queues > 1, Missing::SeveralQueues),
-            (self.simultaneous && self.continues.is_some(), Missing::RepeatedInPass),
+            (self.simultaneous && self.secondary && !self.has_twin, Missing::Repeated),
         ];
         bars.into_iter().find_map(|(applies, why)| applies.then_some(why))
+    }
+
+    /// Whether a twin would let it hold queries. A twin would lack the commands that are unknown.
+    pub fn needs_twin(&self, meter: &Meter) -> bool {
+        self.bar(meter) == Some(Missing::Repeated) && !meter.has_unknown_commands()
     }
 }
 
@@ -51,6 +58,8 @@ pub enum Contents {
 pub struct Pass {
     pub name: Option<Arc<str>>,
     pub extent: vk::Extent2D,
+    pub layers: u32,
+    pub chores: Chores,
     /// One for each subpass.
     pub view_masks: Arc<[u32]>,
     pub resuming: bool,

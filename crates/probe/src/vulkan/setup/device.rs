@@ -136,6 +136,9 @@ impl Created<'_> {
             slots: Default::default(),
             readback: Default::default(),
             queues: Default::default(),
+            frames: Default::default(),
+            has_unknown_commands: Default::default(),
+            is_lost: Default::default(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The two forms of a submitted batch, and copies of them with other command buffers.
 
+use std::ffi::c_void;
+
 use ash::prelude::VkResult;
 use ash::vk;
 
@@ -14,7 +16,16 @@ pub trait Batch: Copy {
 
     fn buffer(entry: Self::Entry) -> vk::CommandBuffer;
 
+    fn chain(&self) -> *const c_void;
+
     unsafe fn entries(&self) -> &[Self::Entry];
+
+    /// Whether `VK_EXT_frame_boundary` says that it ends a frame.
+    unsafe fn ends_frame(&self) -> bool {
+        // SAFETY: the trait's contract.
+        let boundary = unsafe { chain::find::<vk::FrameBoundaryEXT>(self.chain()) };
+        boundary.is_some_and(|it| it.flags.contains(vk::FrameBoundaryFlagsEXT::FRAME_END))
+    }
 
     /// Points the batch at a list, and at whatever it adds to `storage`.
     unsafe fn set_entries(&mut self, list: &[Self::Entry], storage: &mut Storage) -> VkResult<()>;
@@ -32,6 +43,10 @@ impl Batch for vk::SubmitInfo<'_> {
 
     fn buffer(entry: Self::Entry) -> vk::CommandBuffer {
         entry
+    }
+
+    fn chain(&self) -> *const c_void {
+        self.p_next
     }
 
     unsafe fn entries(&self) -> &[Self::Entry] {
@@ -69,6 +84,10 @@ impl<'a> Batch for vk::SubmitInfo2<'a> {
 
     fn buffer(entry: Self::Entry) -> vk::CommandBuffer {
         entry.command_buffer
+    }
+
+    fn chain(&self) -> *const c_void {
+        self.p_next
     }
 
     unsafe fn entries(&self) -> &[Self::Entry] {

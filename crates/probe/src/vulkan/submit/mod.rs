@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk::{self, Handle};
-use gputally_spool::{CallKind, now_ns};
+use gputally_spool::{CallKind, MarkKind, now_ns};
 
 pub use queue::{Asking, Pending, Queue, Queues, Report, Submission};
 pub use readback::Readback;
@@ -41,7 +41,26 @@ pub unsafe fn submit<B: Batch>(
     fence: vk::Fence,
     next: impl FnOnce(&[B], vk::Fence) -> vk::Result,
 ) -> vk::Result {
-    let Some(meter) = &device.meter else { return next(batches, fence) };
+    let Some(meter) = device.meter.as_ref().filter(|meter| !meter.is_lost()) else {
+        return next(batches, fence);
+    };
+    meter.frames.give_to_queue(fence);
+    // SAFETY: the caller's contract.
+    let result = device.checked(unsafe { submit_wrapped(meter, queue, batches, fence, next) });
+    // SAFETY: as above.
+    if batches.iter().any(|batch| unsafe { batch.ends_frame() }) && !meter.frames.has_presented() {
+        meter.recorder.guard(|| meter.recorder.mark(MarkKind::Frame));
+    }
+    result
+}
+
+unsafe fn submit_wrapped<B: Batch>(
+    meter: &Meter,
+    queue: vk::Queue,
+    batches: &[B],
+    fence: vk::Fence,
+    next: impl FnOnce(&[B], vk::Fence) -> vk::Result,
+) -> vk::Result {
     let issue = meter.recorder.gate().is_open().then(|| meter.output.submitting.begin());
     let wrapped = meter.guard(|| {
         let call = issue.as_ref().map(|issue| meter.recorder.enter(issue.start_ns));
@@ -89,7 +108,7 @@ struct Wrapped<B: Batch> {
     segments: Vec<Segment>,
     /// `None` while the gate is closed.
     call: Option<Entered>,
-    /// Its draws and dispatches, if they are timed.
+    /// About how many executions it has, if they are timed.
     timed: Option<u32>,
 }
 
@@ -104,11 +123,12 @@ impl<B: Batch> Wrapped<B> {
                 meter
                     .recorder
                     .spend_on_cheap_work(u64::from(calls) * call_ns + u64::from(call.added_ns));
-                Report::Timed(call.id)
+                Report::Timed(call.id, calls)
             }
             (Some(call), None) => Report::Counted(call),
             (None, _) => Report::Nothing,
         };
+        meter.recorder.mark(MarkKind::Submission);
         let submitted_ns = call.map_or(0, |call| call.span.start_ns);
         let submission = Submission { carrier, family, segments, submitted_ns, report };
         enqueue(meter, &queue, Pending::Work(submission));
@@ -129,8 +149,9 @@ unsafe fn wrap<B: Batch>(
     let recordings: Vec<Vec<Option<Arc<Recording>>>> = batches.iter().map(recordings).collect();
     let all = || recordings.iter().flatten().flatten();
     let queue = meter.queues.get(queue);
-    let labelled = queue.is_labelled();
-    let Some(family) = all().find(|one| labelled || one.has_rows()).map(|one| one.family) else {
+    let has_unknown = meter.has_unknown_commands();
+    let stamped = queue.is_within_labels(all().any(|one| one.changes_labels)) || has_unknown;
+    let Some(family) = all().find(|one| stamped || one.has_rows()).map(|one| one.family) else {
         return Ok(None);
     };
 
@@ -153,7 +174,7 @@ unsafe fn wrap<B: Batch>(
         let own = unsafe { batch.entries() };
         let mut entries = Vec::with_capacity(own.len() + 2);
         for range in segment::split(recordings) {
-            let segment = Segment::new(meter, &recordings[range.clone()], is_timed, labelled);
+            let segment = Segment::new(meter, &recordings[range.clone()], is_timed, stamped);
             let [before, after] = surround(meter, &queue, family.index, &segment, &mut carrier)?;
             entries.extend(before.map(B::entry));
             entries.extend(&own[range]);
@@ -167,7 +188,8 @@ unsafe fn wrap<B: Batch>(
         queue.recycle(carrier);
         return Err(error);
     }
-    let timed = is_timed.then(|| all().map(|one| one.calls).fold(0, u32::saturating_add));
+    let calls = all().map(|one| one.calls).fold(0, u32::saturating_add);
+    let timed = is_timed.then(|| calls.max(has_unknown.into()));
     Ok(Some(Wrapped { queue, batches: rewritten, carrier, family, segments, call, timed }))
 }
 

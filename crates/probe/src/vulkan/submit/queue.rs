@@ -73,8 +73,8 @@ pub struct Submission {
 /// What the spool is to get of a submission.
 #[derive(Clone, Copy)]
 pub enum Report {
-    /// Each execution, as part of this call.
-    Timed(CallId),
+    /// Each execution, as part of this call, which promised so many.
+    Timed(CallId, u32),
     /// This call, as a bundle of its work.
     Counted(Call),
     Nothing,
@@ -114,6 +114,8 @@ struct State {
     reported: VecDeque<Submission>,
     spare: Vec<Carrier>,
     open_labels: u64,
+    /// Whether a command buffer's label has ever outlasted the buffer.
+    has_long_labels: bool,
 }
 
 impl Queue {
@@ -136,8 +138,21 @@ impl Queue {
         *open = open.saturating_add_signed(if begins { 1 } else { -1 });
     }
 
-    pub fn is_labelled(&self) -> bool {
-        self.state.lock().open_labels > 0
+    /// Whether a label may span a submission, given whether one of its own buffers leaves one open.
+    pub fn is_within_labels(&self, changes_labels: bool) -> bool {
+        let mut state = self.state.lock();
+        state.has_long_labels |= changes_labels;
+        state.open_labels > 0 || state.has_long_labels
+    }
+
+    /// Gives up all that is pending, on a device that is lost.
+    pub fn abandon(&self) {
+        let State { pending, reported, spare, .. } = &mut *self.state.lock();
+        let pending = pending.drain(..).filter_map(|pending| match pending {
+            Pending::Work(submission) => Some(submission),
+            Pending::Label(_) | Pending::Skipped => None,
+        });
+        spare.extend(pending.chain(reported.drain(..)).filter_map(|it| it.carrier));
     }
 
     /// The oldest, once it can be reported. Only one thread at a time may ask.
@@ -145,7 +160,7 @@ impl Queue {
         let mut state = self.state.lock();
         let Some(Pending::Work(Submission {
             carrier: Some(Carrier { fence, .. }),
-            report: Report::Timed(_),
+            report: Report::Timed(..),
             segments,
             ..
         })) = state.pending.front()

@@ -10,25 +10,23 @@ use rustc_hash::FxHashSet;
 use super::readback::Space;
 use crate::vulkan::device::Meter;
 use crate::vulkan::exact::{Gauge, Ticket};
-use crate::vulkan::record::{Kind, Lease, Missing, Recording, Slot, TIMESTAMP_STAGE};
+use crate::vulkan::record::{Kind, Lease, Missing, Recording, Slot, TIMESTAMP_STAGE, full_barrier};
 
-/// Cuts a batch wherever a buffer with queries comes again. No render pass is suspended there,
-/// since a buffer that may both repeat and resume one has no queries.
+/// Cuts a batch wherever a buffer's queries come again, or a secondary's. No render pass is
+/// suspended there: a buffer that resumes one has no queries that may repeat.
 pub fn split(recordings: &[Option<Arc<Recording>>]) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
     let mut start = 0;
     let mut seen = FxHashSet::default();
-    for (index, recording) in recordings.iter().enumerate() {
-        let Some(recording) =
-            recording.as_ref().filter(|one| one.lease.words() > 0 || one.gauge.is_some())
-        else {
-            continue;
-        };
-        if !seen.insert(Arc::as_ptr(recording)) {
+    for (index, primary) in recordings.iter().enumerate() {
+        let all = primary.iter().flat_map(|it| it.secondaries.iter().chain([it]));
+        let with_queries = all.filter(|one| one.has_own_queries()).map(Arc::as_ptr);
+        if with_queries.clone().any(|one| seen.contains(&one)) {
             ranges.push(start..index);
             start = index;
-            seen.retain(|&other| other == Arc::as_ptr(recording));
+            seen.clear();
         }
+        seen.extend(with_queries);
     }
     ranges.push(start..recordings.len());
     ranges
@@ -38,7 +36,7 @@ pub fn split(recordings: &[Option<Arc<Recording>>]) -> Vec<Range<usize>> {
 pub struct Execution {
     pub recording: Arc<Recording>,
     /// The first word of its results in the segment's.
-    offset: Result<usize, Missing>,
+    offset: usize,
     /// Which of its gauge's executions it is.
     ticket: Ticket,
     readings: OnceLock<Result<Vec<Raw>, Missing>>,
@@ -47,7 +45,7 @@ pub struct Execution {
 impl Execution {
     fn new(recording: &Arc<Recording>) -> Self {
         let ticket = recording.gauge.as_ref().map(Gauge::submit).unwrap_or_default();
-        Self { recording: recording.clone(), offset: Ok(0), ticket, readings: OnceLock::new() }
+        Self { recording: recording.clone(), offset: 0, ticket, readings: OnceLock::new() }
     }
 
     /// The pass and the hardware's values of one of its calls. It must have completed.
@@ -63,7 +61,8 @@ impl Execution {
 pub struct Segment {
     /// Each primary buffer, followed by the secondaries that it runs, and those by theirs.
     pub executions: Vec<Execution>,
-    /// The timestamps before and after it, for a queue's labels. Their results come first.
+    /// The timestamps before and after it, for labels that it lies within and for unknown work.
+    /// Their results come first.
     stamps: Option<(Lease, vk::QueryPool, u32)>,
     words: usize,
     results: Result<Space, Missing>,
@@ -87,15 +86,9 @@ impl Segment {
         let first = executions.first().filter(|_| is_read && stamped);
         let stamps = first.and_then(|first| take_stamps(meter, &first.recording));
         let mut words = stamps.as_ref().map_or(0, |(lease, ..)| lease.words());
-        // Only the last execution of a repeated secondary leaves its results.
-        let mut seen = FxHashSet::default();
-        for Execution { recording, offset, .. } in executions.iter_mut().rev() {
-            if recording.resets_itself && !seen.insert(Arc::as_ptr(recording)) {
-                *offset = Err(Missing::Overwritten);
-            } else {
-                *offset = Ok(words);
-                words += recording.lease.words();
-            }
+        for Execution { recording, offset, .. } in &mut executions {
+            *offset = words;
+            words += recording.lease.words();
         }
         let results = match is_read && words > 0 {
             true => meter.readback.reserve(meter, words).ok_or(Missing::NoRoom),
@@ -128,8 +121,7 @@ impl Segment {
 
     /// Records what goes before the segment.
     pub fn reset(&self, meter: &Meter, commands: vk::CommandBuffer) {
-        let resettable = self.executions.iter().filter(|one| !one.recording.resets_itself);
-        let leases = resettable.map(|one| &one.recording.lease);
+        let leases = self.executions.iter().map(|one| &one.recording.lease);
         let leases = leases.chain(self.stamps.iter().map(|(lease, ..)| lease));
         for (_, pool, run) in leases.flat_map(Lease::runs) {
             // SAFETY: the buffer is the layer's own. A queue runs a query's commands in order, so
@@ -144,8 +136,7 @@ impl Segment {
     pub fn copy(&self, meter: &Meter, commands: vk::CommandBuffer) {
         self.stamp(meter, commands, 1);
         let Ok(results) = &self.results else { return };
-        let placed = self.executions.iter();
-        let placed = placed.filter_map(|one| Some((&one.recording.lease, one.offset.ok()?)));
+        let placed = self.executions.iter().map(|one| (&one.recording.lease, one.offset));
         for (lease, word) in placed.chain(self.stamps.iter().map(|(lease, ..)| (lease, 0))) {
             copy_lease(&meter.vk, commands, lease, results, word);
         }
@@ -156,7 +147,7 @@ impl Segment {
     pub unsafe fn results(&self, execution: &Execution) -> Result<&[u64], Missing> {
         // SAFETY: the caller's contract.
         let words = unsafe { self.results.as_ref().map_err(|why| *why)?.words() };
-        Ok(&words[execution.offset?..][..execution.recording.lease.words()])
+        Ok(&words[execution.offset..][..execution.recording.lease.words()])
     }
 
     /// The timestamps before and after it, if it has them. The segment must have completed.
@@ -175,6 +166,10 @@ impl Segment {
         if let Some((_, pool, first)) = self.stamps {
             // SAFETY: the slot was reset, and the queue has timestamps.
             unsafe { meter.vk.cmd_write_timestamp(commands, TIMESTAMP_STAGE, pool, first + which) };
+            if meter.abilities.serial {
+                // SAFETY: the buffer is the layer's own, and outside a render pass.
+                unsafe { full_barrier(&meter.vk, commands) };
+            }
         }
     }
 }

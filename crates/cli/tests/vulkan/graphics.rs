@@ -1,0 +1,108 @@
+//! Frames, pipelines and shaders, as a graphics developer meets them.
+
+use std::path::Path;
+use std::{fs, process};
+
+use serde_json::{Value as Json, json};
+
+use crate::{GPUTALLY, PROFILE, Scratch, errors, succeed, text};
+
+const SHADERS: [&str; 2] = ["tile.vert", "shade.frag"];
+
+/// Builds the benchmark's program and its shaders, and profiles it.
+fn profile_frames(flags: &[&str], arguments: &[&str]) -> (Scratch, process::Output) {
+    let scratch = Scratch::new();
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../benchmarks/vulkan");
+    succeed(scratch.command("cc").arg(sources.join("frames.c")).args(["-o", "frames", "-lvulkan"]));
+    for shader in SHADERS {
+        let mut compile = scratch.command("glslangValidator");
+        succeed(
+            compile.args(["-V", "-g", "-o", &format!("{shader}.spv")]).arg(sources.join(shader)),
+        );
+    }
+    let mut run = scratch.command(GPUTALLY);
+    run.args(["run", "-o", PROFILE]).args(flags).args(["--", "./frames"]).args(arguments);
+    let output = succeed(&mut run);
+    assert_eq!(errors(&output), [""; 0]);
+    (scratch, output)
+}
+
+/// Each row's name, kind and calls.
+fn outline(scratch: &Scratch, flags: &[&str]) -> Vec<Json> {
+    let mut report = scratch.command(GPUTALLY);
+    let output = succeed(report.args(["report", PROFILE, "--format", "json"]).args(flags));
+    let report: Json = serde_json::from_slice(&output.stdout).unwrap();
+    let rows = report["rows"].as_array().unwrap().iter();
+    let mut rows = Vec::from_iter(rows.map(|it| json!([it["name"], it["kind"], it["calls"]])));
+    rows.sort_by_key(Json::to_string);
+    rows
+}
+
+#[test]
+fn numbered_labels_make_one_row_and_its_pipelines_can_be_told_apart() {
+    let (scratch, _) = profile_frames(&[], &["100", "5", "64", "1"]);
+    let expected = [
+        json!(["frame #", "draw", 500]),
+        json!(["frame #/copy image to buffer", "copy", 100]),
+        json!(["frame #/render pass 64x64/clear", "copy", 100]),
+        json!(["frame #/render pass 64x64/resolve", "copy", 100]),
+    ];
+    assert_eq!(outline(&scratch, &[]), expected);
+    for (part, calls) in [(&[][..], [200, 300]), (&["--step", "50"], [2, 3])] {
+        let mut draws = outline(&scratch, &[&["--group-by", "pipeline"], part].concat());
+        draws.retain(|row| row[1] == "draw");
+        draws.sort_by_key(|row| row[2].as_u64());
+        assert_eq!(
+            Vec::from_iter(draws.iter().map(|row| &row[2])),
+            calls.map(Json::from).each_ref()
+        );
+        let name = draws[0][0].as_str().unwrap();
+        assert!(name.contains(" tile.vert + frag ") && name.ends_with(" shade.frag"), "{name}");
+    }
+}
+
+#[test]
+fn a_rows_shaders_are_written_out_only_if_they_were_kept() {
+    let write = ["shaders", PROFILE, "frame 1", "-o", "out"];
+    let (scratch, _) = profile_frames(&[], &["3", "2", "16", "1"]);
+    let refusal = scratch.command(GPUTALLY).args(write).output().unwrap();
+    assert!(!refusal.status.success() && text(&refusal).contains("--keep-shaders"));
+    // The SPIR-V holds its source text, in which this variable is.
+    let stored = fs::read(scratch.0.path().join(PROFILE)).unwrap();
+    assert!(!stored.windows(6).any(|bytes| bytes == b"ROUNDS"));
+
+    let (scratch, _) = profile_frames(&["--keep-shaders"], &["3", "2", "16", "1"]);
+    succeed(scratch.command(GPUTALLY).args(write));
+    let folder = fs::read_dir(scratch.0.path().join("out")).unwrap();
+    let mut written = Vec::from_iter(folder.map(|file| fs::read(file.unwrap().path()).unwrap()));
+    let mut given = SHADERS.map(|it| fs::read(scratch.0.path().join(format!("{it}.spv"))).unwrap());
+    written.sort();
+    given.sort();
+    assert_eq!(written, given);
+}
+
+#[test]
+fn a_busy_queues_rows_hold_its_time_and_its_heavy_frame_is_the_slowest() {
+    let (scratch, output) = profile_frames(&[], &["24", "4", "256", "40", "17"]);
+    let report = scratch.report(PROFILE).unwrap();
+    assert_eq!(report["steps"]["slowest"][0]["index"], 17, "{}", report["steps"]);
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let elapsed_ms: f64 = printed.split(' ').nth(4).unwrap().parse().unwrap();
+    let times = scratch.rows().into_iter().map(|row| row["total_time_ns"].as_f64().unwrap());
+    let share = times.sum::<f64>() / 1e6 / elapsed_ms;
+    assert!((0.9..=1.0).contains(&share), "{share}");
+}
+
+#[test]
+fn a_pause_that_is_planted_in_vkcube_makes_its_slowest_frame() {
+    let scratch = Scratch::new();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vulkan/pause.c");
+    succeed(scratch.command("cc").args(["-shared", "-fPIC", "-o", "pause.so"]).arg(source));
+    let mut run = scratch.command("xvfb-run");
+    run.args(["--auto-servernum", GPUTALLY, "run", "-o", PROFILE, "--", "sh", "-c"]);
+    succeed(run.arg(r#"LD_PRELOAD="$LD_PRELOAD ./pause.so" exec vkcube --c 40"#));
+    let steps = &scratch.report(PROFILE).unwrap()["steps"];
+    assert_eq!((&steps["found_by"], &steps["count"]), (&"frames".into(), &40.into()));
+    assert_eq!(steps["slowest"][0]["index"], 25, "{steps}");
+    assert!(steps["slowest"][0]["time_ns"].as_f64() > Some(2e9));
+}
