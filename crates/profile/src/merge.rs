@@ -23,11 +23,11 @@ pub enum Grouping {
 }
 
 /// What the rows that become one have in common, beside their device.
-pub(crate) type RowKey = (WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>, Option<u64>);
+pub type RowKey = (WorkKind, Arc<str>, Option<Arc<str>>, Option<Shape>, Option<u64>);
 
 impl Grouping {
     /// Its second part is the name of the row that they become.
-    pub(crate) fn key(self, row: &Row, summary: &Summary) -> RowKey {
+    pub fn key(self, row: &Row, summary: &Summary) -> RowKey {
         if let Some(pipeline) = summary.pipelines.of(row).filter(|_| self == Self::Pipeline) {
             return (row.kind, pipeline.name.as_str().into(), None, None, Some(pipeline.key));
         }

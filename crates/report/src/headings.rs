@@ -2,10 +2,10 @@
 //! terminal folds one.
 
 use gputally_profile::portable::*;
-use gputally_profile::{Metric, Summary};
+use gputally_profile::{ByCode, Metric, Portable, Row, Summary, WorkKind};
 
-use crate::glossary;
 use crate::text::{fit, printable};
+use crate::{Rows, glossary};
 
 pub const LINE: &str = "Line";
 pub const CALLS: &str = "Calls";
@@ -16,6 +16,7 @@ pub const DRAM_TRAFFIC: &str = "DRAM\ntraffic";
 pub const DRAM_SPEED: &str = "DRAM\nspeed";
 pub const DRAM_OF_PEAK: &str = "DRAM\nspeed\n/peak";
 pub const MOST_OCCUPANCY: &str = "Occupancy\nmax by";
+pub const BOTH_OCCUPANCIES: &str = "Occupancy\ngot/max by";
 
 /// The metrics that are shown unasked, after the time and the memory traffic.
 pub const USUAL: [(&str, &str); 7] = [
@@ -38,6 +39,19 @@ const OTHERS: [(&str, &str); 4] = [
 /// Any other heading is folded into lines of about this width.
 const FOLDED_COLUMNS: usize = 16;
 
+/// The heading of these rows' names.
+pub fn of_names(rows: &[&Row], by: Rows) -> &'static str {
+    let are_regions = rows.first().is_some_and(|row| row.kind == WorkKind::Region);
+    match by {
+        Rows::Code(ByCode::Line) => LINE,
+        Rows::Code(_) if are_regions => "All that is launched within",
+        Rows::Code(_) => "Your functions",
+        _ if are_regions => "Region",
+        _ if rows.iter().any(|row| row.symbol.is_some()) => "Kernel",
+        _ => "Name",
+    }
+}
+
 /// A metric stands under the name by which it was asked for, and a set's member under plain words.
 pub fn of_metric(summary: &Summary, name: &str) -> String {
     let known = USUAL.iter().chain(&OTHERS).find(|(known, _)| known.eq_ignore_ascii_case(name));
@@ -58,7 +72,8 @@ pub fn members_of_sets(summary: &Summary) -> impl Iterator<Item = &Metric> {
     // A name that was asked for, and that no device declared, stands for a set.
     let unit = |name| summary.metric(name).map(|it| &*summary.metrics[it].unit);
     let has_set = summary.run.counters.iter().any(|name| unit(name).is_none_or(str::is_empty));
-    summary.metrics.iter().filter(move |it| has_set && it.name != COMPUTE_INVOCATIONS)
+    let facts = [COMPUTE_INVOCATIONS, Portable::CopyBytes.name()];
+    summary.metrics.iter().filter(move |it| has_set && !facts.contains(&&*it.name))
 }
 
 /// A heading without its folds.

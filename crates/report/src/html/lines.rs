@@ -5,14 +5,15 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 
 use super::{rounded, text};
-use crate::Report;
 use crate::sites::MainLine;
+use crate::{Report, Rows};
 
 const MOST_LINES: usize = 8;
 
-/// The main line as the terminal shows it.
+/// The main line as the terminal shows it, where rows are not code themselves.
 pub(super) fn main(report: &Report, row: &Row) -> Option<String> {
-    MainLine::of(report, row).map(|line| text(&line.where_it_is(), 80))
+    let is_code = matches!(report.rows(), Rows::Code(_));
+    MainLine::of(report, row).filter(|_| !is_code).map(|line| text(&line.where_it_is(), 80))
 }
 
 /// The busiest lines: where each is, what it does, its calls, and their time.

@@ -90,7 +90,7 @@ impl Page {
         let findings = report.findings()?;
         let findings = findings.iter().map(|it| finding(it, &rows)).collect();
         rows.add_hotspots(&report.summary);
-        let overview = overview::of(&report.summary);
+        let overview = overview::of(report);
         let why_no_findings = match report.rows() {
             crate::Rows::Ranges(_) => "Findings are about kernels, so ranges have none.",
             crate::Rows::Code(_) => "Findings are about kernels, so lines and functions have none.",

@@ -1,15 +1,15 @@
 //! What ran, on what, and the metrics and columns that it has.
 
 use gputally_profile::portable::{ACHIEVED_OCCUPANCY, COMPUTE_INVOCATIONS};
-use gputally_profile::{Keyword, Metric, Process, Summary, WorkKind};
+use gputally_profile::{ByCode, Keyword, Metric, Process, Summary, WorkKind};
 use serde_json::{Value as Json, json};
 
 use super::{LONGEST_LIST, coverage, text};
 use crate::text::{fit, shell_words};
-use crate::{glossary, headings};
+use crate::{Report, Rows, glossary, headings};
 
-pub(super) fn of(summary: &Summary) -> Json {
-    let run = &summary.run;
+pub(super) fn of(report: &Report) -> Json {
+    let (summary, run) = (&report.summary, &report.summary.run);
     let work = || summary.rows.iter().filter(|row| row.kind != WorkKind::Region);
     let devices = summary.devices.iter().map(|it| {
         json!({"name": text(&it.name, 100), "driver": text(&it.driver, 100), "count": it.count})
@@ -18,6 +18,7 @@ pub(super) fn of(summary: &Summary) -> Json {
         |it| json!({"cause": fit(&it.cause, 600), "fix": it.fix.as_ref().map(|fix| fit(fix, 600))}),
     );
     let columns = [
+        ("name", headings::of_names(&summary.work(), report.rows())),
         ("line", headings::LINE),
         ("calls", headings::CALLS),
         ("total", headings::TOTAL_TIME),
@@ -27,6 +28,7 @@ pub(super) fn of(summary: &Summary) -> Json {
         ("bandwidth", headings::DRAM_SPEED),
         ("memory", headings::DRAM_OF_PEAK),
         ("occupancy", headings::MOST_OCCUPANCY),
+        ("occupancies", headings::BOTH_OCCUPANCIES),
     ];
     json!({
         "run": {
@@ -34,6 +36,7 @@ pub(super) fn of(summary: &Summary) -> Json {
             "host": text(&run.host, 100), "exit_status": run.exit_status,
             "start_ms": run.start_ns.map(|ns| ns / 1_000_000), "duration_ns": run.duration_ns(),
         },
+        "rows_title": rows_title(report),
         "devices": Json::from_iter(devices),
         "headings": Json::from_iter(columns.map(|(key, it)| (key, headings::in_one_line(it)))),
         "metrics": metrics(summary),
@@ -50,6 +53,18 @@ pub(super) fn of(summary: &Summary) -> Json {
         "work_rows": work().count(),
         "why_empty": work().next().is_none().then(|| why_empty(summary)),
     })
+}
+
+fn rows_title(report: &Report) -> &'static str {
+    match report.rows() {
+        Rows::Ranges(_) => "Ranges",
+        Rows::Code(ByCode::Line) => "Lines",
+        Rows::Code(_) => "Functions",
+        Rows::Work(_) if report.summary.rows.iter().any(|row| row.kind == WorkKind::Draw) => {
+            "Draws and dispatches"
+        }
+        Rows::Work(_) => "Kernels",
+    }
 }
 
 /// Those that have a column in the terminal's table have one here.

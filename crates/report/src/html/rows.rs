@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gputally_occupancy::chart::Chart;
 use gputally_occupancy::{Kernel, Occupancy};
 use gputally_profile::{
-    Cell, Figure, Keyword, Quality, Resources, Row, Standing, Summary, WorkKind,
+    Cell, Figure, Keyword, Quality, Resources, Row, Standing, Summary, WorkKind, portable,
 };
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -96,6 +96,15 @@ impl Rows {
             let cells = variant.cells.iter().map(|(metric, cell)| json!([metric, self.cell(cell, &Stated::alone(summary, cell, *metric))]));
             json!({"share": variant.share, "time_ns": variant.time_ns, "cells": Json::from_iter(cells)})
         }));
+        let cells = Json::from_iter(row.cells.iter().enumerate().map(|(metric, cell)| {
+            let stated = Stated::of(summary, row, metric);
+            match portable::inapplicable(&summary.metrics[metric].name, row.kind) {
+                Some(why) if stated.figure.is_none() => {
+                    json!([null, INAPPLICABLE, self.note(&why.to_string())])
+                }
+                _ => self.cell(cell, &stated),
+            }
+        }));
         json!({
             "name": self.name(row, &names.of(row)),
             "kind": row.kind.keyword(),
@@ -106,7 +115,7 @@ impl Rows {
             "block": row.shape.map(|shape| shape.block),
             "time_range_ns": row.time_range_ns.map(|(low, high)| [rounded(low, 4), rounded(high, 4)]),
             "resources": resources(row.resources),
-            "cells": Json::from_iter(row.cells.iter().enumerate().map(|(metric, cell)| self.cell(cell, &Stated::of(summary, row, metric)))),
+            "cells": cells,
             "line": lines::main(report, row),
             "lines": lines::all(report, row),
             "traffic": self.derived(summary.dram_bytes(row), "bytes", no_traffic),
@@ -124,8 +133,7 @@ impl Rows {
         let note = stated.note().map(|note| self.note(&note));
         let [deviation, margin] = [cell.deviation, stated.figure.and_then(|it| it.margin)]
             .map(|it| Some(rounded(it?, 3)));
-        let rank = if cell.is_inapplicable() { INAPPLICABLE } else { rank(stated.figure) };
-        json!([number(stated.figure), rank, note, cell.launches, deviation, margin])
+        json!([number(stated.figure), rank(stated.figure), note, cell.launches, deviation, margin])
     }
 
     fn derived(&mut self, figure: Option<Figure>, unit: &str, why_not: &str) -> Json {

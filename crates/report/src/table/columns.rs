@@ -7,7 +7,7 @@ use super::grid::Column;
 use super::legend::{Legend, MISSING};
 use crate::names::ShortNames;
 use crate::occupancy::limiter;
-use crate::{headings, occupancy, trust, units};
+use crate::{Rows, headings, occupancy, trust, units};
 
 pub(super) struct Columns<'a> {
     summary: &'a Summary,
@@ -24,7 +24,7 @@ impl<'a> Columns<'a> {
     }
 
     /// The names, and the columns beside them.
-    pub fn build(mut self, all_metrics: bool) -> (Column, Vec<Column>) {
+    pub fn build(mut self, by: Rows, all_metrics: bool) -> (Column, Vec<Column>) {
         self.identity();
         self.time();
         self.memory();
@@ -37,11 +37,7 @@ impl<'a> Columns<'a> {
             summary.metrics.iter().for_each(|metric| self.metric(&metric.name));
             self.resources();
         }
-        let heading = match self.rows[0].kind {
-            WorkKind::Region => "Region",
-            _ if self.rows.iter().any(|row| row.symbol.is_some()) => "Kernel",
-            _ => "Name",
-        };
+        let heading = headings::of_names(self.rows, by);
         let names = ShortNames::new(&self.summary.rows);
         (Column::text(heading, self.rows.iter().map(|&row| names.of(row))), self.columns)
     }
@@ -131,7 +127,8 @@ impl<'a> Columns<'a> {
             format!("{achieved}{most} {limiter:width$}")
         });
         self.done.extend(summary.metric(ACHIEVED_OCCUPANCY).filter(|_| is_measured));
-        let heading = if is_measured { "Occupancy\ngot/max by" } else { headings::MOST_OCCUPANCY };
+        let heading =
+            if is_measured { headings::BOTH_OCCUPANCIES } else { headings::MOST_OCCUPANCY };
         self.columns.push(Column::numbers(heading, cells));
     }
 

@@ -27,11 +27,6 @@ impl Column {
         Self { is_text: true, ..Self::numbers(heading, cells) }
     }
 
-    /// The same under another heading.
-    pub fn named(self, heading: &str) -> Self {
-        Self { heading: heading.into(), ..self }
-    }
-
     fn width(&self) -> usize {
         let lines = self.heading.lines().chain(self.cells.iter().map(String::as_str));
         lines.map(width).max().unwrap_or(0)

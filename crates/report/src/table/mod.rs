@@ -72,7 +72,8 @@ fn write_rows(
         return Ok(());
     }
     let (shown, rest) = rows.split_at(rows.len().min(options.top));
-    let columns = Columns::new(&report.summary, shown, legend).build(options.all_metrics);
+    let columns =
+        Columns::new(&report.summary, shown, legend).build(report.rows(), options.all_metrics);
     sites::write_with_lines(report, shown, columns, options.width, out)?;
     if !rest.is_empty() {
         let time_ns = rest.iter().filter_map(|row| row.total_time_ns()).reduce(|sum, ns| sum + ns);

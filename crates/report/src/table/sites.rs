@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use gputally_profile::{ByCode, Row, WorkKind};
+use gputally_profile::{ByCode, Row};
 
 use super::Options;
 use super::grid::{self, Column};
@@ -23,14 +23,6 @@ pub(super) fn write_with_lines(
     width: usize,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let names = match report.rows() {
-        Rows::Code(ByCode::Line) => names.named("Line"),
-        Rows::Code(_) if rows[0].kind == WorkKind::Region => {
-            names.named("All that is launched within")
-        }
-        Rows::Code(_) => names.named("Your functions"),
-        _ => names,
-    };
     let lines: Vec<_> = rows.iter().map(|row| MainLine::of(report, row)).collect();
     let is_by_function = matches!(report.rows(), Rows::Code(ByCode::Function(_)));
     if is_by_function || lines.iter().all(Option::is_none) {

@@ -3,25 +3,38 @@
 const withMeter = (value) => [percent(value), meter(value)];
 const inWords = (metric) => metric.words ?? metric.name;
 
-const NAME_COLUMN = { key: "name", heading: "Name", about: "Its name, then its grid × block", text: (row) => row.name.short };
+const NAME_COLUMN = { key: "name", heading: profile.headings.name, about: "Its name, then its grid × block", text: (row) => row.name.short };
 
 function ownColumns() {
   const column = (key, about, format, cell = (row) => row[key]) => ({ key, heading: profile.headings[key], about, cell, format });
-  const most = ({ occupancy }) =>
-    occupancy ? { value: occupancy.percent, quality: "exact", note: occupancy.text } : { quality: "unavailable", note: "its resources are not known" };
-  const limiter = (row) => el("small", { class: "limiter" }, row.occupancy?.limiter);
   const hasPeak = rows.some((row) => row.memory.value != null);
+  return [
+    { key: "line", heading: profile.headings.line, about: "The line that launched most of its time, and how many others launch it", text: (row) => row.line },
+    column("calls", "How often it ran", whole, (row) => estimateIf(row.calls_estimated, row.calls)),
+    column("total", "The time of all its calls", time),
+    column("share", "Its share of all GPU time", withMeter),
+    column("time", "The mean time of one call", time, (row) => row.cells[0]),
+    column("traffic", "Bytes read plus bytes written, for one call", bytes),
+    hasPeak ? column("memory", "That traffic over the time, as a share of the device's peak", withMeter) : column("bandwidth", "That traffic over the time", bandwidth),
+  ];
+}
+
+// Such as `~18/25% reg`: achieved, the most that is possible, and what limits that.
+function occupancyColumn() {
+  const index = metrics.findIndex((metric) => metric.name === "achieved_occupancy_percent");
+  const isMeasured = rows.some((row) => row.cells[index]?.value != null);
+  const most = ({ occupancy }) => ({ value: occupancy?.percent, quality: occupancy ? "exact" : "unavailable", note: occupancy?.text });
+  const show = (row) => [
+    isMeasured && (row.occupancy || row.cells[index].value != null) && [marked(row.cells[index], (value) => value.toFixed(0)), "/"],
+    marked(most(row), (value) => `${value.toFixed(0)}%`),
+    el("small", { class: "limiter" }, row.occupancy?.limiter),
+  ];
   return {
-    first: [
-      { key: "line", heading: profile.headings.line, about: "The line that launched most of its time, and how many others launch it", text: (row) => row.line },
-      column("calls", "How often it ran", whole, (row) => estimateIf(row.calls_estimated, row.calls)),
-      column("total", "The time of all its calls", time),
-      column("share", "Its share of all GPU time", withMeter),
-      column("time", "The mean time of one call", time, (row) => row.cells[0]),
-      column("traffic", "Bytes read plus bytes written, for one call", bytes),
-      hasPeak ? column("memory", "That traffic over the time, as a share of the device's peak", withMeter) : column("bandwidth", "That traffic over the time", bandwidth),
-    ],
-    occupancy: { ...column("occupancy", "The most that its resources allow, and what limits that", percent, most), suffix: limiter },
+    key: "occupancy",
+    heading: profile.headings[isMeasured ? "occupancies" : "occupancy"],
+    about: `${isMeasured ? "Achieved, then the" : "The"} most that its resources allow, and what limits that`,
+    cell: isMeasured ? (row) => row.cells[index] : most,
+    show,
   };
 }
 
@@ -38,18 +51,19 @@ function counterColumn(metric) {
 
 // Those that any row has a value for. Of two names for one counter, the one that was asked for stays.
 function tableColumns(everyCounter) {
-  const { first, occupancy } = ownColumns();
+  const occupancy = rows.some((row) => row.occupancy) ? [occupancyColumn()] : [];
+  const isInOccupancy = (metric) => occupancy.length > 0 && metric.name === "achieved_occupancy_percent";
   const hasValues = (column) => rows.some((row) => (column.text ? column.text(row) : column.cell(row).value) != null);
   const hasTraffic = rows.some((row) => row.traffic.value != null);
   const isWanted = (metric) => everyCounter || metric.has_column || (!hasTraffic && /^dram_(read|write)_bytes$/.test(metric.name));
-  const wanted = metrics.slice(1).filter((metric) => isWanted(metric) && hasValues(counterColumn(metric)));
+  const wanted = metrics.slice(1).filter((metric) => isWanted(metric) && !isInOccupancy(metric) && hasValues(counterColumn(metric)));
   const once = [...Map.groupBy(wanted, inWords).values()].flatMap((twins) => {
     const named = twins.filter((metric) => metric.is_named);
     return named.length ? named : [twins[0]];
   });
   const [stalls, others] = [true, false].map((isStall) => once.filter((metric) => Boolean(metric.warp_state) === isStall).map(counterColumn));
   const weight = (column) => sum(work, (row) => column.cell(row).value * row.total.value);
-  return [NAME_COLUMN, ...[...first, ...others, occupancy, ...stalls.sort((a, b) => weight(b) - weight(a))].filter(hasValues)];
+  return [NAME_COLUMN, ...[...ownColumns(), ...others, ...occupancy, ...stalls.sort((a, b) => weight(b) - weight(a))].filter(hasValues)];
 }
 
 // Rows without a value come last either way, and so do regions, which hold other rows.

@@ -72,7 +72,7 @@ function rowTiles(row) {
   const share = row.share.value != null && `${percent(row.share.value)} of GPU time`;
   const timed = row.cells[0].launches;
   const ofSome = timed < row.calls && row.cells[0].value != null && `${whole(timed)} of the calls were timed`;
-  const range = [row.time_range_ns?.map(time).join(" to "), ofSome].filter(Boolean).join("; ");
+  const range = [timed > 1 && row.time_range_ns?.map(time).join(" to "), ofSome].filter(Boolean).join("; ");
   const ofPeak = row.memory.value != null && `${row.memory.quality === "bound" ? "at most " : ""}${percent(row.memory.value)} of the peak`;
   return el(
     "div",

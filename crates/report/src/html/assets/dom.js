@@ -41,6 +41,16 @@ function meter(percent) {
   return el("span", { class: "meter", "aria-hidden": "true" }, bar);
 }
 
+// A long name goes on in the next line, since the part that a cut hides may be all that sets it apart.
+const breakable = (text) => text.split(/(?<=[_.<](?!_))/).map((part) => [part, el("wbr")]);
+
+// Advice has its commands between backticks.
+const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? el("code", {}, part) : part));
+
+function entitle(section, title) {
+  for (const node of document.querySelectorAll(`#${section} h2, nav [href="#${section}"]`)) node.textContent = title;
+}
+
 function tile(label, value, note) {
   const parts = [el("span", {}, label), el("b", {}, value), note && el("small", {}, note)];
   return el("div", { class: "card tile" }, parts);

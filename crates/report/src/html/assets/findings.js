@@ -36,7 +36,7 @@ function findingCard(finding, row = null) {
       el("h3", {}, finding.title, !row && findingSubject(finding), finding.place && el("span", { class: "name muted" }, finding.place)),
       row && finding.row_count > 1 && sharedWith(finding, row),
       el("p", {}, finding.evidence),
-      el("p", { class: "muted" }, el("b", {}, "Try: "), finding.advice),
+      el("p", { class: "muted" }, el("b", {}, "Try: "), prose(finding.advice)),
       finding.command && el("p", { class: "muted" }, el("b", {}, "To settle it: "), el("code", {}, finding.command)),
     ),
   );

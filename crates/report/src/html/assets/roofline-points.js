@@ -44,14 +44,14 @@ function pointLabels(points, letters) {
 // A box is left, top, width and height.
 function placeLabels(points, [left, top, width, height], textWidth) {
   const largest = points.slice(0, 12);
-  const boxes = points.filter((point) => point.radius > 5).map(({ x, y, radius }) => [x - radius, y - radius, 2 * radius, 2 * radius]);
+  const boxes = points.filter((point) => point.radius > SMALLEST_RADIUS).map(({ x, y, radius }) => [x - radius, y - radius, 2 * radius, 2 * radius]);
   const overlap = (a, b) => a[0] < b[0] + b[2] && b[0] < a[0] + a[2] && a[1] < b[1] + b[3] && b[1] < a[1] + a[3];
   const isInside = (box) => box[0] >= left && box[0] + box[2] <= left + width && box[1] >= top && box[1] + box[3] <= top + height;
   return pointLabels(largest, width > 900 ? 40 : 28).flatMap((text, index) => {
     const point = largest[index];
     const [{ x, y }, reach, length] = [point, point.radius + 3, textWidth(text)];
     const beside = [[x + reach, y - 8], [x - reach - length, y - 8]];
-    const aboveOrBelow = [y + reach, y - reach - 16].flatMap((level) => [x - length / 2, x - 8, x + 8 - length].map((from) => [from, level]));
+    const aboveOrBelow = [5, 23, 41].flatMap((away) => [y + reach + away, y - reach - away - 16]).flatMap((level) => [x - length / 2, x - 8, x + 8 - length].map((from) => [from, level]));
     const fits = (box) => isInside(box) && !boxes.some((it) => overlap(box, it));
     const box = [...beside, ...aboveOrBelow].map((corner) => [...corner, length, 16]).find(fits);
     if (box) boxes.push(box);

@@ -63,9 +63,8 @@ function rooflineChart(plotted, width) {
   const pen = el("canvas").getContext("2d");
   pen.font = `12px ${getComputedStyle(document.body).getPropertyValue("--mono")}`;
   const labels = placeLabels(points, [left, top, width - left - right, height - top - bottom], (text) => pen.measureText(text).width);
-  const label = ({ text, box }) => svg("text", { class: "label", x: box[0], y: box[1] + 12 }, text);
   const circles = points.map((point) => point.node).reverse();
-  const chart = svg("svg", { width, height, role: "group", "aria-label": "Roofline" }, rooflineAxes(scales), circles, labels.map(label));
+  const chart = svg("svg", { width, height, role: "group", "aria-label": "Roofline" }, rooflineAxes(scales), circles, labels.map(rooflineLabel));
   followRooflinePointer(chart, points, labels);
   followRooflineKeys(points);
   return chart;
@@ -103,6 +102,13 @@ function rooflineAxes({ x, y, lowest, from, to, hasStrip, width }) {
     text(`Work for each byte of DRAM traffic${width > 640 ? ", against the device's balance" : ""}`, [(x(least) + x(most)) / 2, base + 42]),
     text("Use of the busiest compute unit", [14, middle], "middle", { transform: `rotate(-90 14 ${middle})` }),
   ];
+}
+
+// A line leads to a label that does not stand right beside its point.
+function rooflineLabel({ point: { x, y, radius }, text, box: [left, top, , height] }) {
+  const isBeside = top < y && y < top + height;
+  const [from, to] = top > y ? [y + radius, top + 1] : [y - radius, top + height - 1];
+  return [!isBeside && svg("line", { class: "leader", x1: x, x2: x, y1: from, y2: to }), svg("text", { class: "label", x: left, y: top + 12 }, text)];
 }
 
 function aboutPoint(row) {

@@ -2,8 +2,7 @@
 
 function showSteps() {
   const { steps } = profile;
-  const title = steps.noun === "frame" ? "Frames" : "Steps";
-  for (const node of document.querySelectorAll('#steps h2, nav [href="#steps"]')) node.textContent = title;
+  entitle("steps", steps.noun === "frame" ? "Frames" : "Steps");
   const bars = steps.in_a_bar > 1 ? `Each bar is the slowest of ${steps.in_a_bar} ${steps.noun}s` : `Each bar is a ${steps.noun}`;
   add(
     byId("steps"),

@@ -23,7 +23,7 @@ function circumstances() {
 }
 
 function totals() {
-  const { run, busy_percent: busy } = profile;
+  const { run, steps, busy_percent: busy } = profile;
   const gpuTime = total(work, (row) => row.cells[0]);
   if (gpuTime.value != null) gpuTime.value = profile.total_time_ns;
   const partlyTimed = (profile.timed_share ?? 1) < 1;
@@ -41,6 +41,7 @@ function totals() {
     busy != null && tile("GPU busy", marked(estimateIf(partlyTimed, busy), percent), "without start-up and shutdown"),
     tile("Launches", marked(launches, whole), profile.is_whole ? `in ${plural(profile.work_rows, "row")} of the table` : "and more that are missing"),
     (partlyTimed || cost) && tile("Timed", percent(partlyTimed ? Math.min(99, 100 * profile.timed_share) : 100), cost ?? "of the launches"),
+    steps && tile(`Median ${steps.noun}`, marked(estimateIf(steps.is_estimate, steps.median_ns), time), `99th percentile ${time(steps.p99_ns)}`),
     traffic[0].value != null && tile("DRAM read", marked(traffic[0], bytes), traffic[0].note ?? "in all"),
     traffic[1].value != null && tile("DRAM written", marked(traffic[1], bytes), traffic[1].note ?? "in all"),
   );
@@ -56,7 +57,7 @@ function timeSplit() {
     el("i", { style: `flex:${shareOfTime(part.time)} 0 0;background:${part.colour}`, title: part.short });
   const entry = (part) => {
     const share = el("span", { class: "muted" }, percent(shareOfTime(part.time)));
-    const content = [swatch(part.colour), el("span", { class: "name" }, part.short), share];
+    const content = [swatch(part.colour), el("span", { class: "name" }, breakable(part.short)), share];
     if (!part.rows) return el("span", {}, content);
     const show = () => (part.rows.length > 1 ? showOnlyRows({ name: part.short }) : openDetail(part.rows[0]));
     return button(content, show, { class: "plain", title: `${part.short}: ${plural(part.rows.length, "row")}` });
@@ -106,7 +107,7 @@ function notMeasured() {
 }
 
 function notice({ cause, fix }) {
-  return el("div", { class: "notice" }, el("p", {}, cause), fix && el("p", {}, el("b", {}, "Fix: "), fix));
+  return el("div", { class: "notice" }, el("p", {}, cause), fix && el("p", {}, el("b", {}, "Fix: "), prose(fix)));
 }
 
 // Slowest first. A collective's time is partly a wait for the slow rank, so it stands apart.

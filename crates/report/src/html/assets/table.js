@@ -19,11 +19,9 @@ function tableOrder(columns) {
 }
 
 function showTable() {
-  if (work.some((row) => row.kind === "draw")) {
-    for (const title of document.querySelectorAll('#kernels h2, nav [href="#kernels"]')) title.textContent = "Draws and dispatches";
-  }
+  entitle("kernels", profile.rows_title);
   let shown = FIRST_ROWS;
-  const table = el("table", { "aria-label": "Kernels, draws and regions" });
+  const table = el("table", { "aria-label": profile.rows_title });
   const status = el("span", { class: "muted", role: "status" });
   const foundFindings = el("div", { class: "card found" });
   const more = button("", () => fillTable(4 * shown), { class: "more" });
@@ -104,16 +102,13 @@ function tableHeading(column, order) {
   return el("th", { scope: "col", "aria-sort": direction, class: column.text && "left" }, label);
 }
 
-// A long name goes on in the next line, since the part that a cut hides may be all that sets it apart.
-const breakable = (text) => text.split(/(?<=[_.<](?!_))/).map((part) => [part, el("wbr")]);
-
 function tableLine(row, columns) {
   const name = el("span", {}, el("span", { class: "name" }, breakable(row.name.short)), " ", el("small", {}, rowVariety(row)));
   const label = el("button", { type: "button", class: "plain", title: clip(row.name.full, 300) }, swatch(row.name.colour), name);
   const cell = (column) =>
     column.text
       ? el("td", { class: "left" }, el("span", { class: "name muted" }, column.text(row)))
-      : el("td", {}, marked(column.cell(row), column.format), column.suffix?.(row));
+      : el("td", {}, column.show?.(row) ?? marked(column.cell(row), column.format));
   // A drag that selects text ends in a click too.
   const open = (event) => {
     if (event.detail > 0 && !event.target.closest("button") && !getSelection().isCollapsed) return;

@@ -104,23 +104,18 @@ impl<'a> Labels<'a> {
 /// For each row of the first profile, the index on the page of the merged row that holds it.
 fn page_rows(report: &Report, rows: &Rows) -> Vec<Option<usize>> {
     let (own, merged) = (report.profile.summary(), &report.summary);
-    let mut named: FxHashMap<_, Vec<usize>> = FxHashMap::default();
-    if let RowsBy::Work(_) = report.rows() {
-        for (place, row) in merged.rows.iter().enumerate() {
-            named.entry((row.kind, &row.name, &row.symbol, row.shape)).or_default().push(place);
-        }
+    let RowsBy::Work(grouping) = report.rows() else { return vec![None; own.rows.len()] };
+    let mut alike: FxHashMap<_, Vec<usize>> = FxHashMap::default();
+    for (place, row) in merged.rows.iter().enumerate() {
+        alike.entry(grouping.key(row, merged)).or_default().push(place);
     }
     let index = |row: &Row| {
-        let places =
-            [row.shape, None].map(|shape| named.get(&(row.kind, &row.name, &row.symbol, shape)));
         let device = &own.devices[row.device];
         let holds = |&place: &usize| {
-            let (other, code) = (&merged.devices[merged.rows[place].device], row.resources.code);
-            other.name == device.name
-                && (other.uuid.is_none() || other.uuid == device.uuid)
-                && merged.rows[place].resources.code.is_none_or(|it| Some(it) == code)
+            let other = &merged.devices[merged.rows[place].device];
+            other.name == device.name && (other.uuid.is_none() || other.uuid == device.uuid)
         };
-        rows.index_of(places.into_iter().flatten().flatten().copied().find(holds)?)
+        rows.index_of(alike.get(&grouping.key(row, own))?.iter().copied().find(holds)?)
     };
     own.rows.iter().map(index).collect()
 }

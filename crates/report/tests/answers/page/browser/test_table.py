@@ -11,7 +11,7 @@ class Table(PageTest):
         expect(names).to_have_text(["blur", "copy host to device", "scale<float>", "step"])
         page.get_by_role("button", name="Total time").click()
         expect(names).to_have_text(["scale<float>", "copy host to device", "blur", "step"])
-        page.get_by_role("button", name="Name", exact=True).click()
+        page.get_by_role("button", name="Kernel", exact=True).click()
         expect(names).to_have_text(["blur", "copy host to device", "scale<float>", "step"])
 
     def test_the_table_says_how_each_value_is_known(self) -> None:
