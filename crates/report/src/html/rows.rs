@@ -128,17 +128,25 @@ impl Rows {
         })
     }
 
-    /// A value, its quality, its note, the launches behind it, their deviation, and its margin.
+    /// A value, its quality, its note, whether it is shared, the launches behind it, their deviation, and its margin.
     fn cell(&mut self, cell: &Cell, stated: &Stated) -> Json {
         let note = stated.note().map(|note| self.note(&note));
         let [deviation, margin] = [cell.deviation, stated.figure.and_then(|it| it.margin)]
             .map(|it| Some(rounded(it?, 3)));
-        json!([number(stated.figure), rank(stated.figure), note, cell.launches, deviation, margin])
+        json!([
+            number(stated.figure),
+            rank(stated.figure),
+            note,
+            is_shared(stated.figure),
+            cell.launches,
+            deviation,
+            margin
+        ])
     }
 
     fn derived(&mut self, figure: Option<Figure>, unit: &str, why_not: &str) -> Json {
         let note = figure.map_or(Some(why_not.into()), |figure| trust::caveat(figure, unit));
-        json!([number(figure), rank(figure), note.map(|note| self.note(&note))])
+        json!([number(figure), rank(figure), note.map(|note| self.note(&note)), is_shared(figure)])
     }
 
     fn note(&mut self, note: &str) -> usize {
@@ -207,6 +215,11 @@ fn number(figure: Option<Figure>) -> Option<Json> {
 
 fn rank(figure: Option<Figure>) -> u8 {
     shown(figure).map_or(UNAVAILABLE, |(_, rank)| rank)
+}
+
+/// A rough value may be that too.
+fn is_shared(figure: Option<Figure>) -> u8 {
+    figure.is_some_and(|it| it.quality == Quality::Shared).into()
 }
 
 /// The busiest compute unit, and its use as a percentage.

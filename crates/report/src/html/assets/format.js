@@ -53,11 +53,15 @@ function explain(cell) {
   return note.startsWith(cell.quality) ? note : `${cell.quality}: ${note}`;
 }
 
+const markOf = (cell) => (cell.isShared && cell.quality !== "shared" ? MARKS.shared : "") + (MARKS[cell.quality] ?? "");
+const afterMark = (cell, text) => (cell.quality === "bound" ? text.replace(/^</, "") : text);
+
+// `format` gives a text, or a text and what follows it.
 function marked(cell, format) {
   if (cell.value == null) return el("span", { class: "mark", title: explain(cell) }, "–");
-  const text = format(cell.value);
-  const mark = MARKS[cell.quality] && el("span", { class: `mark ${cell.quality}` }, MARKS[cell.quality]);
-  return el("span", { title: explain(cell) }, mark, cell.quality === "bound" ? text.replace(/^</, "") : text);
+  const [text, ...rest] = [format(cell.value)].flat();
+  const mark = markOf(cell) && el("span", { class: `mark ${cell.quality}` }, markOf(cell));
+  return el("span", { title: explain(cell) }, mark, afterMark(cell, text), rest);
 }
 
 const estimateIf = (isEstimate, value) => ({ value, quality: isEstimate ? "sampled" : "exact" });

@@ -7,8 +7,8 @@ const QUALITIES = ["exact", "sampled", "shared", "rough", "bound", "unavailable"
 const profile = JSON.parse(byId("profile").textContent);
 const { rows, metrics, findings } = profile;
 
-function unpackCell([value, quality, note, launches, deviation, margin]) {
-  return { value, quality: QUALITIES[quality], note: profile.notes[note], launches, deviation, margin };
+function unpackCell([value, quality, note, isShared, launches, deviation, margin]) {
+  return { value, quality: QUALITIES[quality], note: profile.notes[note], isShared, launches, deviation, margin };
 }
 
 // The sum over all calls of a mean, known no better than the worst of its parts.
@@ -23,10 +23,11 @@ function total(someRows, cellOf, rowCount = someRows.length) {
   const isRough = sum(known.filter(isDoubtful), (row) => doubt(row) * row.calls) > 0.1 * value;
   const rank = (row) => (isDoubtful(row) ? 1 : Math.max(QUALITIES.indexOf(cellOf(row).quality), row.calls_estimated ? 1 : 0));
   const bounds = sum(known.filter((row) => cellOf(row).quality === "bound"), amount);
+  const isShared = known.some((row) => cellOf(row).isShared);
   const partial = known.length < rowCount;
   const note = partial ? `known for ${known.length} of ${rowCount} rows` : null;
   const usual = QUALITIES[Math.max(partial ? 1 : 0, ...known.map(rank))];
-  return { value, quality: bounds > 0.5 * value ? "bound" : isRough ? "rough" : usual, note };
+  return { value, quality: bounds > 0.5 * value ? "bound" : isRough ? "rough" : usual, note, isShared };
 }
 
 const shareOfTime = (ns) => (100 * ns) / (profile.total_time_ns || 1);
@@ -39,6 +40,7 @@ for (const row of rows) {
   row.cells = row.cells.map(unpackCell);
   for (const key of ["traffic", "bandwidth", "memory", "compute"]) row[key] = unpackCell(row[key]);
   row.total = total([row], (it) => it.cells[0]);
+  row.total.note = row.cells[0].note;
   row.share = { ...row.total, value: row.total.value == null ? null : shareOfTime(row.total.value) };
   if (row.kind === "region") row.share = { quality: "unavailable", note: "a region holds other work, and the gaps in it" };
   row.shape = row.grid && `${dimensions(row.grid)} × ${dimensions(row.block)}`;

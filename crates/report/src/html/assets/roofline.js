@@ -112,7 +112,7 @@ function rooflineLabel({ point: { x, y, radius }, text, box: [left, top, , heigh
 }
 
 function aboutPoint(row) {
-  const ofPeak = (cell) => `${MARKS[cell.quality] ?? ""}${percent(cell.value).replace(/^</, cell.quality === "bound" ? "" : "<")} of the peak`;
+  const ofPeak = (cell) => `${markOf(cell)}${afterMark(cell, percent(cell.value))} of the peak`;
   return [
     `${row.name.short} ${rowVariety(row)}`,
     `${percent(shareOfTime(row.total.value))} of GPU time`,

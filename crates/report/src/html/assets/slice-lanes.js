@@ -119,7 +119,7 @@ function drawGapLengths(lane, visible, pen, view, theme) {
 
 // What the device's lane of idle time says of a gap, the main cause first.
 function gapCauses(lane, { start, end }) {
-  const pieces = lane.idle ? slicesBetween(lane.idle.slices, start + 1, end - 1) : [];
+  const pieces = lane.idle ? slicesBetween(lane.idle.slices, start + 1, end - 1).filter((piece) => piece.count === 1) : [];
   const within = (piece) => Math.min(end, piece.end) - Math.max(start, piece.start);
   const causes = [...Map.groupBy(pieces, (piece) => piece.label)].map(([label, some]) => ({ label, ns: sum(some, within) }));
   const line = ({ label }) => `The GPU was idle: ${[label.text, label.line].filter(Boolean).join(", ")}`;

@@ -70,12 +70,19 @@ function timeSplit() {
   );
 }
 
+// A bound that shows a value to be next to nothing says all that a reader needs.
+function isLooseBound(row, metric, { quality, value }) {
+  if (quality !== "bound") return false;
+  if (metric.name.startsWith("dram_")) return row.traffic.quality === "bound" && !(row.memory.value <= 5);
+  return metric.unit !== "percent" || value > 5;
+}
+
 // Each reason for missing values, with the counters and the rows that it holds for.
 function missingValues() {
   const reasons = new Map();
   for (const row of work) {
     for (const [index, cell] of row.cells.entries()) {
-      if (cell.quality !== "unavailable" && cell.quality !== "bound") continue;
+      if (cell.quality !== "unavailable" && !isLooseBound(row, metrics[index], cell)) continue;
       // Reasons that differ only in a figure are one.
       const why = cell.quality === "bound" ? "the samples give only a bound" : (cell.note ?? "no reason is known");
       const key = why.replace(/\d[\d.,]*( ?[kMGT]?B)?/g, "");

@@ -140,6 +140,7 @@ fn the_page_works_in_chromium() {
         ("roofline", tensor_run()),
         ("crowded", crowded_run()),
         ("steps", stepping_run()),
+        ("doubts", doubtful_run()),
         ("gpus", two_gpus()),
     ];
     for (name, spool) in runs {

@@ -129,7 +129,7 @@ fn call(id: u32, kind: CallKind, stack: u32, after_ns: u64, duration_ns: u64) ->
 }
 
 /// 60 steps of 10 ms from 1 ms on. In each, `first` runs from 0 to 2 ms and `second` from 3 to 6,
-/// each called 0.5 ms earlier. Step 30 is 50 ms longer, since `second` comes late. Steps 40 to 44
+/// each called 0.5 ms earlier. Step 30 is 50 ms longer, since `second` comes after a range. Steps 40 to 44
 /// are not timed. The memory in use is 1 GB, and 3 GB for 1 µs in step 10.
 pub fn stepping_run() -> Spool {
     let memory = |after_ns, bytes| {
@@ -144,6 +144,8 @@ pub fn stepping_run() -> Spool {
         frame(0, None, "/app/train.py", 11, "forward"),
         frame(1, None, "/app/train.py", 22, "update"),
         memory(0, 1_000_000_000),
+        scope(0, None, "save"),
+        Record::Range(Range { scope: ScopeId(0), thread: 5, span: span(303 * MS, 50 * MS) }),
     ];
     for step in 0..60 {
         let start_ns = MS + step * 10 * MS + if step > 30 { 50 * MS } else { 0 };
@@ -204,4 +206,20 @@ pub fn run_without_timestamps() -> Spool {
         Record::Ran(Ran { span: None, ..plain_launch(0, 0, 0) }),
         estimate(0, 0, Value::exact(5000.0), 1),
     ])
+}
+
+/// Each kernel's tensor use is 20%: `firm` within 1 point, `rough` within 4, and `vague` within 16.
+/// That of `both` is rough and shared.
+pub fn doubtful_run() -> Spool {
+    let head = [process(1, None), gpu(Api::Cuda, 1), metric(0, "tensor_active_percent", "percent")];
+    let shared = Value::Measured(20.0, gputally_profile::Quality::Shared);
+    let rows = [("firm", 0.05), ("rough", 0.2), ("vague", 0.8)]
+        .map(|(name, it)| (name, sampled(20.0), it));
+    let rows = rows.into_iter().chain([("both", shared, 0.2)]).zip(0..);
+    Spool::of(head.into_iter().chain(rows.flat_map(|((name, value, doubt), id)| {
+        let (work, metric, uncertainty) = (WorkId(id), MetricId(0), Some(doubt));
+        let estimate = Estimate { work, metric, value, launches: 1, uncertainty, remark: None };
+        let (after_ns, time_ns) = (u64::from(id) * 10 * MS, u64::from(9 - id) * MS);
+        [kernel(id, name, 132), launch(id, after_ns, time_ns), Record::Estimate(estimate)]
+    })))
 }

@@ -48,6 +48,14 @@ class Table(PageTest):
         page.keyboard.press("ArrowUp")
         expect(page.get_by_role("searchbox")).to_be_focused()
 
+    def test_rough_values_and_bounds_have_their_marks_and_a_key(self) -> None:
+        page = self.open("doubts")
+        expect(page.locator("#kernels tbody tr")).to_contain_text(["~20%", "?20%", "<36%", "*?20%"])
+        expect(page.locator("#kernels .key")).to_contain_text("? rough: it may be off by over 10%")
+        expect(page.locator("#unmeasured")).to_contain_text("Tensor active in 1 row")
+        page.locator("#kernels tbody button", has_text="rough").click()
+        expect(page.get_by_role("dialog")).to_contain_text("± 4.0% (90%)")
+
     def test_each_row_has_its_main_line(self) -> None:
         page = self.open("flame")
         expect(page.locator("#kernels tbody tr").first).to_contain_text("model.py:7")
@@ -109,6 +117,13 @@ class Panel(PageTest):
         read = panel.locator(".counter", has_text="DRAM read")
         expect(read).to_have_count(1)
         expect(read).to_contain_text("dram_read_bytes, dram__bytes_read.sum")
+
+    def test_a_row_shows_its_own_part_of_a_saving_and_names_the_other_rows(self) -> None:
+        # At 90% of the peak, a tenth of 4 ms and of 16 ms could go.
+        finding = self.open("crowded", "#kernel=stream+2048x256").locator("dialog .finding")
+        expect(finding.locator(".saving")).to_contain_text("400 µs")
+        expect(finding.locator(".saving")).to_contain_text("0.4% of GPU time")
+        expect(finding).to_contain_text("Together with 4096 × 256, up to 2.00 ms")
 
     def test_a_double_click_opens_it_and_only_a_whole_click_outside_closes_it(self) -> None:
         page = self.open("crowded")

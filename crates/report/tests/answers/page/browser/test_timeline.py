@@ -61,6 +61,13 @@ class Timeline(PageTest):
         self.assertTrue({"1.00 ms", "4.00 ms"} <= set(texts(page)))
         expect(tooltip(page, "Stream 7", 0.8)).to_contain_text("A gap of 4.00 ms before first")
 
+    def test_a_gap_has_its_cause_and_its_line(self) -> None:
+        page = self.open("steps", view(300, 360))
+        for lane in ["Stream 7", "Idle"]:
+            expect(tooltip(page, lane, 0.5)).to_contain_text("the host's own work")
+            expect(tooltip(page, lane, 0.5)).to_contain_text("before train.py:22 in update")
+        expect(page.locator("#waits tbody")).to_contain_text("before train.py:22 in update")
+
     def test_dragging_measures_from_edge_to_edge_and_with_shift_moves(self) -> None:
         page = self.open("steps", view(10, 20))
 
@@ -78,11 +85,10 @@ class Timeline(PageTest):
         expect(status(page)).to_have_text("10.0 ms from 16.0 ms")
 
     def test_a_click_on_a_range_zooms_to_it(self) -> None:
-        page = self.open("small", view(1, 1.1))
-        x, y = place(page, "Ranges, thread 41", 0.5)
-        page.mouse.click(x, y + 11)
-        # The range "forward" holds the first 3 ms, and a margin shows its edges.
-        expect(status(page)).to_contain_text("3.10 ms from")
+        page = self.open("steps")
+        page.mouse.click(*place(page, "Ranges, thread 5", 327 / 646))
+        # Its 50 ms, and a margin of 4% on each side.
+        expect(status(page)).to_contain_text("54.0 ms from 301.0 ms")
 
     def test_n_and_p_go_on_from_an_empty_view_and_keep_its_length(self) -> None:
         for key, launch in [("n", "first, 132 × 256, 2.00 ms at 111"), ("p", "3.00 ms at 104")]:
@@ -146,4 +152,5 @@ class Timeline(PageTest):
     def test_memory_keeps_its_peak_however_brief(self) -> None:
         page = self.open("steps")
         self.assertIn("peak 3.00 GB", texts(page))
+        expect(page.locator(".tile", has_text="GPU memory")).to_contain_text("3.00 GB")
         expect(tooltip(page, "Memory", 0.6)).to_contain_text("in use: 1.00 GB")
