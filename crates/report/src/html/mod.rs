@@ -10,6 +10,7 @@ mod overview;
 mod rows;
 mod steps;
 mod timeline;
+mod waits;
 
 use std::io::{self, Write};
 
@@ -76,7 +77,9 @@ struct Page {
     findings: Vec<Json>,
     why_no_findings: &'static str,
     busy_percent: Option<f64>,
+    memory_peak_bytes: Option<u64>,
     steps: Option<Json>,
+    waits: Option<Json>,
     timeline: Option<Timeline>,
     why_no_timeline: &'static str,
     flame: Flame,
@@ -108,7 +111,9 @@ impl Page {
             timeline,
             why_no_timeline: timeline::why_none(report.profile.summary()),
             flame: Flame::of(report),
+            memory_peak_bytes: report.profile.memory_peaks()?.iter().map(|it| it.bytes).max(),
             steps: steps::of(report)?,
+            waits: waits::of(report)?,
         })
     }
 }
@@ -118,8 +123,9 @@ fn finding(finding: &Finding, rows: &Rows) -> Json {
     let shown = || finding.rows.iter().filter_map(|&place| Some((place, rows.index_of(place)?)));
     json["rows"] = shown().map(|(_, index)| index).collect();
     json["row_count"] = finding.rows.len().into();
-    json["savings"] = json!([]);
-    json["share_of"] = if finding.rule == "gpu-idle" { "elapsed time" } else { "GPU time" }.into();
+    json["savings"] = shown().map(|(place, _)| finding.saving_in(place).map(f64::round)).collect();
+    json["share_of"] = finding.share_of.label().into();
+    json["place"] = finding.place.clone().into();
     json
 }
 

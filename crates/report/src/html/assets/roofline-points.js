@@ -2,6 +2,7 @@
 
 const LARGEST_RADIUS = 24;
 const SMALLEST_RADIUS = 2.5;
+const LABEL_HEIGHT = 20;
 // The powers of ten that the axes may reach: of the share of the peak, and of the work for each byte.
 const LOWEST_SHARE = -5;
 const WIDEST_RATIO = 4;
@@ -50,10 +51,10 @@ function placeLabels(points, [left, top, width, height], textWidth) {
   return pointLabels(largest, width > 900 ? 40 : 28).flatMap((text, index) => {
     const point = largest[index];
     const [{ x, y }, reach, length] = [point, point.radius + 3, textWidth(text)];
-    const beside = [[x + reach, y - 8], [x - reach - length, y - 8]];
-    const aboveOrBelow = [5, 23, 41].flatMap((away) => [y + reach + away, y - reach - away - 16]).flatMap((level) => [x - length / 2, x - 8, x + 8 - length].map((from) => [from, level]));
+    const beside = [[x + reach, y - LABEL_HEIGHT / 2], [x - reach - length, y - LABEL_HEIGHT / 2]];
+    const aboveOrBelow = [4, 24, 44].flatMap((away) => [y + reach + away, y - reach - away - LABEL_HEIGHT]).flatMap((level) => [x - length / 2, x - 8, x + 8 - length].map((from) => [from, level]));
     const fits = (box) => isInside(box) && !boxes.some((it) => overlap(box, it));
-    const box = [...beside, ...aboveOrBelow].map((corner) => [...corner, length, 16]).find(fits);
+    const box = [...beside, ...aboveOrBelow].map((corner) => [...corner, length, LABEL_HEIGHT]).find(fits);
     if (box) boxes.push(box);
     return box ? [{ point, text, box }] : [];
   });

@@ -62,7 +62,7 @@ function rooflineChart(plotted, width) {
   });
   const pen = el("canvas").getContext("2d");
   pen.font = `12px ${getComputedStyle(document.body).getPropertyValue("--mono")}`;
-  const labels = placeLabels(points, [left, top, width - left - right, height - top - bottom], (text) => pen.measureText(text).width);
+  const labels = placeLabels(points, [left, top, width - left - right, height - top - bottom], (text) => pen.measureText(text).width + 8);
   const circles = points.map((point) => point.node).reverse();
   const chart = svg("svg", { width, height, role: "group", "aria-label": "Roofline" }, rooflineAxes(scales), circles, labels.map(rooflineLabel));
   followRooflinePointer(chart, points, labels);
@@ -108,7 +108,7 @@ function rooflineAxes({ x, y, lowest, from, to, hasStrip, width }) {
 function rooflineLabel({ point: { x, y, radius }, text, box: [left, top, , height] }) {
   const isBeside = top < y && y < top + height;
   const [from, to] = top > y ? [y + radius, top + 1] : [y - radius, top + height - 1];
-  return [!isBeside && svg("line", { class: "leader", x1: x, x2: x, y1: from, y2: to }), svg("text", { class: "label", x: left, y: top + 12 }, text)];
+  return [!isBeside && svg("line", { class: "leader", x1: x, x2: x, y1: from, y2: to }), svg("text", { class: "label", x: left + 4, y: top + 14 }, text)];
 }
 
 function aboutPoint(row) {

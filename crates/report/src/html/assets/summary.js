@@ -26,6 +26,7 @@ function totals() {
   const { run, steps, busy_percent: busy } = profile;
   const gpuTime = total(work, (row) => row.cells[0]);
   if (gpuTime.value != null) gpuTime.value = profile.total_time_ns;
+  const gpus = sum(profile.devices, (device) => device.count);
   const partlyTimed = (profile.timed_share ?? 1) < 1;
   const cost = profile.added_ns && `of the launches, at a cost of about ${time(profile.added_ns)}`;
   const estimated = work.some((row) => row.calls_estimated);
@@ -42,6 +43,7 @@ function totals() {
     tile("Launches", marked(launches, whole), profile.is_whole ? `in ${plural(profile.work_rows, "row")} of the table` : "and more that are missing"),
     (partlyTimed || cost) && tile("Timed", percent(partlyTimed ? Math.min(99, 100 * profile.timed_share) : 100), cost ?? "of the launches"),
     steps && tile(`Median ${steps.noun}`, marked(estimateIf(steps.is_estimate, steps.median_ns), time), `99th percentile ${time(steps.p99_ns)}`),
+    profile.memory_peak_bytes != null && tile("GPU memory", bytes(profile.memory_peak_bytes), `at its peak${gpus > 1 ? ", on one GPU" : ""}`),
     traffic[0].value != null && tile("DRAM read", marked(traffic[0], bytes), traffic[0].note ?? "in all"),
     traffic[1].value != null && tile("DRAM written", marked(traffic[1], bytes), traffic[1].note ?? "in all"),
   );

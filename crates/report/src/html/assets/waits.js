@@ -20,6 +20,11 @@ function showWaits() {
     [percent(it.percent), meter(it.percent)],
     whole(it.gaps),
   ];
-  const { heading, lines } = profile.waits;
-  add(byId("waits"), el("p", { class: "lead" }, heading), simpleTable(["Cause", " Where", "Idle", "Share", "Gaps"], lines.map(line)));
+  const { heading, lines, other_percent: others } = profile.waits;
+  add(
+    byId("waits"),
+    el("p", { class: "lead" }, `${heading}.`),
+    simpleTable(["Cause", " Line", "Idle", "Share", "Gaps"], lines.map(line)),
+    el("p", { class: "key" }, "Shares are of the elapsed time. ", others > 0 && `Other lines have ${percent(others)}. `, "Point at a line for its stack."),
+  );
 }

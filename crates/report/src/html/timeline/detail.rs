@@ -54,10 +54,6 @@ impl Detail {
         true
     }
 
-    pub fn holds(&self, ns: u64) -> bool {
-        self.place(ns).is_some()
-    }
-
     /// Each stretch's start and end, with those that touch as one.
     pub fn spans(&self) -> Vec<[u64; 2]> {
         let runs = self.stretches.chunk_by(|one, next| one.end_ns == next.start_ns);
@@ -68,6 +64,30 @@ impl Detail {
     fn place(&self, ns: u64) -> Option<usize> {
         let place = self.stretches.partition_point(|it| it.start_ns <= ns).checked_sub(1)?;
         (ns < self.stretches[place].end_ns).then_some(place)
+    }
+}
+
+/// Room for other slices than launches: a quarter for long ones, wherever they lie, and the rest in
+/// equal parts for the stretches.
+pub(super) struct Allowance {
+    long_ns: u64,
+    for_long: usize,
+    for_stretches: Vec<usize>,
+}
+
+impl Allowance {
+    pub fn new(most: usize, long_ns: u64, detail: &Detail) -> Self {
+        let count = detail.stretches.len();
+        Self { long_ns, for_long: most / 4, for_stretches: vec![most * 3 / 4 / count; count] }
+    }
+
+    /// Whether a slice is kept. It then takes its room.
+    pub fn admit(&mut self, span: Span, detail: &Detail) -> bool {
+        let stretch = detail.place(span.start_ns).or_else(|| detail.place(span.end_ns()));
+        let in_stretch = stretch.map(|place| &mut self.for_stretches[place]);
+        let as_long = (span.duration_ns >= self.long_ns).then_some(&mut self.for_long);
+        let room = in_stretch.into_iter().chain(as_long).find(|room| **room > 0);
+        room.map(|room| *room -= 1).is_some()
     }
 }
 

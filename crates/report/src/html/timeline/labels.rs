@@ -1,5 +1,6 @@
 //! What the timeline's slices stand for: a row of the page, or else a text of their own.
 
+use gputally_profile::idle::Cause;
 use gputally_profile::{Error, HostCallKind, Row, Scope};
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
@@ -7,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::html::rows::Rows;
 use crate::html::text;
 use crate::names::ShortNames;
-use crate::{Report, Rows as RowsBy, sites};
+use crate::{Report, Rows as RowsBy, idle};
 
 /// For the texts of each sort of subject. Past it, a slice says only what sort it is.
 const BUDGET_BYTES: usize = 150_000;
@@ -18,6 +19,7 @@ pub(super) enum Subject {
     Work(usize),
     Scope(usize),
     Call(HostCallKind, Option<usize>),
+    Idle { cause: Cause, stack: Option<usize>, is_before: bool },
 }
 
 pub(super) struct Labels<'a> {
@@ -84,20 +86,23 @@ impl<'a> Labels<'a> {
             Subject::Scope(scope) => {
                 (json!({"text": text(&self.scopes[scope].name, 60)}), json!({"text": "a range"}))
             }
-            Subject::Call(kind, stack) => {
-                let sort = json!({"text": kind.label(), "kind": <&str>::from(kind)});
-                (self.with_line(&sort, stack), sort)
+            Subject::Call(kind, stack) => self.at_line(kind.label(), kind.into(), stack, false),
+            Subject::Idle { cause, stack, is_before } => {
+                self.at_line(cause.label(), cause.into(), stack, is_before)
             }
         }
     }
 
-    fn with_line(&self, label: &Json, stack: Option<usize>) -> Json {
-        let mut label = label.clone();
+    fn at_line(
+        &self,
+        text: &str,
+        kind: &str,
+        stack: Option<usize>,
+        is_before: bool,
+    ) -> (Json, Json) {
         let stack = stack.map(|it| self.report.profile.frames().stack(it)).unwrap_or_default();
-        if let Some(frame) = stack.telling() {
-            label["line"] = text(&sites::label(frame), 100).into();
-        }
-        label
+        let line = idle::place(&stack, is_before);
+        (json!({"text": text, "kind": kind, "line": line}), json!({"text": text, "kind": kind}))
     }
 }
 

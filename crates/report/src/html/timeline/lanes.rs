@@ -1,12 +1,13 @@
-//! Sorts a profile's launches, calls and ranges into lanes, within their budgets.
+//! Sorts a profile's launches, calls, ranges and gaps into lanes, within their budgets.
 
 use std::collections::BTreeMap;
 use std::mem::discriminant;
 
+use gputally_profile::idle::Gap;
 use gputally_profile::{HostCall, HostCallKind, Launch, Range, Span, Summary, WorkKind};
 
 use super::BUCKETS;
-use super::detail::Detail;
+use super::detail::{Allowance, Detail};
 use super::labels::Subject;
 use super::lane::{Lane, Slice};
 use super::owner::Owner;
@@ -14,16 +15,19 @@ use super::owner::Owner;
 const MOST_RANGES: usize = 20_000;
 /// Besides those that issue one launch.
 const MOST_CALLS: usize = 20_000;
+const MOST_GAPS: usize = 80_000;
 /// Of each sort.
 const MOST_LANES: usize = 16;
 
 pub(super) struct Lanes<'a> {
     summary: &'a Summary,
     whole: Span,
+    bucket_ns: u64,
     pub detail: Detail,
     pub lanes: BTreeMap<Owner, Lane>,
-    kept_ranges: usize,
-    kept_calls: usize,
+    ranges: Allowance,
+    calls: Allowance,
+    gaps: Allowance,
     pub omitted_ranges: u64,
     pub omitted_calls: u64,
     pub estimated_launches: u64,
@@ -32,13 +36,18 @@ pub(super) struct Lanes<'a> {
 
 impl<'a> Lanes<'a> {
     pub fn new(summary: &'a Summary, whole: Span, detail: Detail) -> Self {
+        let bucket_ns = whole.duration_ns.div_ceil(BUCKETS);
+        let [ranges, calls, gaps] = [MOST_RANGES, MOST_CALLS, MOST_GAPS]
+            .map(|most| Allowance::new(most, bucket_ns, &detail));
         Self {
             summary,
             whole,
+            bucket_ns,
             detail,
             lanes: BTreeMap::new(),
-            kept_ranges: 0,
-            kept_calls: 0,
+            ranges,
+            calls,
+            gaps,
             omitted_ranges: 0,
             omitted_calls: 0,
             estimated_launches: 0,
@@ -88,13 +97,24 @@ impl<'a> Lanes<'a> {
 
     pub fn add_call(&mut self, call: &HostCall) {
         let Some(span) = self.place(call.span) else { return };
-        let is_single = self.is_worth_keeping(span, self.kept_calls, MOST_CALLS);
+        let is_single = self.calls.admit(span, &self.detail);
         let slice = Slice::new(span, Subject::Call(call.kind, call.stack));
         match self.lane(Owner::Calls { process: call.process, thread: call.thread }) {
             Some(lane) => lane.add(slice, is_single),
-            None => return self.omitted_calls += 1,
+            None => self.omitted_calls += 1,
         }
-        self.kept_calls += usize::from(is_single);
+    }
+
+    pub fn add_gap(
+        &mut self,
+        &Gap { device, span, cause, stack, is_before, is_estimate, .. }: &Gap,
+    ) {
+        let Some(span) = self.place(span) else { return };
+        let is_single = self.gaps.admit(span, &self.detail);
+        let slice = Slice::new(span, Subject::Idle { cause, stack, is_before });
+        if let Some(lane) = self.lane(Owner::Idle { device }) {
+            lane.add(Slice { is_estimate, ..slice }, is_single);
+        }
     }
 
     pub fn add_range(&mut self, range: &Range) {
@@ -105,21 +125,11 @@ impl<'a> Lanes<'a> {
     /// Ranges nest, so they cannot be grouped.
     fn add_nested(&mut self, owner: Owner, span: Span, subject: Subject) {
         let Some(span) = self.place(span) else { return };
-        let is_kept = self.is_worth_keeping(span, self.kept_ranges, MOST_RANGES);
+        let is_kept = self.ranges.admit(span, &self.detail);
         match self.lane(owner).filter(|_| is_kept) {
             Some(lane) => lane.add(Slice::new(span, subject), true),
-            None => return self.omitted_ranges += 1,
+            None => self.omitted_ranges += 1,
         }
-        self.kept_ranges += 1;
-    }
-
-    /// Outside the stretches, only a long slice is. Those end last, so some room is kept for them.
-    fn is_worth_keeping(&self, span: Span, kept: usize, most: usize) -> bool {
-        if span.duration_ns >= self.bucket_ns() {
-            return kept < most;
-        }
-        let is_in_stretch = self.detail.holds(span.start_ns) || self.detail.holds(span.end_ns());
-        is_in_stretch && kept < most * 3 / 4
     }
 
     /// `None` if there are too many of its sort.
@@ -129,13 +139,9 @@ impl<'a> Lanes<'a> {
             if alike.count() == MOST_LANES {
                 return None;
             }
-            self.lanes.insert(owner, Lane::new(self.lanes.len(), self.bucket_ns()));
+            self.lanes.insert(owner, Lane::new(self.lanes.len(), self.bucket_ns));
         }
         self.lanes.get_mut(&owner)
-    }
-
-    fn bucket_ns(&self) -> u64 {
-        self.whole.duration_ns.div_ceil(BUCKETS)
     }
 
     /// The part of a span that lies on the timeline, counted from its start.

@@ -55,6 +55,7 @@ impl Timeline {
         let mut calls = profile.calls().filter(|call| !call.as_ref().is_ok_and(is_sample));
         calls.try_for_each(|call| call.map(|it| lanes.add_call(&it)))?;
         profile.ranges().try_for_each(|range| range.map(|it| lanes.add_range(&it)))?;
+        profile.gaps(|gap| lanes.add_gap(gap))?;
         let is_queue = |owner: &Owner| matches!(owner, Owner::Queue { .. } | Owner::OtherQueues);
         if !lanes.lanes.iter().any(|(owner, lane)| is_queue(owner) && !lane.is_empty()) {
             return Ok(None);

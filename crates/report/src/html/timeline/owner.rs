@@ -11,6 +11,7 @@ pub(super) enum Owner {
     Regions { device: usize, process: usize, queue: u32 },
     Queue { device: usize, process: usize, queue: u32 },
     OtherQueues,
+    Idle { device: usize },
 }
 
 #[derive(Serialize)]
@@ -40,6 +41,7 @@ impl Owner {
                 ("queue", format!("{noun} {queue}"), Some(process), Some(device))
             }
             Self::OtherQueues => ("queue", "All other queues".into(), None, None),
+            Self::Idle { device } => ("idle", "Idle".into(), None, Some(device)),
         };
         Heading { kind, label, note: whose(summary, process, device), process, device }
     }

@@ -130,7 +130,7 @@ class Timeline(PageTest):
 
     def test_a_call_has_its_line_and_leads_to_its_launch(self) -> None:
         page = self.open("steps", view(12.45, 12.95))
-        expect(tooltip(page, "Calls, thread 5", 0.5)).to_contain_text("update (train.py:22)")
+        expect(tooltip(page, "Calls, thread 5", 0.5)).to_contain_text("train.py:22 in update")
         page.mouse.click(*place(page, "Calls, thread 5", 0.5))
         # From the call at 12.5 ms to the launch's end at 16, and a margin.
         expect(status(page)).to_contain_text("3.78 ms from")
