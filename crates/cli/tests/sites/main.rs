@@ -2,6 +2,8 @@
 
 #![cfg(target_os = "linux")]
 
+mod idle;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};

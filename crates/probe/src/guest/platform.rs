@@ -55,16 +55,7 @@ pub fn at_exit(hook: extern "C" fn()) {
 pub fn repeat(mut step: impl FnMut() + Send + 'static) -> io::Result<()> {
     /// The program's exit handlers may run on it.
     const STACK_BYTES: usize = 8 << 20;
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
-    // SAFETY: `sigfillset` initialises `all`, and the mask call fills in `before`.
-    let before = unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        before.assume_init()
-    };
-    // SAFETY: it is a mask that the system gave.
-    let restore_signals =
-        move || unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
+    let restore_signals = block_signals();
     let work = move || {
         let ours = OUR_THREADS.get();
         ours.fetch_add(1, Ordering::Relaxed);
@@ -80,6 +71,36 @@ pub fn repeat(mut step: impl FnMut() + Send + 'static) -> io::Result<()> {
         thread::Builder::new().name("gputally".into()).stack_size(STACK_BYTES).spawn(work);
     restore_signals();
     spawned.map(drop::<thread::JoinHandle<()>>)
+}
+
+/// Runs `work` on a thread that takes no signal, and whose table of descriptors is its own and
+/// begins empty. Before Linux 5.9 there is no such thread, and `work` does not run.
+pub fn spawn_without_descriptors(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    const CLOSE_RANGE_UNSHARE: u32 = 2;
+    let restore_signals = block_signals();
+    let spawned = thread::Builder::new().name("gputally-stacks".into()).spawn(|| {
+        // SAFETY: it leaves the other threads' descriptors alone.
+        if unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, CLOSE_RANGE_UNSHARE) } == 0 {
+            OUR_THREADS.get().fetch_add(1, Ordering::Relaxed);
+            _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            OUR_THREADS.get().fetch_sub(1, Ordering::Relaxed);
+        }
+    });
+    restore_signals();
+    spawned.map(drop)
+}
+
+/// Blocks all of this thread's signals. What it returns gives a thread the mask of before.
+fn block_signals() -> impl Fn() + Copy + Send {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
+    // SAFETY: `sigfillset` initialises `all`, and the mask call fills in `before`.
+    let before = unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        before.assume_init()
+    };
+    // SAFETY: it is a mask that the system gave.
+    move || _ = unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) }
 }
 
 /// Whether so many threads are all that run. It opens nothing, since descriptors are the

@@ -6,14 +6,14 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use gputally_spool::{
-    Api, BundleId, Call, CallId, Gap, GapCause, Member, Notice, Process, Ran, Record, ScopeId,
-    Settings, StackId, Work, WorkId, now_ns,
+    Api, BundleId, Call, CallId, Gap, GapCause, Member, Mode, Notice, Process, Ran, Record,
+    ScopeId, Settings, StackId, Work, WorkId, now_ns,
 };
 use parking_lot::Mutex;
 
 use super::lifetime::{self, EXIT_PATIENCE};
 use super::outlet::Outlet;
-use super::stacks::Stacks;
+use super::stacks::{self, Stacks};
 use super::tables::{Bundles, Scopes, Works};
 use super::{Gate, Run, flags, graphics};
 
@@ -71,6 +71,11 @@ impl Recorder {
             flush_hooks: Mutex::default(),
             exit_hooks: Mutex::default(),
         })
+    }
+
+    /// Recorders are never dropped.
+    pub(super) fn for_good(&self) -> Option<&'static Self> {
+        Self::open(self.api)
     }
 
     pub fn settings(&self) -> &'static Settings {
@@ -151,6 +156,9 @@ impl Recorder {
 
     #[inline]
     pub fn call(&self, call: Call) {
+        if self.run.settings.mode == Mode::Sampled {
+            stacks::note_return(self, &call);
+        }
         self.event(Record::Call(call));
     }
 
@@ -169,6 +177,11 @@ impl Recorder {
     /// Where in the program this thread is.
     pub fn stack_here(&self) -> Option<StackId> {
         self.stacks.here(|record| self.send(record))
+    }
+
+    /// Declares the stacks that another thread has taken.
+    pub(super) fn declare_stacks(&self) {
+        self.stacks.declare(|record| self.send(record));
     }
 }
 

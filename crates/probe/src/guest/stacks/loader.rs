@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 
 use crate::image::{Image, Use, each_loaded};
 
-/// How the names begin of what lies between a program's call and the probe.
-const DRIVERS: [&str; 12] = [
+/// How the names begin of what lies between a program's call and the probe, or the kernel.
+const DRIVERS: [&str; 13] = [
     "libcuda.",
     "libcudart",
     "libcupti",
@@ -28,6 +28,7 @@ const DRIVERS: [&str; 12] = [
     "librocprofiler",
     "libGLdispatch",
     "libgputally",
+    "linux-vdso",
 ];
 
 /// How often libraries were loaded and unloaded.
@@ -37,6 +38,7 @@ pub struct Changes {
     pub unloads: u64,
 }
 
+#[derive(Default)]
 pub struct Libraries {
     pub changes: Changes,
     pub all: Vec<Library>,
@@ -80,6 +82,12 @@ pub fn libraries(changed: impl FnOnce(&Libraries)) -> Arc<Libraries> {
     if let Some(latest) = LATEST.lock().clone().filter(|latest| latest.changes == changes) {
         return latest;
     }
+    let libraries = Arc::new(Libraries { changes, all: all_loaded() });
+    changed(&libraries);
+    LATEST.lock().insert(libraries).clone()
+}
+
+fn all_loaded() -> Vec<Library> {
     let mut all = Vec::new();
     each_loaded(|info| {
         // SAFETY: the loader keeps the name and the headers for the length of the callback.
@@ -90,12 +98,30 @@ pub fn libraries(changed: impl FnOnce(&Libraries)) -> Arc<Libraries> {
         all.push(Library { name, bias: info.dlpi_addr as usize, headers });
         false
     });
-    let libraries = Arc::new(Libraries { changes, all });
-    changed(&libraries);
-    LATEST.lock().insert(libraries).clone()
+    all
 }
 
 impl Libraries {
+    /// Lists them again if they have changed.
+    pub fn refresh(&mut self) -> Changes {
+        let changes = changes();
+        if changes != self.changes {
+            *self = Self { changes, all: all_loaded() };
+        }
+        changes
+    }
+
+    /// Runs `read` under the lock that the loader needs to unmap a library, unless it has unmapped
+    /// one since these were listed. `read` must take no lock of ours.
+    pub fn while_mapped<T>(&self, mut read: impl FnMut() -> T) -> Option<T> {
+        let mut result = None;
+        each_loaded(|info| {
+            result = (info.dlpi_subs == self.changes.unloads).then(&mut read);
+            true
+        });
+        result
+    }
+
     pub fn holding(&self, address: usize) -> Option<&Library> {
         self.all.iter().find(|library| library.segment_at(address).is_some())
     }
@@ -177,22 +203,27 @@ impl Library {
         }
     }
 
-    /// Its record, with no id yet.
+    /// Empty if it has none.
     ///
     /// # Safety
     /// It must stay mapped during the call.
-    pub unsafe fn describe(&self) -> (Module, Role) {
-        let path = self.path();
-        let modified = fs::metadata(&path).and_then(|file| file.modified()).ok();
-        let modified = modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        let build_id = self.segments(libc::PT_NOTE).find_map(|notes| {
+    pub unsafe fn build_id(&self) -> Vec<u8> {
+        let found = self.segments(libc::PT_NOTE).find_map(|notes| {
             // SAFETY: the caller's promise.
             build_id(unsafe { self.bytes_from(notes.start) }?.get(..notes.len())?)
         });
+        found.unwrap_or_default().into()
+    }
+
+    /// Its record, with no id yet.
+    pub fn describe(&self, build_id: Vec<u8>) -> (Module, Role) {
+        let path = self.path();
+        let modified = fs::metadata(&path).and_then(|file| file.modified()).ok();
+        let modified = modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         let module = Module {
             id: ModuleId(0),
             path: path.to_string_lossy().into_owned(),
-            build_id: build_id.unwrap_or_default().into(),
+            build_id,
             modified_ns: modified.map(|time| time.as_nanos() as u64),
         };
         (module, self.role_at(&path))

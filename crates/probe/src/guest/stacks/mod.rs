@@ -9,6 +9,7 @@ mod forks;
 mod loader;
 mod native;
 mod python;
+mod sampler;
 mod tree;
 
 use std::cell::RefCell;
@@ -19,6 +20,7 @@ use rustc_hash::FxHashMap;
 use autograd::Link;
 use forks::unless_forked;
 use native::{Recogniser, Registers};
+pub use sampler::note_return;
 
 /// A thread forgets its stacks when it knows more than these.
 const MAX_KNOWN: usize = 1 << 16;
@@ -47,6 +49,13 @@ impl Stacks {
             });
         }
         stack
+    }
+
+    /// Gives `send` whatever records the file lacks.
+    pub fn declare(&self, send: impl FnMut(Record)) {
+        if self.declared.is_behind() {
+            self.declared.catch_up(send);
+        }
     }
 }
 

@@ -68,7 +68,7 @@ impl Tree {
 
     /// The stack of `code` called from `caller`; `None` once the tree is full.
     pub fn frame(&mut self, caller: Option<StackId>, code: CodeId) -> Option<StackId> {
-        if let Some(&id) = self.frame_ids.get(&(caller, code)) {
+        if let Some(id) = self.known_frame(caller, code) {
             return Some(id);
         }
         let id = StackId(self.frames.len() as u32);
@@ -79,6 +79,14 @@ impl Tree {
         self.frame_ids.insert((caller, code), id);
         RECORDS.fetch_add(1, Ordering::Relaxed);
         Some(id)
+    }
+
+    pub fn known_frame(&self, caller: Option<StackId>, code: CodeId) -> Option<StackId> {
+        self.frame_ids.get(&(caller, code)).copied()
+    }
+
+    pub fn frame_count(&self) -> usize {
+        self.frames.len()
     }
 
     /// A stack's frames, innermost first.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use gputally_spool::{Notice, Record, StackId};
+use gputally_spool::{Call, Notice, Record, StackId};
 
 /// Gives no stacks, and says so once.
 #[derive(Default)]
@@ -10,7 +10,11 @@ pub struct Stacks {
     said: AtomicBool,
 }
 
+pub fn note_return(_: &super::Recorder, _: &Call) {}
+
 impl Stacks {
+    pub fn declare(&self, _: impl FnMut(Record)) {}
+
     pub fn here(&self, mut send: impl FnMut(Record)) -> Option<StackId> {
         if !self.said.load(Ordering::Relaxed) && !self.said.swap(true, Ordering::Relaxed) {
             send(Record::Notice(Notice::without_fix(

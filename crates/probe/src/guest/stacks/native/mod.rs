@@ -1,5 +1,6 @@
 //! Native frames, by the unwind tables that every Linux binary has. No frame pointers are needed.
 
+mod foreign;
 mod recognise;
 mod rules;
 
@@ -14,6 +15,7 @@ use rustc_hash::FxHashMap;
 use super::loader::{Libraries, Role};
 use super::peek;
 use super::tree::{self, CodeId};
+pub use foreign::Unwinder;
 pub use recognise::Recogniser;
 use recognise::Slot;
 use rules::{Base, Rule, Rules, SavedFp};
@@ -93,6 +95,8 @@ struct KnownLibrary {
 #[derive(Default)]
 struct Places {
     unloads: u64,
+    /// Whether the frames are another thread's, so that nothing keeps their libraries mapped.
+    is_foreign: bool,
     places: FxHashMap<usize, Place>,
     libraries: FxHashMap<usize, KnownLibrary>,
     rules: Rules,
@@ -105,15 +109,18 @@ pub fn unwind(registers: &Registers, libraries: &Libraries) -> Unwound {
     if places.unloads != libraries.changes.unloads {
         *places = Places { unloads: libraries.changes.unloads, ..Places::default() };
     }
-    let (mut walk, mut unwound) = (Walk::from(registers), Unwound::default());
+    let fp_slot = Some((&raw const registers.fp).expose_provenance());
+    let (pc, sp, mut unwound) = (registers.pc, registers.sp, Unwound::default());
+    let mut cursor = Cursor { pc, sp, fp_slot };
+    let mut walk = OwnStack { bottom: sp, slots: Vec::new(), readable_page: sp / PAGE };
     // The slots up to the last return address that was one.
     let mut sure = 0;
-    while let Some(Place { code, library, rule }) = places.at(walk.pc, libraries) {
+    while let Some(Place { code, library, rule }) = places.at(cursor.pc, libraries) {
         sure = walk.slots.len();
-        let (start, function) = (walk.sp, rule.map_or(0, |rule| rule.function));
-        let stepped = rule.and_then(|rule| walk.step(rule));
+        let (start, function) = (cursor.sp, rule.map_or(0, |rule| rule.function));
+        let stepped = rule.and_then(|rule| cursor.step(rule, |it| walk.read(it)));
         unwound.may_unload |= library.may_unload;
-        let extent = start..walk.sp;
+        let extent = start..cursor.sp;
         unwound.frames.push(NativeFrame { code, role: library.role, function, extent });
         if unwound.frames.len() == MAX_DEPTH {
             let cause = format!("a stack was cut to its innermost {MAX_DEPTH} native frames");
@@ -141,57 +148,49 @@ impl Places {
         let call = pc.checked_sub(1)?;
         let holder = libraries.holding(call)?;
         let start = holder.segments(libc::PT_LOAD).next()?.start;
+        let mut mapped = |read: &mut dyn FnMut(&mut Rules)| match self.is_foreign {
+            true => libraries.while_mapped(|| read(&mut self.rules)),
+            false => Some(read(&mut self.rules)),
+        };
+        let (known, mut build_id, mut rule) = (self.libraries.get(&start).copied(), None, None);
+        // SAFETY: it has a frame on this thread's stack, or the loader is held.
+        mapped(&mut |rules| unsafe {
+            rule = rules.at(holder, call);
+            build_id = known.is_none().then(|| holder.build_id());
+        })?;
         let library = *self.libraries.entry(start).or_insert_with(|| {
-            // SAFETY: it has a frame on this thread's stack.
-            let (module, role) = unsafe { holder.describe() };
+            let (module, role) = holder.describe(build_id.unwrap_or_default());
             KnownLibrary { id: tree::lock().module(module), role, may_unload: holder.may_unload() }
         });
         let address = pc.wrapping_sub(holder.bias) as u64;
         let code = tree::lock().code(Code::Native { module: library.id, address });
-        // SAFETY: it has a frame on this thread's stack.
-        let rule = unsafe { self.rules.at(holder, call) };
         Some(*self.places.entry(pc).or_insert(Place { code, library, rule }))
     }
 }
 
 /// The registers of one frame after another.
-struct Walk {
-    bottom: usize,
+#[derive(Clone, Copy)]
+struct Cursor {
     pc: usize,
     sp: usize,
     /// The slot that holds the frame pointer, which is read only if a rule needs it.
     fp_slot: Option<usize>,
-    slots: Vec<Slot>,
-    readable_page: usize,
 }
 
-impl From<&Registers> for Walk {
-    fn from(registers: &Registers) -> Self {
-        Self {
-            bottom: registers.sp,
-            pc: registers.pc,
-            sp: registers.sp,
-            fp_slot: Some((&raw const registers.fp).expose_provenance()),
-            slots: Vec::new(),
-            readable_page: registers.sp / PAGE,
-        }
-    }
-}
-
-impl Walk {
+impl Cursor {
     /// Moves to the caller.
-    fn step(&mut self, rule: Rule) -> Option<()> {
+    fn step(&mut self, rule: Rule, mut read: impl FnMut(usize) -> Option<usize>) -> Option<()> {
         let by_fp = rule.base != Base::Sp || matches!(rule.saved_fp, SavedFp::FromFp(_));
-        let fp = if by_fp { self.read(self.fp_slot?)? } else { 0 };
+        let fp = if by_fp { read(self.fp_slot?)? } else { 0 };
         let cfa = match rule.base {
             Base::Sp => self.sp.checked_add_signed(rule.offset)?,
             Base::Fp => fp.checked_add_signed(rule.offset)?,
-            Base::BehindFp => self.read(fp.checked_add_signed(rule.offset)?)?,
+            Base::BehindFp => read(fp.checked_add_signed(rule.offset)?)?,
         };
         if cfa <= self.sp {
             return None;
         }
-        self.pc = self.read(cfa.checked_add_signed(rule.return_address?)?)? & ADDRESS_BITS;
+        self.pc = read(cfa.checked_add_signed(rule.return_address?)?)? & ADDRESS_BITS;
         self.sp = cfa;
         self.fp_slot = match rule.saved_fp {
             SavedFp::Unchanged => self.fp_slot,
@@ -201,7 +200,16 @@ impl Walk {
         };
         Some(())
     }
+}
 
+/// This thread's stack, and the slots of it that have been read.
+struct OwnStack {
+    bottom: usize,
+    slots: Vec<Slot>,
+    readable_page: usize,
+}
+
+impl OwnStack {
     fn read(&mut self, address: usize) -> Option<usize> {
         let offset = u32::try_from(address.checked_sub(self.bottom)?).ok()?;
         let page = address / PAGE;

@@ -3,6 +3,7 @@
 //! Only a thread itself changes its chain of frames, and each frame keeps its code alive. So no GIL
 //! is needed, and it does not matter whether the thread holds it.
 
+mod foreign;
 mod layout;
 mod lifetimes;
 mod lines;
@@ -20,7 +21,9 @@ use super::loader::{Libraries, Symbols};
 use super::native::NativeFrame;
 use super::tree::{self, CodeId};
 use super::{mix, peek};
+pub use foreign::{ForeignPlaces, Glance};
 use layout::Layout;
+use objects::OwnFrame;
 
 const MAX_DEPTH: usize = 4096;
 
@@ -104,7 +107,7 @@ impl Interpreter {
 
     /// This thread's state. While Python ends, it frees that of its daemon threads.
     #[inline(always)]
-    fn thread(&self) -> Option<usize> {
+    pub fn thread(&self) -> Option<usize> {
         // SAFETY: neither needs the GIL, nor an initialised interpreter.
         unsafe { ((self.is_finalizing)() == 0).then(|| (self.this_thread)()) }.filter(|&it| it != 0)
     }
@@ -133,12 +136,15 @@ impl Interpreter {
     /// A frame's code object, and its instruction as an index or a pointer.
     #[inline(always)]
     fn position(&self, frame: usize) -> (usize, usize) {
-        let Layout { minor, frame: layout, .. } = self.layout;
+        let layout = self.layout.frame;
         // SAFETY: a frame of this thread's chain.
-        let (code, instruction): (usize, usize) =
-            unsafe { (peek(frame + layout.code), peek(frame + layout.instruction)) };
-        // 3.14 tags the low bits of a reference.
-        (code & !3, if minor <= 10 { instruction & 0xffff_ffff } else { instruction })
+        unsafe { self.untagged(peek(frame + layout.code), peek(frame + layout.instruction)) }
+    }
+
+    /// 3.14 tags the low bits of a reference, and up to 3.10 an index has 32 bits.
+    #[inline(always)]
+    fn untagged(&self, code: usize, instruction: usize) -> (usize, usize) {
+        (code & !3, if self.layout.minor <= 10 { instruction & 0xffff_ffff } else { instruction })
     }
 
     /// A hash of where each of this thread's frames is.
@@ -178,18 +184,20 @@ impl Interpreter {
         let resolve = |(&frame, anchor)| {
             let (code, instruction) = self.position(frame);
             let key = (code, instruction, lifetimes::generation(code));
-            let code = (*places.entry(key).or_insert_with(|| self.place(frame, code)))?;
+            let code = (*places.entry(key).or_insert_with(|| self.place(frame)))?;
             Some(PythonFrame { code, anchor })
         };
         frames.filter_map(resolve).collect()
     }
 
-    fn place(&self, frame: usize, code: usize) -> Option<Option<CodeId>> {
+    fn place(&self, frame: usize) -> Option<Option<CodeId>> {
+        let (code, instruction) = self.position(frame);
         // SAFETY: the frame is on this thread's chain, and its object's type is checked.
         let place = unsafe {
             let type_at = code + self.layout.extra_header + 8;
             let is_code = code != 0 && peek::<usize>(type_at) == self.code_type;
-            is_code.then(|| objects::place(&self.layout, frame, code))??
+            let heap = &mut OwnFrame::new();
+            is_code.then(|| objects::place(heap, &self.layout, frame, code, instruction))??
         };
         Some(tree::lock().code(place))
     }
