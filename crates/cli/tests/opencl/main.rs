@@ -259,7 +259,7 @@ fn memory_in_use_follows_buffers_that_are_not_the_hosts_own() {
     let run = Run::of(&PROGRAM, &["allocations"], &[]);
     let profile = gputally_profile::Profile::open(&run.folder.path().join("profile")).unwrap();
     let levels: Vec<_> = profile.memory().map(|level| level.unwrap().bytes).collect();
-    assert_eq!(levels, [4096, 4096 + (1 << 20), 4096]);
+    assert_eq!(levels, [4096, 4096 + (1 << 20), 4096, 0]);
 }
 
 #[test]

@@ -24,6 +24,8 @@ pub(super) struct Host {
     pub owed_ns: u64,
     /// The call that last held it, and how far ahead it could otherwise have run.
     pub lead: Option<(HostCall, u64)>,
+    /// The time of the work that it has issued since it was last held.
+    pub worked_ns: u64,
     /// When the latest of its work ends.
     pub busy_until_ns: u64,
     /// The thread of its latest launch, and when that call returned.
@@ -55,8 +57,10 @@ impl Host {
                 // It would have waited anyway, so what was added before is not felt.
                 self.owed_ns =
                     self.owed_ns.saturating_sub(call.span.duration_ns.max(LEAST_HOLD_NS));
-                let held_ns = program_part(&call).duration_ns;
-                if held_ns >= LEAST_HOLD_NS || self.lead.is_none_or(|lead| lead.1 < held_ns) {
+                // A wait in which the driver compiles, and the GPU does nothing, costs no lead.
+                let worked_ns = std::mem::take(&mut self.worked_ns).saturating_add(LEAST_HOLD_NS);
+                let held_ns = program_part(&call).duration_ns.min(worked_ns);
+                if held_ns > LEAST_HOLD_NS || self.lead.is_none_or(|lead| lead.1 < held_ns) {
                     self.lead = Some((call, held_ns));
                     held(&call);
                 }

@@ -135,7 +135,7 @@ impl<'a> Sums<'a> {
 
     fn hold(&mut self, call: &HostCall) -> Option<&mut Hold> {
         let path = self.path(call.stack);
-        (overlap(call.span, self.steady) > 0).then_some(())?;
+        (self.steady.start_ns..self.steady.end_ns()).contains(&call.span.start_ns).then_some(())?;
         Some(self.holds.entry(path).or_insert(Hold { stack: call.stack, ..Hold::default() }))
     }
 

@@ -141,6 +141,7 @@ impl<'a> Sweep<'a> {
                 (is_estimate, launch.issued_ns, false);
         }
         gpu.span = Some(before.span.map_or(span, |it| covering(it, span)));
+        host.worked_ns = host.worked_ns.saturating_add(span.duration_ns);
         host.busy_until_ns = host.busy_until_ns.max(span.end_ns());
         host.last_launch = launch.thread.zip(returned_ns(launch)).or(host.last_launch);
     }
