@@ -8,6 +8,59 @@
  *     GpaFunctionTable gpa = GPA_EMPTY_FUNCTION_TABLE;
  *     GpaGetFuncTablePtrType get = (GpaGetFuncTablePtrType)dlsym(library, "GpaGetFuncTable");
  *     get(&gpa);
+ *
+ * Releases
+ * --------
+ * The libraries export GpaGetFuncTable and GPA_GetFuncTable, and each function under both prefixes.
+ * No entry of a table is null. The way in tells which layouts and values the client has:
+ *
+ *     Way in                       Possible releases   Taken as
+ *     A 3.x table of 46 entries    3.0                 3.0
+ *     A 3.x table of 48 entries    3.1 to 3.17         3.9
+ *     A 3.x table of 49 entries    3.10 to 3.17        3.17
+ *     A 4.x table                  4.0 to 4.3          4.3
+ *     A GPA_ symbol                3.0 to 3.17         3.7
+ *     A Gpa symbol                 3.8 to 4.3          4.3, or 3.17 if a context is asked for counters
+ *
+ * `gputally gpa --release` names another of the possible ones, which GpaGetVersion then gives. A
+ * client before 3.3 gets times in milliseconds, since it has no usage for nanoseconds, and one
+ * before 3.14 the older numbers for the discrete sample type. One that is older than a status code
+ * gets kGpaStatusErrorFailed, and one that is older than a generation gets none.
+ *
+ * The headers of 4.4 have not been compared with these. Its clients are served as 4.3's if their
+ * table is no longer. A longer one gets kGpaStatusErrorLibLoadMinorVersionMismatch, and a line that
+ * says why: in the log, or on stderr while no callback is registered.
+ *
+ * Flags of GpaOpenContext
+ * -----------------------
+ *     0x01         Hides derived counters, and the query counters with them.
+ *     0x02, 0x04   Nothing: the query counters stay listed for clients that hide software counters.
+ *     0x80         Lists the hardware's and the driver's own counters, such as TA24_PERF_SEL_TA_BUSY.
+ *
+ * A clock mode holds on AMD's own drivers until the context closes. Elsewhere, NVIDIA included, the
+ * clocks are left alone and a message is logged.
+ *
+ * Errors
+ * ------
+ * A null, stale or foreign id, an index out of range, a short buffer or a call in the wrong state
+ * returns its status, sends the logging callback a line with the cause, and changes nothing. Where
+ * a value was not measured, GpaGetSampleResult writes the other values, logs the reason and returns
+ * kGpaStatusErrorReadingSampleResult.
+ *
+ * On Vulkan without VK_EXT_host_query_reset, queries are reset by submitting to queue 0 of the first
+ * graphics family, so no other thread may use that queue while a session or a sample begins.
+ *
+ * Streams and thread traces
+ * -------------------------
+ * A 4.x client has streaming sessions on AMD's own Vulkan driver and on NVIDIA, and thread traces on
+ * the former; GpaGetSupportedSampleTypes tells. Record them as ordinary samples, or with GpaSpmBegin,
+ * GpaSqttBegin or GpaSqttSpmBegin and its End on the same command list, and end the session before
+ * reading.
+ *
+ * On AMD the result is the driver's bytes, a file of the Radeon GPU Profiler, and
+ * GpaSpmCalculateDerivedCounters computes counters from the events that you find in it. On NVIDIA it
+ * is 8-byte words: the number of intervals, the number of counters, each interval's end in
+ * nanoseconds, and then each counter's values in its data type.
  */
 #ifndef GPUTALLY_GPA_H
 #define GPUTALLY_GPA_H

@@ -34,6 +34,21 @@
 //!
 //! A [`Value`] is a number with how it is known, or the reason why there is none: never a silent 0.
 //! Drivers are loaded at run time, so no feature needs an SDK to build.
+//!
+//! # Sample types
+//!
+//! | [`SampleType`] | Passes | A [`Sample`] has |
+//! | --- | --- | --- |
+//! | `Discrete` | Any number | `values()` |
+//! | `Streaming` | One | `stream()`, with values for each interval; `values()` are over all of it |
+//! | `Instructions` | One, with no counters | `instructions()`: program counters on NVIDIA, a thread trace on AMD |
+//! | `StreamingAndInstructions` | One | Both |
+//!
+//! Choose one with [`Context::plan_for`], and give its [`Settings`] to [`Context::session_with`].
+//! `gputally devices` shows which types each device has.
+//!
+//! A stream has no total if it overflowed, or if the work was shorter than its interval. A ratio
+//! that the driver computes has no value in a sample that was continued over several lists.
 
 pub use gputally_core::{
     Api, Catalog, ClockMode, CommandList, Context, Counter, DataType, Error, InstructionHit,
@@ -42,43 +57,15 @@ pub use gputally_core::{
     Session, SessionHandle, SessionState, Settings, Source, Stream, Unit, Uuid, Value,
 };
 
-/// Counter sessions for Vulkan.
-#[cfg(feature = "vulkan")]
-pub mod vulkan {
-    pub use gputally_vulkan::{Context, Handles, Options, Vulkan, ash, create_device};
-}
-
-/// Counter sessions for OpenGL and OpenGL ES, on the context that is current.
-#[cfg(feature = "opengl")]
-pub mod opengl {
-    pub use gputally_opengl::{Context, DeviceInfo, OpenGl};
-}
-
-/// Counter sessions for OpenCL, on one command queue.
-#[cfg(feature = "opencl")]
-pub mod opencl {
-    pub use gputally_opencl::{Context, DeviceInfo, OpenCl};
-}
-
-/// Counter sessions for Direct3D 11.
-#[cfg(all(windows, feature = "d3d"))]
-pub mod d3d11 {
-    pub use gputally_d3d::DeviceInfo;
-    pub use gputally_d3d::d3d11::{Context, D3d11};
-}
-
-/// Counter sessions for Direct3D 12.
-#[cfg(all(windows, feature = "d3d"))]
-pub mod d3d12 {
-    pub use gputally_d3d::DeviceInfo;
-    pub use gputally_d3d::d3d12::{Context, D3d12};
-}
-
-/// Counter sessions for CUDA.
-///
-/// A sample holds all work that the context is given while it is open, on any stream. Its ends wait
-/// for that work, so keep kernels that wait for one another within one sample.
 #[cfg(feature = "cuda")]
-pub mod cuda {
-    pub use gputally_cuda::{Context, Cuda};
-}
+pub mod cuda;
+#[cfg(all(windows, feature = "d3d"))]
+pub mod d3d11;
+#[cfg(all(windows, feature = "d3d"))]
+pub mod d3d12;
+#[cfg(feature = "opencl")]
+pub mod opencl;
+#[cfg(feature = "opengl")]
+pub mod opengl;
+#[cfg(feature = "vulkan")]
+pub mod vulkan;
