@@ -63,7 +63,7 @@ pub fn environment(
             "OpenGL is not traced, since the cache's path has a space: set GPUTALLY_CACHE to another",
         );
     } else {
-        variables.push(("LD_PRELOAD", appended(users("LD_PRELOAD"), &probe.library)?));
+        variables.push(("LD_PRELOAD", appended(users("LD_PRELOAD"), &for_glibc(&probe.library))?));
         // Otherwise AddressSanitizer ends a program in which any library comes before its own.
         let any_order = Path::new("verify_asan_link_order=0");
         variables.push(("ASAN_OPTIONS", appended(users("ASAN_OPTIONS"), any_order)?));
@@ -79,6 +79,13 @@ pub fn environment(
         variables.push(("VK_LOADER_LAYERS_ENABLE", with_layer("VK_LOADER_LAYERS_ENABLE", ",")));
     }
     Ok(variables.into_iter().map(|(name, value)| (name.into(), value)).collect())
+}
+
+/// The same file, by a path that only glibc's loader can follow. musl's passes over a library that
+/// it cannot find, and ends the program for one that it cannot link.
+fn for_glibc(library: &Path) -> PathBuf {
+    const DEEPEST_FOLDER: usize = 48;
+    format!("$ORIGIN{}{}", "/..".repeat(DEEPEST_FOLDER), library.display()).into()
 }
 
 /// Takes an outer run's probe out of this process's environment, since two probes in one program

@@ -26,3 +26,11 @@ fn a_process_without_opengl_finds_none_and_a_plug_in_that_brings_it_is_traced() 
     assert!(run.printed.starts_with("weak 0\n0 ") && run.printed.contains("undefined symbol"));
     assert_eq!(run.rows(&["samples_passed"]), DRAWS);
 }
+
+#[test]
+fn a_program_of_another_c_library_runs_as_it_does_alone() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/opengl/bystander.c");
+    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join("opengl-musl");
+    stdout(Command::new("musl-gcc").arg(source).arg("-o").arg(&built));
+    assert!(Run::unchanged(&[], &built, &[], &[]).printed.starts_with("weak 0"));
+}

@@ -30,7 +30,8 @@ fn a_lost_context_keeps_what_was_measured_and_a_notice_says_so() {
     let driver = compile("faults", "lost/libEGL.so.1", &flags);
     let program = compile("program", "lost/program", &["-DLOOK_UP"]);
     let variables = [("LD_LIBRARY_PATH", driver.parent().unwrap().to_str().unwrap())];
-    let run = Run::unchanged(&[], &program, &["many"], &variables);
+    let run = Run::with(&[], &program, &["many"], &variables);
+    assert!(run.printed.ends_with("error 0\n"));
     assert_eq!(run.rows(&["samples_passed"]), ["red: 10 draw 64"]);
     assert!(run.report["notices"].to_string().contains("context was lost"));
 }

@@ -222,7 +222,6 @@ int main(int count, char **words) {
     EGL(eglInitialize)(display, NULL, NULL);
     EGL(eglChooseConfig)(display, wanted, &config, 1, &configs);
     first = open_context(NULL);
-    GL(glClearColor)(0, 0, 0, 0);
 #define SCENE(name) if (!strcmp(words[1], #name)) name()
     SCENE(frames); SCENE(queries); SCENE(legacy); SCENE(pipelines); SCENE(threads); SCENE(serve);
     if (!strcmp(words[1], "many") || !strcmp(words[1], "sudden") || !strcmp(words[1], "unread")) {
@@ -231,7 +230,9 @@ int main(int count, char **words) {
         if (words[1][0] == 's') GL(glFinish)(), _exit(0);
         if (words[1][0] == 'u') return 0;
     }
-    GL(glReadPixels)(0, 0, SIDE, SIDE, GL_RGBA, GL_UNSIGNED_BYTE, picture);
+    /* The other scenes draw only in a corner. */
+    int side = strcmp(words[1], "frames") ? 8 : SIDE;
+    GL(glReadPixels)(0, 0, side, side, GL_RGBA, GL_UNSIGNED_BYTE, picture);
     for (size_t i = 0; i < sizeof picture; i++) hash = hash * 31 + picture[i];
     printf("picture %08x, error %x\n", hash, GL(glGetError)());
     return 0;
