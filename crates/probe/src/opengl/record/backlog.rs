@@ -7,29 +7,19 @@ use gputally_spool::{CallId, Ran, ScopeId, Span, WorkId, now_ns};
 
 use super::clock::Clock;
 use super::device::{COLUMNS, Device};
+use super::gauge::{Count, Taken};
 use super::pool::{Pool, TIMESTAMPS};
 use crate::guest::Recorder;
 
 /// With so much pending, further calls are counted and not measured.
 const MOST_PENDING: usize = 1 << 16;
 
-/// Where a call's value for a column comes from.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Count {
-    /// Work of its kind has none.
-    Foreign,
-    Missed,
-    Known(u64),
-    Query(u32),
-}
-
 /// A call that is measured.
 pub struct Pending {
     pub work: WorkId,
     pub call: CallId,
     pub issued_ns: u64,
-    pub stamps: Option<[u32; 2]>,
-    pub counts: [Count; COLUMNS.len()],
+    pub queries: Taken,
 }
 
 /// A debug group that has ended.
@@ -61,10 +51,9 @@ impl Sums {
     const UNKNOWN: Self = Self { start_ns: None, time_ns: None, counts: [None; COLUMNS.len()] };
 
     fn add(&mut self, other: &Self) {
-        let sum = |a: Option<u64>, b: Option<u64>| Some(a?.saturating_add(b?));
         self.start_ns = self.start_ns.or(other.start_ns);
-        self.time_ns = sum(self.time_ns, other.time_ns);
-        self.counts.iter_mut().zip(other.counts).for_each(|(own, more)| *own = sum(*own, more));
+        add(&mut self.time_ns, other.time_ns);
+        self.counts.iter_mut().zip(other.counts).for_each(|(own, more)| add(own, more));
     }
 }
 
@@ -126,56 +115,65 @@ impl Backlog {
 
     /// Reports the work that has run, without waiting.
     pub fn collect(&mut self, gl: Option<Queries>) -> Result<(), Lost> {
-        let Some(gl) = gl.filter(|_| !self.items.is_empty()) else { return Ok(self.abandon()) };
+        let Some(gl) = gl.filter(|_| !self.items.is_empty()) else {
+            self.abandon();
+            return Ok(());
+        };
         gl.reading(|reader| {
-            while let Some(Item::Work(pending)) = self.items.front() {
-                // Results come in order, and the counting queries end last.
-                let last = pending.queries().next_back().map(|(_, name)| name);
-                if !last.is_none_or(|name| reader.is_ready(name)) {
-                    break;
-                }
-                let sums = self.read(gl, reader)?;
-                self.report_front(sums);
+            let calls = self.items.iter().filter_map(|item| match item {
+                Item::Work(pending) => Some(pending.queries.last),
+                _ => None,
+            });
+            let ready = calls.take_while(|last| last.is_none_or(|it| reader.is_ready(it))).count();
+            let read_ns = now_ns();
+            if ready > 0 && self.device.timestamp_bits.is_some() {
+                self.clock.calibrate(gl, read_ns);
             }
-            Ok(())
+            (0..ready).try_for_each(|_| self.report_front(Some(reader), read_ns))
         })
     }
 
     /// Reports all that is pending, without the values that only the driver has.
     pub fn abandon(&mut self) {
-        while let Some(Item::Work(pending)) = self.items.front() {
-            let counts = pending.counts.map(|count| count.value(|_| None));
-            self.report_front(Sums { counts, ..Sums::UNKNOWN });
+        while self.oldest_ns().is_some() {
+            _ = self.report_front(None, 0);
         }
     }
 
-    fn read(&mut self, gl: Queries, reader: &Reader) -> Result<Sums, Lost> {
-        let Some(Item::Work(pending)) = self.items.front() else { return Ok(Sums::UNKNOWN) };
-        let mut is_lost = false;
-        let mut result = |name| reader.result(name).or_else(|| (is_lost = true, None).1);
-        let counts = pending.counts.map(|count| count.value(&mut result));
-        let ticks = pending.stamps.and_then(|[start, end]| Some([result(start)?, result(end)?]));
-        if is_lost {
-            return Err(Lost);
+    /// The call had run by `read_ns`. It is reported even if its context turns out to be lost.
+    fn report_front(&mut self, reader: Option<&Reader>, read_ns: u64) -> Result<(), Lost> {
+        let Some(Item::Work(pending)) = self.items.front() else { return Err(Lost) };
+        let (Pending { work, call, issued_ns, queries }, mut is_lost) = (pending, false);
+        let mut result = |shelf, name| {
+            self.pool.put_back(shelf, name);
+            let result = reader?.result(name);
+            is_lost |= result.is_none();
+            result
+        };
+        let mut counts = Vec::with_capacity(self.device.columns.len());
+        let mut group = self.groups.last_mut();
+        for column in &self.device.columns {
+            let count = match queries.counts[column.place] {
+                Count::Foreign => continue,
+                Count::Missed => None,
+                Count::Known(count) => Some(count),
+                Count::Query(name) => result(column.place, name),
+            };
+            counts.extend(count.map(|count| (column.metric, count)));
+            group.iter_mut().for_each(|group| add(&mut group.counts[column.place], count));
         }
-        let span = ticks.zip(self.device.timestamp_bits).and_then(|(ticks, bits)| {
-            let within = Span::between(pending.issued_ns, now_ns());
-            self.clock.calibrate(gl, within.end_ns());
-            self.clock.span(ticks, bits, within)
+        let ticks = queries.stamps.map(|stamps| stamps.map(|name| result(TIMESTAMPS, name)));
+        let span = ticks.zip(self.device.timestamp_bits).and_then(|([start, end], bits)| {
+            self.clock.span([start?, end?], bits, Span::between(*issued_ns, read_ns))
         });
-        let (start_ns, time_ns) = span.map(|span| (span.start_ns, span.duration_ns)).unzip();
-        Ok(Sums { start_ns, time_ns, counts })
-    }
-
-    fn report_front(&mut self, sums: Sums) {
-        let Some(Item::Work(pending)) = self.items.pop_front() else { return };
-        pending.queries().for_each(|(shelf, name)| self.pool.put_back(shelf, name));
-        self.groups.last_mut().into_iter().for_each(|group| group.add(&sums));
-        let mut own = sums;
-        let foreign = own.counts.iter_mut().zip(pending.counts).filter(|it| it.1 == Count::Foreign);
-        foreign.for_each(|(count, _)| *count = None);
-        self.report(pending.work, Some(pending.call), None, &own);
+        if let Some(group) = group {
+            group.start_ns = group.start_ns.or(span.map(|span| span.start_ns));
+            add(&mut group.time_ns, span.map(|span| span.duration_ns));
+        }
+        self.recorder.ran(Ran { call: Some(*call), span, counts, ..self.blank(*work) });
+        self.items.pop_front();
         self.pass_groups();
+        if is_lost { Err(Lost) } else { Ok(()) }
     }
 
     /// Leaves work at the front, or nothing.
@@ -189,7 +187,7 @@ impl Backlog {
                     self.groups.last_mut().into_iter().for_each(|outer| outer.add(&sums));
                     if let Some(Ended { work, scope, is_whole }) = ended {
                         let sums = if is_whole { &sums } else { &Sums::UNKNOWN };
-                        self.report(work, None, Some(scope), sums);
+                        self.report_group(work, scope, sums);
                     }
                 }
                 _ => return,
@@ -198,38 +196,21 @@ impl Backlog {
         }
     }
 
-    fn report(&self, work: WorkId, call: Option<CallId>, scope: Option<ScopeId>, sums: &Sums) {
+    fn report_group(&self, work: WorkId, scope: ScopeId, sums: &Sums) {
         let span = sums.start_ns.zip(sums.time_ns);
         let span = span.map(|(start_ns, duration_ns)| Span { start_ns, duration_ns });
-        let mut counts = Vec::with_capacity(COLUMNS.len());
-        let columns = self.device.columns.iter().zip(sums.counts);
-        counts
-            .extend(columns.filter_map(|(column, count)| Some((column.as_ref()?.metric, count?))));
+        let columns = self.device.columns.iter();
+        let counts = columns.filter_map(|it| Some((it.metric, sums.counts[it.place]?))).collect();
+        self.recorder.ran(Ran { scope: Some(scope), span, counts, ..self.blank(work) });
+    }
+
+    fn blank(&self, work: WorkId) -> Ran {
         let (queue, overlapped) = (self.queue, !self.is_serial);
-        self.recorder.ran(Ran { work, queue, call, stack: None, scope, span, overlapped, counts });
+        let (call, stack, scope, span, counts) = Default::default();
+        Ran { work, queue, call, stack, scope, span, overlapped, counts }
     }
 }
 
-impl Count {
-    /// What it adds to its group.
-    fn value(self, result: impl FnOnce(u32) -> Option<u64>) -> Option<u64> {
-        match self {
-            Self::Foreign => Some(0),
-            Self::Missed => None,
-            Self::Known(count) => Some(count),
-            Self::Query(name) => result(name),
-        }
-    }
-}
-
-impl Pending {
-    /// Each with its shelf, in the order in which they end.
-    #[inline]
-    pub fn queries(&self) -> impl DoubleEndedIterator<Item = (usize, u32)> {
-        let counting = self.counts.iter().enumerate().filter_map(|(column, count)| match count {
-            Count::Query(name) => Some((column, *name)),
-            _ => None,
-        });
-        self.stamps.into_iter().flatten().map(|name| (TIMESTAMPS, name)).chain(counting)
-    }
+fn add(sum: &mut Option<u64>, more: Option<u64>) {
+    *sum = sum.zip(more).map(|(sum, more)| sum.saturating_add(more));
 }

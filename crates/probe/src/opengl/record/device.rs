@@ -40,14 +40,16 @@ pub struct Device {
     pub is_software: bool,
     /// The bits of its timestamps, if it has any.
     pub timestamp_bits: Option<u32>,
-    /// For each of [`COLUMNS`] that is wanted and can be had.
-    pub columns: [Option<Column>; COLUMNS.len()],
+    /// Those of [`COLUMNS`] that are wanted and can be had.
+    pub columns: Vec<Column>,
     /// Only one of these may be active.
     pub occlusion_targets: Vec<Target>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Column {
+    pub place: usize,
+    pub query: Query,
     pub metric: MetricId,
     /// Without one, it is taken from the arguments.
     pub target: Option<Target>,
@@ -90,7 +92,7 @@ struct Declarer<'a> {
     device: DeviceId,
     gl: Current<'a>,
     catalog: Catalog,
-    columns: [Option<Column>; COLUMNS.len()],
+    columns: Vec<Column>,
 }
 
 impl<'a> Declarer<'a> {
@@ -147,15 +149,15 @@ impl<'a> Declarer<'a> {
 
     /// Has each call report a counter, unless it does so under another name.
     fn count(&mut self, name: &str, counter: &Counter) {
-        let Some(place) = column_of(counter).filter(|&it| self.columns[it].is_none()) else {
-            return;
-        };
-        let target = match raw::method(self.gl, COLUMNS[place]) {
+        let is_new = |&place: &usize| self.columns.iter().all(|it| it.place != place);
+        let Some(place) = column_of(counter).filter(is_new) else { return };
+        let query = COLUMNS[place];
+        let target = match raw::method(self.gl, query) {
             Ok(Method::Count(target)) => Some(target),
             _ => None,
         };
-        self.columns[place] = Some(Column { metric: self.metric(name, counter), target });
-        let computes = COLUMNS[place] == Query::ComputeInvocations;
+        self.columns.push(Column { place, query, metric: self.metric(name, counter), target });
+        let computes = query == Query::ComputeInvocations;
         self.lacks(name, if computes { Reason::OnlyDispatches } else { Reason::OnlyDraws });
     }
 

@@ -4,6 +4,7 @@ use gputally_spool::{DeviceId, Resources, ScopeId, Work, WorkId, WorkKind};
 use rustc_hash::FxHashMap;
 
 use super::backlog::{Backlog, Ended};
+use super::device::COLUMNS;
 use super::programs::Bound;
 use crate::guest::Recorder;
 
@@ -82,8 +83,8 @@ pub struct Row {
     pub work: WorkId,
     /// How often it has come while the budget had no room for it.
     pub sightings: u64,
-    /// A bit for each column whose absence has been explained.
-    pub explained: u16,
+    /// For each column, whether its absence has been explained.
+    pub explained: [bool; COLUMNS.len()],
 }
 
 pub struct Rows {
@@ -120,7 +121,7 @@ impl Rows {
         };
         self.known.entry((scope, kind, pipeline)).or_insert_with(|| {
             let work = recorder.work((device, scope, kind, pipeline), describe);
-            Row { work, sightings: 0, explained: 0 }
+            Row { work, sightings: 0, explained: Default::default() }
         })
     }
 }

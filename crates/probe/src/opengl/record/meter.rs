@@ -1,58 +1,44 @@
-//! Measures one context's calls. Our queries are active only within one call of the program's, so
-//! none of the program's own is ever refused.
+//! Follows one context through the program's calls.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gputally_core::Query;
-use gputally_opengl::raw::Target;
 use gputally_spool::{
-    Call, CallKind, Estimate, Issued, Notice, Record, ScopeId, Unavailable, Value, WorkId, now_ns,
+    Call, CallKind, Issued, Notice, Record, ScopeId, Unavailable, WorkId, now_ns,
 };
 use rustc_hash::FxHashMap;
 
-use super::backlog::{Backlog, Count, Lost, Pending};
+use super::backlog::{Backlog, Lost, Pending};
 use super::command::Command;
-use super::device::{COLUMNS, Device};
+use super::device::Device;
 use super::driver::Live;
-use super::groups::{Groups, Row, Rows};
-use super::pool::TIMESTAMPS;
+use super::gauge::{Gauge, Subject};
+use super::groups::{Groups, Rows};
 use super::programs::{Binding, Bound, Objects, Shared};
 use crate::guest::{Entered, Recorder};
 
-/// What the budget is charged for a query, with its reading, and for a call that runs alone.
-const QUERY_COST_NS: u64 = 1_000;
-const SERIAL_COST_NS: u64 = 100_000;
 /// Asking for a result may flush, so amid draws it is asked only when it is this late.
 const OVERDUE_NS: u64 = 50_000_000;
 /// How long the end of a context waits for its work.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-const DISPLACED: &str = "the program's own query of this kind was active";
-const LISTED: &str = "the program's display lists have queries of their own";
-const NO_ARITHMETIC: &str =
-    "this context has no query for it, and it does not follow from the call's arguments";
 const UNREAD: &str =
     "it ran as a display list was compiled, or its context ended before it was read";
 
 /// All that is known of one context.
 pub struct State {
     recorder: &'static Recorder,
-    device: &'static Device,
     shared: Arc<Shared>,
     queue: u32,
-    is_serial: bool,
+    gauge: Gauge,
     binding: Binding,
     transfers: FxHashMap<usize, Bound>,
     groups: Groups,
     rows: Rows,
     backlog: Backlog,
     asked_ns: u64,
-    /// The targets on which the program has ever begun a query.
-    contested: Vec<u32>,
     /// While a display list is compiled, whether it also runs.
     compiling: Option<bool>,
-    lists_have_queries: bool,
     lists_use_programs: bool,
     /// The draw that `glBegin` has begun. Until its end, OpenGL takes no call of ours.
     pub vertices: Option<Option<Open>>,
@@ -64,8 +50,8 @@ pub struct Open {
     entered: Entered,
     work: WorkId,
     scope: Option<ScopeId>,
-    /// `None` if it is only counted.
-    pending: Option<Pending>,
+    /// Otherwise it is only counted.
+    is_measured: bool,
     driver_from_ns: u64,
 }
 
@@ -83,19 +69,16 @@ impl State {
         }
         Self {
             recorder: to,
-            device,
             shared: of,
             queue,
-            is_serial,
+            gauge: Gauge::new(to, device, is_serial),
             binding: Binding::default(),
             transfers: FxHashMap::default(),
             groups: Groups::default(),
             rows: Rows::new(to, device.id),
             backlog: Backlog::new(to, device, queue, is_serial),
             asked_ns: 0,
-            contested: Vec::new(),
             compiling: None,
-            lists_have_queries: false,
             lists_use_programs: false,
             vertices: None,
             is_lost: false,
@@ -144,85 +127,35 @@ impl Meter<'_> {
             }
         };
         let row = state.rows.row(scope, command.kind(), Some(runs));
-        let mut open = Open { entered, work: row.work, scope, pending: None, driver_from_ns: 0 };
-
-        // Counting is dear on a GPU, so there it is rationed like whatever else is.
-        let gate = recorder.gate();
-        let is_cheap = state.is_serial && !gate.is_light();
-        let can_afford = is_cheap || gate.wants_timing(start_ns) || {
-            row.sightings += 1;
-            gate.budget().is_rare(row.sightings)
-        };
-        let can_measure = state.compiling.is_none() && state.backlog.has_room();
-        if can_measure && (can_afford || !gate.is_light()) {
-            let (device, pool) = (state.device, &mut state.backlog.pool);
-            let is_listed = matches!(command, Command::List) && state.lists_have_queries;
-            let mut counts = [Count::Foreign; COLUMNS.len()];
-            for (place, query) in COLUMNS.into_iter().enumerate().filter(|it| command.has(it.1)) {
-                let Some(column) = device.columns[place] else { continue };
-                let count = match column.target.zip(gl.queries()) {
-                    _ if command.skips(query, runs) => Ok(Count::Known(0)),
-                    None => (command.count(query, runs, || gl.restarts_primitives()))
-                        .map(Count::Known)
-                        .ok_or(NO_ARITHMETIC),
-                    Some(_) if !can_afford => Ok(Count::Missed),
-                    Some(_) if is_listed => Err(LISTED),
-                    Some((target, _)) if is_taken(target, query, device, &state.contested, gl) => {
-                        Err(DISPLACED)
-                    }
-                    Some((target, gl)) => Ok(pool.take(place, gl).map_or(Count::Missed, |name| {
-                        gl.begin(target, name);
-                        Count::Query(name)
-                    })),
-                };
-                _ = count.inspect_err(|reason| explain(recorder, device, row, place, reason));
-                counts[place] = count.unwrap_or(Count::Missed);
-            }
-            let stamps = gl.queries().filter(|_| device.timestamp_bits.is_some()).and_then(|it| {
-                let stamps = [pool.take(TIMESTAMPS, it)?, pool.take(TIMESTAMPS, it)?];
-                stamp_start(gl, stamps[0], device, state.is_serial);
-                Some(stamps)
-            });
-            let (work, call) = (open.work, entered.id);
-            open.pending = Some(Pending { work, call, issued_ns: start_ns, stamps, counts });
-        }
-        Some(Open { driver_from_ns: now_ns(), ..open })
+        let is_measured = state.compiling.is_none()
+            && state.backlog.has_room()
+            && state.gauge.begin(
+                Subject { command, runs, row, start_ns },
+                &mut state.backlog.pool,
+                gl,
+            );
+        Some(Open { entered, work: row.work, scope, is_measured, driver_from_ns: now_ns() })
     }
 
     #[inline]
     pub fn end(&mut self, command: Command, open: Open) {
-        let Open { entered, work, scope, pending, driver_from_ns } = open;
-        let (recorder, gl, state) = (self.state.recorder, self.gl, &mut *self.state);
-        let mut driver_to_ns = now_ns();
-        let kind = match pending {
-            Some(pending) => {
-                let mut counting = 0;
-                for (shelf, name) in pending.queries().skip(pending.stamps.iter().len()) {
-                    let target = state.device.columns.get(shelf).and_then(|it| it.as_ref()?.target);
-                    match (gl.queries(), target) {
-                        (Some(gl), Some(target)) => (gl.end(target), counting += 1).0,
-                        (gl, _) => gl.into_iter().for_each(|gl| gl.timestamp(name)),
-                    }
-                }
-                if state.is_serial {
-                    gl.finish();
-                    driver_to_ns = now_ns();
-                }
-                let timing = if state.is_serial { SERIAL_COST_NS } else { 2 * QUERY_COST_NS };
-                recorder.spend_on_cheap_work(timing);
-                if counting > 0 {
-                    recorder.gate().budget().spend(driver_to_ns, counting * QUERY_COST_NS);
-                }
-                state.backlog.add(pending);
-                CallKind::Timed(Some(1))
-            }
-            None => {
-                state.groups.unmeasured += 1;
-                CallKind::Untimed { issued: Issued::Work(work), queue: state.queue }
-            }
+        let Open { entered, work, scope, is_measured, driver_from_ns } = open;
+        let state = &mut *self.state;
+        let (kind, driver_to_ns) = if is_measured {
+            let (driver_to_ns, queries) = (state.gauge.end(self.gl), state.gauge.taken);
+            state.backlog.add(Pending {
+                work,
+                call: entered.id,
+                issued_ns: entered.start_ns,
+                queries,
+            });
+            (CallKind::Timed(Some(1)), driver_to_ns)
+        } else {
+            state.groups.unmeasured += 1;
+            (CallKind::Untimed { issued: Issued::Work(work), queue: state.queue }, now_ns())
         };
         let call = entered.finish(kind, driver_to_ns.saturating_sub(driver_from_ns));
-        recorder.call(Call { scope, ..call });
+        state.recorder.call(Call { scope, ..call });
         self.after(command, Some(driver_to_ns));
     }
 
@@ -234,7 +167,7 @@ impl Meter<'_> {
         }
         let Some(oldest_ns) = state.backlog.oldest_ns() else { return };
         let at_ns = at_ns.unwrap_or_else(now_ns);
-        if state.is_serial || at_ns > oldest_ns.max(state.asked_ns) + OVERDUE_NS {
+        if state.gauge.is_serial || at_ns > oldest_ns.max(state.asked_ns) + OVERDUE_NS {
             state.asked_ns = at_ns;
             self.collect();
         }
@@ -311,11 +244,7 @@ impl Meter<'_> {
 
     pub fn program_begins_query(&mut self, target: u32, name: u32) {
         self.yield_queries(&[name]);
-        self.state.lists_have_queries |= self.state.compiling.is_some();
-        let contested = &mut self.state.contested;
-        if !contested.contains(&target) && contested.len() < 64 {
-            contested.push(target);
-        }
+        self.state.gauge.contest(target, self.state.compiling.is_some());
     }
 
     /// An old program may choose its queries' names itself, and then they must not be ours.
@@ -328,42 +257,4 @@ impl Meter<'_> {
             }
         }
     }
-}
-
-/// A CPU driver takes a timestamp when it next rasterizes, but runs the vertex stages at once. A GPU
-/// that has nothing to do would take it long before the call's commands come.
-#[inline]
-fn stamp_start(gl: Live, name: u32, device: &Device, is_serial: bool) {
-    if is_serial && !device.is_software {
-        gl.finish();
-    }
-    gl.queries().inspect(|gl| gl.timestamp(name));
-    if device.is_software {
-        gl.finish();
-    }
-}
-
-/// Whether beginning a query would be an error.
-#[inline]
-fn is_taken(target: Target, query: Query, device: &Device, contested: &[u32], gl: Live) -> bool {
-    let own = [target];
-    let rivals = if query == Query::SamplesPassed { &device.occlusion_targets[..] } else { &own };
-    let mut used = rivals.iter().filter(|rival| contested.contains(&rival.0));
-    used.any(|&rival| gl.queries().is_some_and(|gl| gl.active(rival) != 0))
-}
-
-/// Says why a row lacks a value, the first time that it does.
-fn explain(recorder: &Recorder, device: &Device, row: &mut Row, place: usize, reason: &str) {
-    let Some(column) = device.columns[place].filter(|_| row.explained & 1 << place == 0) else {
-        return;
-    };
-    row.explained |= 1 << place;
-    recorder.send(Record::Estimate(Estimate {
-        work: row.work,
-        metric: column.metric,
-        value: Value::unavailable(reason),
-        launches: 0,
-        uncertainty: None,
-        remark: None,
-    }));
 }

@@ -6,6 +6,7 @@ mod command;
 mod contexts;
 mod device;
 mod driver;
+mod gauge;
 mod groups;
 mod meter;
 mod pool;

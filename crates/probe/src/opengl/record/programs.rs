@@ -200,9 +200,10 @@ impl Binding {
     #[inline]
     pub fn bound(&mut self, computes: bool, shared: &Shared, gl: Live, to: &Recorder) -> &Bound {
         let (changes, place) = (shared.changes.load(Relaxed), usize::from(computes));
-        let known = self.known[place].take().filter(|(as_of, _)| *as_of == changes);
-        let known = known.unwrap_or_else(|| (changes, self.find(computes, shared, gl, to)));
-        &self.known[place].insert(known).1
+        if self.known[place].as_ref().is_none_or(|(as_of, _)| *as_of != changes) {
+            self.known[place] = Some((changes, self.find(computes, shared, gl, to)));
+        }
+        &self.known[place].as_ref().expect("it has just been found").1
     }
 
     fn find(&mut self, computes: bool, shared: &Shared, gl: Live, recorder: &Recorder) -> Bound {
