@@ -172,6 +172,15 @@ static void pipelines(void) {
     quad(4, 4);
 }
 
+/* Frames whose first half of draws is small, and whose second half is large. */
+static void uneven(void) {
+    painter(RED, "red");
+    for (int frame = 0; frame < 12; frame++) {
+        for (int i = 0; i < 1000; i++) quad(8, i < 500 ? 8 : 24);
+        EGL(eglSwapBuffers)(display, surface);
+    }
+}
+
 static EGLContext first;
 static GLuint shared_program;
 
@@ -224,6 +233,7 @@ int main(int count, char **words) {
     first = open_context(NULL);
 #define SCENE(name) if (!strcmp(words[1], #name)) name()
     SCENE(frames); SCENE(queries); SCENE(legacy); SCENE(pipelines); SCENE(threads); SCENE(serve);
+    SCENE(uneven);
     if (!strcmp(words[1], "many") || !strcmp(words[1], "sudden") || !strcmp(words[1], "unread")) {
         painter(RED, "red");
         for (int i = 0; i < 3000; i++) quad(8, 8);

@@ -123,3 +123,12 @@ fn counters_are_chosen_and_computed_as_on_other_apis() {
     let rows = Run::with(&flags, &PROGRAM, &["many"], AS_GPU).rows(&["each", "input_vertices"]);
     assert_eq!(rows, ["red: 3000 draw 32 -"]);
 }
+
+#[test]
+fn rationed_counts_are_of_whole_frames_while_every_call_is_timed() {
+    let run = Run::with(&[], &PROGRAM, &["uneven"], AS_GPU);
+    let (red, mean) = (run.row("red"), f64::from(64 + 192) / 2.0);
+    assert!((red["metrics"]["samples_passed"].as_f64().unwrap() - mean).abs() < 1.0, "{red}");
+    assert!(red["quality"]["samples_passed"].as_str().unwrap().starts_with("sampled"), "{red}");
+    assert_eq!(run.report["processes"][0]["timed_calls"], 12_000);
+}

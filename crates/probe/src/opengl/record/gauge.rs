@@ -11,6 +11,7 @@ use super::driver::Live;
 use super::groups::Row;
 use super::pool::{Pool, TIMESTAMPS};
 use super::programs::Bound;
+use super::ration::Ration;
 use crate::guest::Recorder;
 
 /// What the budget is charged for a query, with its reading, and for a call that runs alone.
@@ -60,14 +61,15 @@ pub struct Gauge {
     /// The targets on which the program has ever begun a query.
     contested: Vec<u32>,
     lists_have_queries: bool,
+    pub ration: Ration,
     /// Of the latest call.
     pub taken: Taken,
 }
 
 impl Gauge {
     pub fn new(recorder: &'static Recorder, device: &'static Device, is_serial: bool) -> Self {
-        let (contested, lists_have_queries, taken) = Default::default();
-        Self { recorder, device, is_serial, contested, lists_have_queries, taken }
+        let (contested, lists_have_queries, ration, taken) = Default::default();
+        Self { recorder, device, is_serial, contested, lists_have_queries, ration, taken }
     }
 
     /// The program begins a query, or puts that into a display list.
@@ -84,7 +86,8 @@ impl Gauge {
     pub fn begin(&mut self, mut call: Subject, pool: &mut Pool, gl: Live) -> bool {
         let (gate, command) = (self.recorder.gate(), call.command);
         let is_light = gate.is_light();
-        let can_afford = self.is_serial && !is_light || gate.wants_timing(call.start_ns) || {
+        let has_room = self.is_serial && !is_light || gate.wants_timing(call.start_ns);
+        let can_afford = (if is_light { has_room } else { self.ration.allows(has_room) }) || {
             call.row.sightings += 1;
             gate.budget().is_rare(call.row.sightings)
         };

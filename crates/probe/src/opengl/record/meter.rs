@@ -173,6 +173,23 @@ impl Meter<'_> {
         }
     }
 
+    pub fn begin_vertices(&mut self, start_ns: Option<u64>) {
+        if self.state.compiling != Some(false) {
+            self.state.vertices = Some(self.begin(Command::Draw(None), start_ns));
+        }
+    }
+
+    pub fn end_vertices(&mut self) {
+        if let Some(open) = self.state.vertices.take().flatten() {
+            self.end(Command::Draw(None), open);
+        }
+    }
+
+    pub fn waited(&mut self, is_swap: bool) {
+        self.state.gauge.ration.waited(is_swap);
+        self.collect();
+    }
+
     /// Reports the work that has run.
     pub fn collect(&mut self) {
         if let Err(Lost) = self.state.backlog.collect(self.gl.queries()) {

@@ -11,6 +11,7 @@ mod groups;
 mod meter;
 mod pool;
 mod programs;
+mod ration;
 mod thread;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

@@ -4,7 +4,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use gputally_spool::CallKind;
+use gputally_spool::{CallKind, MarkKind};
 
 use super::command::Command;
 use super::contexts::{self, Context};
@@ -51,29 +51,26 @@ impl Thread {
     }
 
     pub fn begin_vertices(&self, call: impl FnOnce() -> usize) -> usize {
-        self.issuing(|start_ns| {
-            self.meter(|it| it.state.vertices = Some(it.begin(Command::Draw(None), start_ns)))
-        });
+        self.issuing(|start_ns| self.meter(|meter| meter.begin_vertices(start_ns)));
         call()
     }
 
     pub fn end_vertices(&self, call: impl FnOnce() -> usize) -> usize {
         let result = call();
-        let end = |meter: &mut Meter| {
-            meter.state.vertices.take().flatten().map(|open| meter.end(Command::Draw(None), open))
-        };
         // SAFETY: the context is this thread's.
-        unsafe { self.context.meter(true, end) };
+        unsafe { self.context.meter(true, |meter| meter.end_vertices()) };
         result
     }
 
     /// The program may leave as soon as it knows that work is done, so that is reported first.
     pub fn wait(&self, kind: CallKind, call: impl FnOnce() -> usize) -> usize {
-        let collect = || _ = self.meter(|meter| meter.collect());
-        match kind {
-            CallKind::Display => (self.recorder.present(call), collect()).0,
-            _ => self.recorder.around(kind, call, |_| collect()),
-        }
+        self.recorder.around(kind, call, |_| {
+            let is_swap = kind == CallKind::Display;
+            self.meter(|meter| meter.waited(is_swap));
+            if is_swap {
+                self.recorder.mark(MarkKind::Frame);
+            }
+        })
     }
 
     pub fn load(&self, call: impl FnOnce() -> usize, note: impl Fn(&mut Meter, usize)) -> usize {
