@@ -18,6 +18,10 @@ const LOOSELY: f64 = 0.4;
 const CLOSELY: f64 = 0.02;
 /// With fewer periods than this, a loose likeness may be chance, so some must be twins.
 const MANY_PERIODS: usize = 10;
+/// Short periods of a few names are often alike by chance, so their twins must agree in order too.
+const SHORT_PERIOD: usize = 32;
+/// Below this many, one of the many anchors may pair its periods up by chance, so most must be alike.
+const COUNTLESS_PERIODS: usize = 50;
 /// A period this many times the usual length is some other part of the program.
 pub(super) const GIANT: usize = 20;
 /// So is one this many times shorter, as where the set-up runs the anchor once for each weight.
@@ -102,13 +106,17 @@ impl Level {
             regular().take_while(|&other| other < n).any(|other| {
                 let (a, b) = (period(other), period(n));
                 counts.shared(a, b) as f64 >= (1.0 - CLOSELY) * a.len().max(b.len()) as f64
+                    && (length > SHORT_PERIOD || are_in_one_order(a, b))
             })
         };
+        let like_pairs = steady.clone().filter(|&n| is_like_last(n)).count() as f64;
         let is_enough = match regular().count() {
-            MANY_PERIODS.. => true,
+            COUNTLESS_PERIODS.. => true,
+            MANY_PERIODS.. if like_pairs >= REGULAR * (steady.len() - 1) as f64 => true,
             _ => {
                 let repeated: usize = regular().filter(has_twin).map(|n| period(n).len()).sum();
-                length > 1 && repeated as f64 >= launches / 4.0
+                let is_most = length > SHORT_PERIOD || share + time_share >= 0.6;
+                length > 1 && is_most && repeated as f64 >= launches.max(within) / 4.0
             }
         };
         (launches >= REGULAR * within && is_enough).then_some(Self {
@@ -183,6 +191,16 @@ fn length_of_most_launches(mut lengths: Vec<usize>) -> Option<usize> {
     lengths.sort_unstable();
     let mut left = lengths.iter().sum::<usize>() / 2;
     lengths.into_iter().find(|&length| left.checked_sub(length).map(|rest| left = rest).is_none())
+}
+
+/// Whether each queue has the same names in the same order.
+fn are_in_one_order(a: &[Beat], b: &[Beat]) -> bool {
+    let [a, b] = [a, b].map(|period| {
+        let mut launches = Vec::from_iter(period.iter().map(|beat| (beat.queue, beat.name)));
+        launches.sort_by_key(|&(queue, _)| queue);
+        Vec::from_iter(launches.into_iter().map(|(_, name)| name))
+    });
+    a == b
 }
 
 fn are_near(a: usize, b: usize) -> bool {

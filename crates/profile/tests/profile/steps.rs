@@ -79,6 +79,30 @@ fn a_program_that_does_not_repeat_has_no_steps() {
     }
 }
 
+#[test]
+fn a_few_kernels_in_a_random_order_seldom_look_like_steps() {
+    let has_steps = |seed: &u64| {
+        let (dice, launches) = (&mut Dice::new(*seed), 100 + seed);
+        let mut detector = Detector::new(true);
+        for number in 0..launches {
+            let name = (dice.uniform() * [4.0, 6.0][*seed as usize % 2]) as u32;
+            let span = Some(Span { start_ns: number * LAUNCH_NS, duration_ns: 10_000 });
+            detector.add_launch(
+                &Launch { row: name as usize, span, ..Launch::default() },
+                name,
+                false,
+            );
+        }
+        let mut most_ns = 0;
+        detector.finish(|batch| {
+            most_ns = batch.steps.iter().map(|it| it.span.duration_ns).sum::<u64>().max(most_ns);
+        });
+        5 * most_ns >= 2 * launches * LAUNCH_NS
+    };
+    let fooled: Vec<_> = (0..500).filter(has_steps).collect();
+    assert!(fooled.len() <= 5, "{fooled:?}");
+}
+
 /// Set-up, a slow first step, a pause before step 37 and a slow kernel in step 70.
 fn eventful(is_old: bool) -> Program {
     let mut program = Program::default();
