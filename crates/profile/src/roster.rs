@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use crate::{Error, Fault, Notice, Process, Summary};
+use crate::{Error, Fault, Notice, Process, Run, Summary};
 
 /// The ranks of one job run at once. This allows for their machines' clocks.
 const CLOCK_SKEW_NS: u64 = 60_000_000_000;
@@ -20,6 +20,8 @@ pub struct Roster {
     files: Vec<PathBuf>,
     /// By run and process id, with the file that holds each.
     processes: FxHashMap<(RunKey, u32), Vec<(Process, usize)>>,
+    /// By host and process id, the runs that it was seen in.
+    runs_of_processes: FxHashMap<(String, u32), Vec<(Run, RunKey)>>,
     /// The first run and file that hold each rank.
     ranks: BTreeMap<u32, (RunKey, usize)>,
     /// A rank that two runs hold, and their files.
@@ -37,7 +39,7 @@ impl Roster {
     /// Adds a profile, unless an earlier one holds some of the same work.
     pub fn admit(&mut self, path: &Path, summary: &Summary) -> Result<(), Error> {
         let (run, file) = (&summary.run, self.files.len());
-        let key = (run.host.clone(), run.start_ns);
+        let key = self.key_of(summary);
         self.files.push(path.to_owned());
         for process in summary.processes.iter().filter(|process| process.calls > 0) {
             let known = self.processes.entry((key.clone(), process.pid)).or_default();
@@ -61,6 +63,20 @@ impl Roster {
             self.last_start = self.last_start.max(run.start_ns.zip(Some(file)));
         }
         Ok(())
+    }
+
+    /// A capture has a start of its own, so it is known by a process that it shares with its run.
+    fn key_of(&mut self, summary: &Summary) -> RunKey {
+        let run = &summary.run;
+        let busy = summary.processes.iter().filter(|process| process.calls > 0);
+        let places = || busy.clone().map(|process| (run.host.clone(), process.pid));
+        let mut earlier = places().filter_map(|it| self.runs_of_processes.get(&it)).flatten();
+        let same = earlier.find(|(other, _)| may_be_one_run(run, other)).map(|it| it.1.clone());
+        let key = same.unwrap_or_else(|| (run.host.clone(), run.start_ns));
+        for place in places() {
+            self.runs_of_processes.entry(place).or_default().push((run.clone(), key.clone()));
+        }
+        key
     }
 
     /// What a reader of the merge should know. Fails if it would add up one rank's two starts, and
@@ -126,6 +142,13 @@ impl Roster {
             "give every rank's file; a rank that was killed leaves a spool folder, which serves too",
         ))
     }
+}
+
+/// Containers reuse names and ids, so two runs that each saw their own end are two.
+fn may_be_one_run(a: &Run, b: &Run) -> bool {
+    let is_window = |run: &Run| run.exit_status.is_none() && run.end_ns.is_some();
+    a.command == b.command
+        && (is_window(a) || is_window(b) || (a.end_ns.is_some() && a.end_ns == b.end_ns))
 }
 
 /// Of two records of one process. Captures of different stretches share none.

@@ -65,8 +65,8 @@ pub fn profile(
 
     let first = job.attempt(settings.clone());
     capture.remote().ask(Follower::end_program);
-    let (if_empty, is_written) = underway.end();
-    job.log(if_empty);
+    let (notice, is_written) = underway.end();
+    job.log(notice);
     let first = match first {
         Ok(first) => first,
         Err(error) => {

@@ -86,7 +86,7 @@ impl Plan {
 }
 
 impl Underway {
-    /// Called when the program has ended and the follower knows. Returns what an empty profile
+    /// Called when the program has ended and the follower knows. Returns what the profile
     /// should say, and whether the profile is written already.
     pub fn end(self) -> (Option<Record>, bool) {
         drop(self.title);
@@ -109,7 +109,10 @@ impl Underway {
             )),
             _ => None,
         };
-        (notice.map(Record::IfEmpty), outcome == Some(Outcome::Written))
+        let of_captures = (was_asked == Some(true) && !self.is_light)
+            .then(|| Notice::without_fix("the run was armed, so this holds only its captures"));
+        let record = notice.map(Record::IfEmpty).or(of_captures.map(Record::Notice));
+        (record, outcome == Some(Outcome::Written))
     }
 }
 

@@ -51,8 +51,22 @@ fn each_capture_holds_its_own_calls_with_their_line_whichever_process_is_named()
             assert_eq!(row["quality"]["time_ns"], "exact");
             assert_eq!(row["sites"][0]["function"], "main");
         }
-        server.end();
+        let said = server.end();
         assert_eq!(server.calls("run.gputally"), in_the_run);
+        assert_eq!(said.contains("holds only its captures"), !flags.contains(&"--light"), "{said}");
+
+        let merge = |files: [&str; 2]| {
+            gputally(server.folder.path())
+                .args(["report", "--format=json"])
+                .args(files)
+                .output()
+                .unwrap()
+        };
+        let both: Json = serde_json::from_slice(&merge(["first", "second"]).stdout).unwrap();
+        assert_eq!(both["rows"][0]["calls"], 7 + 11);
+        for files in [["run.gputally", "first"], ["second", "run.gputally"]] {
+            assert!(String::from_utf8_lossy(&merge(files).stderr).contains("holds the same run"));
+        }
     }
 }
 

@@ -26,6 +26,7 @@ fn roll_call(runs: &[(u32, u64)]) -> Result<Vec<String>, String> {
         let mut summary = rank(number, 100, 1);
         let start_ns = START_NS + late_s * 1_000_000_000;
         (summary.run.start_ns, summary.run.end_ns) = (Some(start_ns), Some(start_ns + 1000));
+        summary.run.exit_status = Some(0);
         roster.admit(format!("f{file}").as_ref(), &summary).map_err(|it| it.to_string())?;
     }
     let notices = roster.finish().map_err(|it| it.to_string())?;
