@@ -61,8 +61,8 @@ impl LiveSteps {
         }
     }
 
-    /// Gives the time of each step that has ended, unless it was not recorded whole or measuring
-    /// lengthened it.
+    /// Gives the time of each step that has ended, unless it was not recorded whole. Those that
+    /// measuring lengthened count too, since their number is the program's throughput.
     pub fn settle(&mut self, now_ns: u64, registry: &Registry, mut take: impl FnMut(u64)) {
         for (&place, process) in &mut self.processes {
             let searched_ns = *process.searched_ns.get_or_insert(now_ns);
@@ -71,9 +71,8 @@ impl LiveSteps {
             let Some(detector) = process.detector.as_mut().filter(is_due) else { continue };
             process.searched_ns = Some(now_ns);
             detector.settle(|batch: Batch| {
-                let steps = batch.steps.iter().zip(batch.lengthened_by_measuring());
-                let own = steps.filter(|(_, is_lengthened)| !is_lengthened);
-                self.ended.extend(own.map(|(it, _)| (place, it.span.start_ns, it.span.end_ns())));
+                let spans = batch.steps.iter().map(|step| step.span);
+                self.ended.extend(spans.map(|span| (place, span.start_ns, span.end_ns())));
             });
         }
         self.processes

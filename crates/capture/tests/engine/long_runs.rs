@@ -85,6 +85,24 @@ fn series_are_bounded_and_a_name_stays_text() {
 }
 
 #[test]
+fn a_step_is_counted_whether_or_not_it_was_timed() {
+    let step = |n: u32| {
+        (0..3).flat_map(move |it| {
+            let (id, at_ns) = (n * 3 + it, u64::from(n * 20 + it) * MS);
+            if n.is_multiple_of(2) {
+                timed(id, it, at_ns, 1000).to_vec()
+            } else {
+                vec![untimed(Issued::Work(WorkId(it)), id, at_ns)]
+            }
+        })
+    };
+    let second = |n: u32| (n * 50..(n + 1) * 50).flat_map(step).collect();
+    let (_spool, _, board) = follow(&Settings::default(), 12, second);
+    let count = value(&board, "gputally_step_seconds_count");
+    assert!((450.0..=600.0).contains(&count), "{count}");
+}
+
+#[test]
 fn steps_are_counted_from_frames_or_else_from_repetition() {
     let step = |n: u32| {
         (0..3).flat_map(move |it| timed(n * 3 + it, it, u64::from(n * 20 + it) * MS, 1000))
