@@ -5,6 +5,8 @@ mod shapes;
 
 use std::ops::Range;
 
+use self::names::Sign;
+
 const MASK: &str = "***";
 
 /// Stands between arguments, none of which can hold it.
@@ -51,9 +53,13 @@ impl<'a> Scanner<'a> {
         let (mut secrets, mut at) = (Vec::new(), 0);
         while let Some(skipped) = text[at..].find(is_in_name) {
             let name = scanner.until(at + skipped, |letter| !is_in_name(letter));
-            let secret = scanner.secret_at(name.clone());
-            at = secret.as_ref().map_or(name.end, |secret| secret.end.max(name.end));
-            secrets.extend(secret);
+            let first = scanner.secret_at(name.clone());
+            // A flag may take several, as `--api-key A B` does.
+            let is_flag =
+                text[name.clone()].starts_with("--") && !text[name.end..].starts_with('=');
+            let next = |last: &Range<usize>| scanner.generated_after(last.end).filter(|_| is_flag);
+            secrets.extend(std::iter::successors(first, next));
+            at = secrets.last().map_or(name.end, |secret| secret.end.max(name.end));
         }
         secrets
     }
@@ -69,6 +75,12 @@ impl<'a> Scanner<'a> {
             );
         }
         self.password_flag = names::password_flag(name).or(self.password_flag);
+        if name == "login" || name.ends_with(".login") {
+            let is_call = self.text[place.end..].starts_with('(');
+            let given =
+                if is_call { Some(self.word(place.end + 1)) } else { self.next_word(place.end) };
+            return given.filter(|it| self.is_generated(it));
+        }
         if let Some(flag) = self.password_flag.filter(|flag| name.starts_with(flag)) {
             self.password_flag = None;
             let is_attached = name != flag;
@@ -89,13 +101,23 @@ impl<'a> Scanner<'a> {
         sign.holds_for(&self.text[value.clone()]).then_some(value)
     }
 
+    fn generated_after(&self, end: usize) -> Option<Range<usize>> {
+        self.next_word(end).filter(|it| self.is_generated(it))
+    }
+
+    /// Whether a word that no name announces looks like a key, and not like a model's or a file's name.
+    fn is_generated(&self, word: &Range<usize>) -> bool {
+        let word = &self.text[word.clone()];
+        Sign::Faint.holds_for(word) && word.bytes().all(|it| it.is_ascii_alphanumeric())
+    }
+
     /// As in `NAME=VALUE`, `--name VALUE`, `Name: VALUE` and `"name": "VALUE"`.
     fn value_of(&self, name: Range<usize>) -> Option<Range<usize>> {
         let after = &self.text[name.end..];
         if after.starts_with('=') && self.begins_plain_argument(name.start) {
             return Some(self.until(name.end + 1, |letter| letter == BREAK));
         }
-        let unquoted = after.trim_start_matches(['\\', '"', '\'']);
+        let unquoted = after.trim_start_matches(['\\', '"', '\'', ']']);
         let Some(assigned) = unquoted.trim_start_matches(' ').strip_prefix(['=', ':']) else {
             return self.text[name.clone()].starts_with('-').then(|| self.next_word(name.end))?;
         };
@@ -103,7 +125,11 @@ impl<'a> Scanner<'a> {
         let start = self.text.len() - value.len();
         if after.starts_with(':') && !value.starts_with(QUOTES) {
             // Not `secret:latest` or `auth://`.
-            let is_header = value.len() < assigned.len() || names::is_header(&self.text[name]);
+            let before = &self.text[..name.start];
+            let is_windows_flag = before.ends_with("\0/");
+            let is_header = value.len() < assigned.len()
+                || is_windows_flag && !value.contains('/')
+                || names::is_header(&self.text[name]) && !before.ends_with("://");
             return is_header.then(|| self.header_value(start));
         }
         let is_empty = after.starts_with("= ") && !value.starts_with(QUOTES);

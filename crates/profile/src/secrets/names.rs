@@ -11,13 +11,14 @@ pub(super) enum Sign {
     Faint,
 }
 
-const CERTAIN_ENDINGS: &str = "password passwords passwd passphrase secret apikey authkey accesskey \
+const CERTAIN_ENDINGS: &str = "password passwords passwd passphrase passcode secret apikey authkey accesskey \
     secretkey privatekey authtoken accesstoken apitoken authorization cookie";
 const SWITCHES: &str = "no use ask prompt show hide skip require enable disable without";
 const ENCODINGS: &str = "value b base hex string str";
 const KINDS_OF_KEY: &str = "api access secret private auth license licence master encryption \
     signing session account subscription app client service admin consumer deploy wandb openai";
 const KINDS_OF_PASS: &str = "db user admin root proxy ssh auth smtp ftp mysql pg redis key store";
+const PASSES: &str = "forward backward fwd bwd both all";
 const ORDINARY_KEYS: &str = "cache sort public primary partition text label data input output id";
 const ORDINARY_TOKENS: &str = "eos bos eot eod pad padding unk sep cls mask blank stop start end \
     special per first last next max min num new by to image placeholder initializer trigger \
@@ -32,10 +33,7 @@ pub(super) fn sign_of(name: &str, is_in_query: bool) -> Option<Sign> {
     let last = parts.pop()?;
     let before = parts.last().map_or("", String::as_str);
     let is_variable = !name.contains(|letter: char| letter.is_ascii_lowercase());
-    if parts.first().is_some_and(|first| is_among(SWITCHES, first)) {
-        return None;
-    }
-    match last.as_str() {
+    let sign = match last.as_str() {
         _ if CERTAIN_ENDINGS.split(' ').any(|ending| last.ends_with(ending)) => Some(Sign::Certain),
         "token" if is_among(ORDINARY_TOKENS, before) => None,
         "token" | "pwd" | "pw" | "pat" | "jwt" | "bearer" | "auth" | "secrets" | "credential"
@@ -49,8 +47,12 @@ pub(super) fn sign_of(name: &str, is_in_query: bool) -> Option<Sign> {
         "pass" if is_among(KINDS_OF_PASS, before) => Some(Sign::Certain),
         "pass" if is_variable || before.is_empty() => Some(Sign::Likely),
         _ if is_variable && last.ends_with("token") => Some(Sign::Likely),
+        "id" if before == "secret" => Some(Sign::Faint),
         _ => None,
-    }
+    };
+    // A switch may take the secret itself, as `--use_auth_token` does.
+    let is_switch = parts.first().is_some_and(|first| is_among(SWITCHES, first));
+    sign.map(|sign| if is_switch { Sign::Faint } else { sign })
 }
 
 impl Sign {
@@ -62,7 +64,7 @@ impl Sign {
         match self {
             _ if is_switch => false,
             Self::Certain => true,
-            Self::Likely => !is_small_number && !is_path(value),
+            Self::Likely => !is_small_number && !is_among(PASSES, value) && !is_path(value),
             Self::Faint => {
                 let has_digit = value.contains(|letter: char| letter.is_ascii_digit());
                 value.len() >= GENERATED_LENGTH

@@ -96,3 +96,24 @@ proptest! {
         prop_assert_eq!(masked(&command).split('¦').count(), command.split('¦').count());
     }
 }
+
+#[test]
+fn a_secret_is_masked_where_its_name_is_a_switch_or_stands_further_off() {
+    for command in [
+        "train --use_auth_token SECRET --epochs 3",
+        "vllm serve --api-key SECRET SECRET --port 8000",
+        "vllm serve --api-key SECRET Meta-Llama-3-70B-Instruct",
+        "python -c os.environ['HF_TOKEN']='SECRET'",
+        "python -c huggingface_hub.login('SECRET')",
+        "wandb login SECRET",
+        "docker login -u me -p SECRET",
+        "tool.exe /password:SECRET",
+        "vault --secret-id SECRET --passcode SECRET",
+        "git clone https://x-access-token:SECRET@example.com/a",
+        "bench --pass forward --use_auth_token --no-token gpt2 login node1",
+    ] {
+        let words =
+            |secret| Vec::from_iter(command.split(' ').map(|it| it.replace("SECRET", secret)));
+        assert_eq!(gputally_profile::mask_secrets(&words("Zq8xT1mN4bV7cX2a9")), words("***"));
+    }
+}
