@@ -5,6 +5,8 @@ import os
 import re
 import sys
 from pathlib import Path
+from platform import machine
+from zipfile import ZipFile
 
 engine, manual, folder = sys.argv[1:]
 blocks = re.findall(r"```sql\n(.*?)```", Path(manual).read_text(), re.DOTALL)
@@ -19,12 +21,17 @@ if engine == "duckdb":
         return duckdb.execute(sql).fetchall()
 
 else:
+    import pyspark
     from pyspark.sql import SparkSession
 
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     os.environ["SPARK_LOCAL_HOSTNAME"] = "localhost"
     builder = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")
-    builder = builder.config("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1")
+    # Snappy would load its build for musl wherever musl is merely installed.
+    jar = next(Path(pyspark.__file__).parent.glob("jars/snappy-java-*.jar"))
+    snappy = ZipFile(jar).extract(f"org/xerial/snappy/native/Linux/{machine()}/libsnappyjava.so")
+    options = f"-XX:TieredStopAtLevel=1 -Dorg.xerial.snappy.lib.path={Path(snappy).parent}"
+    builder = builder.config("spark.driver.extraJavaOptions", options)
     spark = builder.config("spark.sql.shuffle.partitions", "1").getOrCreate()
 
     def run(sql):
