@@ -18,6 +18,7 @@ static BASE: LazyLock<Catalog> = LazyLock::new(|| {
     catalog.set_hardware(Hardware {
         blocks: vec![block("A", 1), block("B", 6)],
         max_shader_events: 8,
+        ..Hardware::default()
     });
     catalog.add_queries(|_| Ok(()));
     catalog
