@@ -174,8 +174,9 @@ impl Columns {
     fn values(&self, raw: &[(f64, Quality)], outcome: &Outcome) -> Vec<(MetricId, Value)> {
         let numbers: Vec<_> = raw.iter().map(|(number, _)| *number).collect();
         let value = |((id, number), (_, position)): ((MetricId, f64), &(String, usize))| {
-            // All of a driver's metrics are in its last pass, so a place there is a slot.
-            let inputs = self.plan.locations(*position).into_iter().map(|(_, slot)| raw[slot]);
+            let before = |pass| self.plan.passes()[..pass].iter().map(|it| it.events().len());
+            let input = |(pass, place): (usize, usize)| raw[before(pass).sum::<usize>() + place];
+            let inputs = self.plan.locations(*position).into_iter().map(input);
             let (known, quality) = inputs.fold((true, Quality::Exact), |(known, worst), input| {
                 (known && !input.0.is_nan(), worst.max(input.1))
             });

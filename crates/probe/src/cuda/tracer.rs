@@ -7,11 +7,12 @@ use gputally_attribution::RowKey;
 use gputally_nvidia::cuda::Route;
 use gputally_nvidia::cupti::activity::{Activity, Trace, What};
 use gputally_nvidia::{Error, Result, UnixClock};
-use gputally_spool::{CallId, GapCause, Mode, Ran, ScopeId, Span, WorkId, now_ns};
+use gputally_spool::{CallId, GapCause, Mode, Ran, Span, WorkId, now_ns};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::devices::Devices;
 use super::{Probe, hook, scopes, works};
+use crate::guest::exact::TracedLaunch;
 
 /// Past this many, exact mode's rows are forgotten and learnt again as they come.
 const MOST_ROWS: usize = 200_000;
@@ -19,21 +20,6 @@ const MOST_ROWS: usize = 200_000;
 const SUSPICIOUS_SILENCE: Duration = Duration::from_millis(250);
 /// The kernel that CUPTI runs after each one that it measures.
 const CUPTI_OWN_KERNEL: &CStr = c"WaitNs";
-
-/// A traced launch, for the parts of the probe that learn from them.
-#[derive(Clone, Debug)]
-pub struct TracedLaunch {
-    pub row: RowKey,
-    pub gpu: u32,
-    pub stream: u32,
-    pub correlation: u32,
-    pub span: Option<Span>,
-    pub scope: Option<ScopeId>,
-    pub in_graph: bool,
-    pub is_copy: bool,
-    /// In exact mode, a kernel's symbol, the first time that its row is seen.
-    pub new_symbol: Option<String>,
-}
 
 pub struct Tracer {
     trace: Trace,

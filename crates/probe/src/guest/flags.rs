@@ -18,7 +18,7 @@ pub fn unhonoured(api: Api, settings: &Settings) -> impl Iterator<Item = Notice>
             "choose a stretch with --delay and --duration",
         ),
         (
-            settings.nvtx && api != Api::Cuda,
+            settings.nvtx && !matches!(api, Api::Cuda | Api::Hip),
             "--nvtx",
             "work is not tied to NVTX ranges",
             "leave out --nvtx",

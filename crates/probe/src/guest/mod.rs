@@ -4,6 +4,8 @@
 
 mod budget;
 mod calls;
+#[cfg(target_os = "linux")]
+pub mod exact;
 mod flags;
 mod gate;
 mod graphics;
@@ -14,6 +16,7 @@ mod outlet;
 mod per_process;
 #[cfg_attr(windows, path = "platform_windows.rs")]
 mod platform;
+pub mod ranges;
 mod recorder;
 #[cfg_attr(
     not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),

@@ -8,13 +8,13 @@ use gputally_attribution::{Columns, Site};
 use gputally_nvidia::cuda::Route;
 use gputally_nvidia::cupti::{Chip, Config, Counts, Cupti, RangeProfiler, Ranges};
 use gputally_nvidia::{Context, Error, Gpu, Result, Selection, Turn};
-use gputally_spool::{Notice, now_ns};
+use gputally_spool::now_ns;
 
-use super::state_file::StateFile;
 use crate::cuda::devices::unavailable;
 use crate::cuda::notice;
 use crate::cuda::tracer::{Tracer, copy_row};
 use crate::cuda::works::FIRST_FREE_METRIC;
+use crate::guest::exact::{Counting, NOT_MEASURED, ONLY_KERNELS, RERUN_PATIENCE, StateFile};
 use crate::guest::{Recorder, Run};
 
 const RANGES_IN_A_PASS: usize = 256;
@@ -23,10 +23,6 @@ const IDLE_NS: u64 = 300_000_000;
 /// After this long they are given back anyway. Taking them again costs a fifth of a second.
 const LONG_IDLE_NS: u64 = 10_000_000_000;
 const REPORT_EVERY: Duration = Duration::from_millis(700);
-/// A later run has no launch to spare, so it waits this long for its turn.
-const RERUN_PATIENCE: Duration = Duration::from_millis(500);
-const ONLY_KERNELS: &str = "--exact counts only kernels";
-const NOT_MEASURED: &str = "none of its launches was measured; check --range and --skip";
 
 pub struct Counters {
     pub rotation: Rotation<Counts>,
@@ -190,12 +186,7 @@ impl Counters {
         self.release();
         self.report(true, tracer);
         let state_file = self.state_file.as_ref().filter(|_| self.failure.is_none());
-        if let Some(Err(error)) = state_file.map(|file| file.store(&self.rotation)) {
-            self.recorder.notice(Notice::new(
-                format!("the passes so far could not be stored for --rerun: {error}"),
-                "put the output (-o) on a disk with room",
-            ));
-        }
+        state_file.inspect(|file| file.store(&self.rotation, self.recorder));
     }
 
     fn close_pass(&mut self) {
@@ -225,6 +216,14 @@ impl Counters {
             }
         }
         self.reported = Instant::now();
+    }
+}
+
+impl Counting for Counters {
+    type Counts = Counts;
+
+    fn rotation(&mut self) -> &mut Rotation<Counts> {
+        &mut self.rotation
     }
 }
 

@@ -6,10 +6,13 @@ use gputally_spool::Settings;
 use super::TracedLaunch;
 
 /// Kernels that wait for other processes, which no trace of this one can show.
-const COMMUNICATION: [&str; 9] = [
+const COMMUNICATION: [&str; 12] = [
     "nccl",
     "nvshmem",
-    "mscclpp",
+    "rccl",
+    "rocshmem",
+    "msccl",
+    "streamopswait",
     "deep_ep",
     "cross_device",
     "allreduce",

@@ -5,10 +5,11 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use gputally_attribution::exact::Rotation;
-use gputally_nvidia::cupti::Counts;
-use gputally_spool::handover;
+use gputally_spool::{Notice, handover};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::guest::Run;
+use crate::guest::{Recorder, Run};
 
 pub struct StateFile {
     run: &'static Run,
@@ -27,12 +28,21 @@ impl StateFile {
         Some(Self { run, path: free.next()?.with_extension("state") })
     }
 
-    pub fn load(&self) -> Option<Rotation<Counts>> {
+    pub fn load<C: DeserializeOwned>(&self) -> Option<Rotation<C>> {
         postcard::from_bytes(&fs::read(&self.path).ok()?).ok().map(Rotation::resume)
     }
 
     /// Stores the rotation, and asks for another run if it lacks passes.
-    pub fn store(&self, rotation: &Rotation<Counts>) -> std::io::Result<()> {
+    pub fn store(&self, rotation: &Rotation<impl Serialize>, recorder: &Recorder) {
+        if let Err(error) = self.write(rotation) {
+            recorder.notice(Notice::new(
+                format!("the passes so far could not be stored for --rerun: {error}"),
+                "put the output (-o) on a disk with room",
+            ));
+        }
+    }
+
+    fn write(&self, rotation: &Rotation<impl Serialize>) -> std::io::Result<()> {
         let file = BufWriter::new(File::create(&self.path)?);
         postcard::to_io(rotation, file).map_err(std::io::Error::other)?.flush()?;
         if rotation.wants_rerun() {

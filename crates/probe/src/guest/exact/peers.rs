@@ -2,7 +2,7 @@
 
 use gputally_attribution::RowKey;
 
-use crate::cuda::tracer::TracedLaunch;
+use super::TracedLaunch;
 
 /// The launches of one collection that are compared with the next. Kernels that wait for each other
 /// end together, so they are never reported further apart.
