@@ -111,10 +111,9 @@ impl Instinct {
         let chip = Self::TARGETS.iter().position(|target| *target == self.target);
         let chip = chip.ok_or_else(|| unsupported("has no catalog of hardware counters"))?;
 
-        let mut catalog = Catalog::new();
+        let mut catalog = Self::launch_facts()?;
         catalog.set_hardware(self.hardware(chip));
         self.describe_device(&mut catalog);
-        add_launch_facts(&mut catalog)?;
         catalog.define("instinct.counters", &[COUNTERS, &event_counters(chip)].concat())?;
         for (name, members) in SETS {
             catalog.add_set(name, members.split_whitespace().map(String::from).collect());
@@ -126,6 +125,26 @@ impl Instinct {
             );
         }
         Ok(catalog)
+    }
+
+    /// What ROCm gives of a dispatch on any GPU, and with any pass: its time and its size.
+    pub fn launch_facts() -> Result<Catalog> {
+        let (mut queries, mut catalog) = (Catalog::new(), Catalog::new());
+        queries.add_queries(|_| Ok(()));
+        for counter in queries.find_all(["time_ns", "compute_invocations"])? {
+            catalog.add(Counter::clone(&counter));
+        }
+        Ok(catalog)
+    }
+
+    /// How many values aqlprofile's `block_index` has for a block.
+    pub fn indices(&self, block: &str) -> u32 {
+        match block {
+            "TA" | "TD" | "TCP" => CU_PLACES_PER_ENGINE,
+            "TCC" if self.target == "gfx90a" => 32,
+            "TCC" => 16,
+            _ => 1,
+        }
     }
 
     fn hardware(&self, chip: usize) -> Hardware {
@@ -141,7 +160,7 @@ impl Instinct {
             ("TA", cus, 2, [118; 3]),
             ("TD", cus, 2, [56; 3]),
             ("TCP", cus, 4, [87, 84, 84]),
-            ("TCC", dies.saturating_mul([32, 16, 16][chip]), 4, [295, 199, 199]),
+            ("TCC", dies.saturating_mul(self.indices("TCC")), 4, [295, 199, 199]),
         ];
         let blocks = blocks.map(|(name, instances, counters, last_event)| Block {
             name: name.into(),
@@ -164,16 +183,6 @@ impl Instinct {
         catalog.add_constant("NUM_SIMDS", simds);
         catalog.add_constant("MAX_WAVES", simds * f64::from(WAVES_PER_SIMD));
     }
-}
-
-/// The runtime gives a dispatch's time and size with any pass.
-fn add_launch_facts(catalog: &mut Catalog) -> Result<()> {
-    let mut queries = Catalog::new();
-    queries.add_queries(|_| Ok(()));
-    for counter in queries.find_all(["time_ns", "compute_invocations"])? {
-        catalog.add(Counter::clone(&counter));
-    }
-    Ok(())
 }
 
 /// In the notation of catalog files: a name for each of the chip's events, and rocprofiler's

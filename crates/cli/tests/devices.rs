@@ -90,7 +90,7 @@ fn a_device_is_chosen_by_id_api_number_or_name() {
     let (status, text) = gputally(&["check", "--device", "vulkan:7"], cpu_driver());
     assert!(status == 2 && text.contains("vulkan:0 (llvmpipe"), "{text}");
     let (status, text) = gputally(&["check", "--device", "opencl"], cpu_driver());
-    assert!(status == 2 && text.contains("choose among vulkan, opengl"), "{text}");
+    assert!(status == 2 && text.contains("choose among hip, vulkan, opengl"), "{text}");
 }
 
 #[test]

@@ -3,6 +3,8 @@
 use gputally_occupancy::{Kernel, Occupancy, Resource, Target};
 use gputally_profile::{Resources, Row, Summary};
 
+const MOST_VGPRS: u32 = 256;
+
 /// `None` unless the device's architecture, the workgroup's size and the registers are known.
 pub fn of(summary: &Summary, row: &Row) -> Option<Occupancy> {
     of_launch(summary.devices[row.device].arch.as_deref()?, row.workgroup()?, row.resources)
@@ -18,6 +20,11 @@ pub fn of_launch(arch: &str, workgroup: u32, uses: Resources) -> Option<Occupanc
     kernel.wave_size = uses.wave_size;
     kernel.shared_pool_bytes = uses.shared_pool_bytes;
     let target = Target::find(arch).ok()?;
+    // On CDNA the count takes in the AGPRs, and what is past the last VGPR can be nothing else.
+    if target.vendor() == gputally_occupancy::Vendor::Amd {
+        kernel.agprs = kernel.registers.saturating_sub(MOST_VGPRS);
+        kernel.registers -= kernel.agprs;
+    }
     // It ran, so it had opted in if it needed to.
     kernel.shared_opt_in = target.vendor() == gputally_occupancy::Vendor::Nvidia;
     // For the same reason, an answer of no workgroups shows only that an input is wrong.

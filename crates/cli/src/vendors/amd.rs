@@ -1,9 +1,18 @@
-//! AMD's compute stack: the catalogs of its Instinct GPUs.
+//! AMD's compute stack: the catalogs of its Instinct GPUs, and the way into its runtime.
+
+use std::ffi::OsString;
+use std::path::Path;
 
 use gputally_amd::Instinct;
 use gputally_capture::Vendor;
 use gputally_core::{Catalog, SampleType};
-use gputally_spool::Notice;
+use gputally_spool::{Notice, Settings};
+
+use crate::embedded;
+
+const TOOLS: &str = "HSA_TOOLS_LIB";
+/// Without this, ROCr loads no such tool into a process that has rocprofiler-sdk, as PyTorch's does.
+const BESIDE_THE_SDK: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
 
 pub struct Rocm;
 
@@ -25,10 +34,40 @@ impl Vendor for Rocm {
         let catalog = |target| Instinct::from_name(target)?.catalog(SampleType::Discrete).ok();
         Box::new(Instinct::TARGETS.into_iter().filter_map(catalog))
     }
+
+    fn environment(&self, _: &Settings, probe: &Path) -> Vec<(OsString, OsString)> {
+        let users = std::env::var(TOOLS).unwrap_or_default();
+        let tools = with_probe(&users, &probe.to_string_lossy());
+        let variables = [(TOOLS.into(), tools.into()), (BESIDE_THE_SDK.into(), "1".into())];
+        variables.into_iter().filter(|_| cfg!(target_os = "linux")).collect()
+    }
+}
+
+/// A list of tools that ends with the probe, which so sees the program's packets first. An outer
+/// run's probe makes way. ROCr splits the list at spaces, unless they are quoted or escaped.
+fn with_probe(tools: &str, probe: &str) -> String {
+    let mut tools = tools.trim();
+    if tools.ends_with(&embedded::probe_file_name()) {
+        let mut spaces = tools.rmatch_indices(' ').map(|(at, _)| at);
+        tools = &tools[..spaces.find(|&at| !tools[..at].ends_with('\\')).unwrap_or(0)];
+    }
+    let probe = probe.replace('\\', "\\\\").replace(' ', "\\ ").replace('"', "\\\"");
+    format!("{tools} {probe}").trim_start().into()
 }
 
 /// As in `1002:74a1` or `0x74a1`.
 fn by_pci_id(arch: &str) -> Option<Instinct> {
     let id = arch.strip_prefix("1002:").or(arch.strip_prefix("0x"))?.split(':').next()?;
     Instinct::from_device_id(u32::from_str_radix(id, 16).ok()?)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn the_probe_follows_the_users_tools_and_replaces_an_outer_runs() {
+        let outer = super::with_probe("tool.so", "/my cache/libgputally_probe.so");
+        assert_eq!(outer, r"tool.so /my\ cache/libgputally_probe.so");
+        assert_eq!(super::with_probe(&outer, "/inner.so"), "tool.so /inner.so");
+        assert_eq!(super::with_probe("/outer/libgputally_probe.so", "/inner.so"), "/inner.so");
+    }
 }

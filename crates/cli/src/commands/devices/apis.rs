@@ -7,12 +7,14 @@ use gputally_vulkan::{Adapter, Options, System};
 
 use crate::platform::{self, Direct3dDevice};
 
+const HIP_LACKS: &str = "under ROCm, gputally counts one launch at a time: use `run --exact`";
 const OPENCL_LACKS: &str = "OpenCL has none: count a GPU through CUDA or Vulkan";
 
 /// In the order of preference, for a GPU that has several.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Api {
     Cuda,
+    Hip,
     Vulkan,
     OpenGl,
     D3d12,
@@ -37,6 +39,7 @@ pub struct Opened {
 
 /// What opens a device again, to do work on it.
 pub enum Origin {
+    Hip(Box<gputally_rocm::Gpu>),
     Vulkan(Adapter),
     OpenGl(usize, Flavour),
     Other,
@@ -49,18 +52,23 @@ impl Opened {
 }
 
 impl Api {
-    pub const ALL: [Self; 6] =
-        [Self::Cuda, Self::Vulkan, Self::OpenGl, Self::D3d12, Self::D3d11, Self::OpenCl];
+    pub const ALL: [Self; 7] =
+        [Self::Cuda, Self::Hip, Self::Vulkan, Self::OpenGl, Self::D3d12, Self::D3d11, Self::OpenCl];
 
     /// Those that this operating system has.
     pub fn present() -> Vec<Self> {
-        let is_direct3d = |api| matches!(api, Self::D3d12 | Self::D3d11);
-        Self::ALL.into_iter().filter(|api| platform::HAS_DIRECT3D || !is_direct3d(*api)).collect()
+        let is_here = |api: &Self| match api {
+            Self::D3d12 | Self::D3d11 => platform::HAS_DIRECT3D,
+            Self::Hip => cfg!(target_os = "linux"),
+            _ => true,
+        };
+        Self::ALL.into_iter().filter(is_here).collect()
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Cuda => "cuda",
+            Self::Hip => "hip",
             Self::Vulkan => "vulkan",
             Self::OpenGl => "opengl",
             Self::D3d12 => "d3d12",
@@ -73,6 +81,7 @@ impl Api {
     pub fn devices(self) -> Vec<Result<Opened, String>> {
         let listed = match self {
             Self::Cuda => cuda(),
+            Self::Hip => hip(),
             Self::Vulkan => System::adapters().map(|all| all.into_iter().map(vulkan).collect()),
             Self::OpenGl => gputally_opengl::devices()
                 .map(|all| all.into_iter().map(|it| it.map(opengl)).collect()),
@@ -113,6 +122,30 @@ fn cuda() -> Result<Vec<Result<Opened>>> {
         })
     };
     Ok(gputally_cuda::devices()?.into_iter().map(opened).collect())
+}
+
+fn hip() -> Result<Vec<Result<Opened>>> {
+    let unsupported = |error: gputally_rocm::Error| Error::Unsupported(error.to_string());
+    let hsa = gputally_rocm::Hsa::start().map_err(unsupported)?;
+    let opened = |gpu: gputally_rocm::Gpu| {
+        let aqlprofile = gpu.instinct().and_then(|_| gputally_rocm::Aqlprofile::load(None));
+        let catalog = gpu.catalog().or_else(|_| gputally_amd::Instinct::launch_facts())?;
+        let catalogs = move |sample_type| match sample_type {
+            SampleType::Discrete => Ok(catalog.clone()),
+            _ => Err(Error::Unsupported(HIP_LACKS.into())),
+        };
+        Ok(Opened {
+            id: String::new(),
+            name: format!("{} ({})", gpu.name, gpu.target),
+            device: Device::new(CatalogsOnly(catalogs)),
+            api: Api::Hip,
+            driver: hsa.name(),
+            rank: 0,
+            hardware: aqlprofile.map(|_| "aqlprofile").map_err(|error| error.to_string()),
+            origin: Origin::Hip(Box::new(gpu)),
+        })
+    };
+    Ok(hsa.gpus().into_iter().map(opened).collect())
 }
 
 fn vulkan(adapter: Adapter) -> Result<Opened> {

@@ -85,10 +85,14 @@ impl Summary {
 }
 
 fn untried(opened: &Opened) -> Option<String> {
-    let source = opened.hardware.as_ref().ok().filter(|_| opened.api != Api::Cuda)?;
+    let (source, hardware) = match opened.api {
+        Api::Cuda => return None,
+        Api::Hip => ("ROCm", "AMD"),
+        _ => (*opened.hardware.as_ref().ok()?, "real"),
+    };
     Some(format!(
-        "gputally's use of {source} has not run on real hardware: `gputally check --device {}` \
-         checks it against known answers",
+        "gputally's use of {source} has not run on {hardware} hardware: \
+         `gputally check --device {}` checks it against known answers",
         opened.id
     ))
 }

@@ -33,6 +33,7 @@ enum Cause {
     Replaced(String),
     LayerOff(&'static str),
     NoHooks(Driver),
+    RocmNotStarted,
     Untraced(Driver),
 }
 
@@ -53,8 +54,8 @@ impl Causes {
         if DELEGATES.contains(&seen.name.as_str()) {
             self.add(Cause::Delegated, seen, false);
         }
-        let (traced, untraced): (Vec<Driver>, _) =
-            seen.drivers.iter().partition(|it| it.is_traced());
+        let started = seen.drivers.iter().filter(|it| **it != Driver::RocmLibrary);
+        let (traced, untraced): (Vec<Driver>, _) = started.partition(|it| it.is_traced());
         if !DISPLAY_SERVERS.contains(&seen.name.as_str()) {
             untraced.into_iter().for_each(|driver| self.add(Cause::Untraced(driver), seen, false));
         }
@@ -76,6 +77,9 @@ impl Causes {
                 self.add(Cause::LayerOff(name), seen, !seen.has_probe)
             }
             (.., Some(&driver)) if !seen.has_probe => self.add(Cause::NoHooks(driver), seen, false),
+            (.., None) if seen.drivers.contains(&Driver::RocmLibrary) => {
+                self.add(Cause::RocmNotStarted, seen, false)
+            }
             _ => {}
         }
     }
@@ -165,19 +169,26 @@ impl Cause {
                     Driver::Vulkan => {
                         "have it use the system's Vulkan loader; with VK_LOADER_DEBUG=layer, that says why it leaves a layer out"
                     }
+                    Driver::Hip => {
+                        "see that nothing changes HSA_TOOLS_LIB or HSA_TOOLS_ROCPROFILER_V1_TOOLS; a ROCm that ignores them beside rocprofiler-sdk needs AMD's rocprofv3"
+                    }
                     _ => {
                         "see that nothing changes CUDA_INJECTION64_PATH, and that the program is not setuid"
                     }
                 },
             ),
+            Self::RocmNotStarted => {
+                let cause = format!("{process} loaded ROCm's runtime, which did not start");
+                match gputally_rocm::driver_fault() {
+                    Some(it) => Notice { cause: format!("{cause}: {}", it.cause), fix: it.fix },
+                    None => Notice::new(cause, "see that the program uses the GPU"),
+                }
+            }
             Self::Untraced(driver) => Notice::new(
                 format!("{process} loaded {}, which `gputally run` does not trace", driver.name()),
                 match driver {
                     Driver::OpenGl => {
                         "run it over Vulkan with MESA_LOADER_DRIVER_OVERRIDE=zink, or measure from inside it with the gputally library"
-                    }
-                    Driver::Hip => {
-                        "use AMD's rocprofv3; `gputally occupancy` reads the program's kernels"
                     }
                     _ => {
                         "use the program's OpenCL back end, as with ONEAPI_DEVICE_SELECTOR=opencl:gpu"
@@ -190,7 +201,7 @@ impl Cause {
 
 impl Driver {
     fn is_traced(self) -> bool {
-        matches!(self, Self::Cuda | Self::Vulkan | Self::OpenCl)
+        matches!(self, Self::Cuda | Self::Vulkan | Self::OpenCl | Self::Hip)
     }
 
     fn name(self) -> &'static str {
@@ -199,7 +210,7 @@ impl Driver {
             Self::Vulkan => "Vulkan",
             Self::OpenCl => "OpenCL",
             Self::OpenGl => "OpenGL",
-            Self::Hip => "HIP or ROCm",
+            Self::Hip | Self::RocmLibrary => "HIP or ROCm",
             Self::LevelZero => "Level Zero",
         }
     }

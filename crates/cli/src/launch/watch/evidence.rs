@@ -17,6 +17,8 @@ pub enum Driver {
     Vulkan,
     OpenCl,
     Hip,
+    /// ROCm's runtime, whether or not it has started. `import torch` alone loads it.
+    RocmLibrary,
     LevelZero,
 }
 
@@ -42,8 +44,8 @@ const DRIVERS: [(Driver, &[&str]); 23] = [
     (Driver::OpenGl, &["libOSMesa"]),
     (Driver::OpenGl, &["libEGL_nvidia"]),
     (Driver::OpenGl, &["libGLX_nvidia", "libGLX.so"]),
-    (Driver::Hip, &["libamdhip64"]),
-    (Driver::Hip, &["libhsa-runtime64"]),
+    (Driver::Hip, &["libhsa-runtime64", "kfd"]),
+    (Driver::RocmLibrary, &["libhsa-runtime64"]),
     (Driver::LevelZero, &["libze_intel_gpu"]),
     (Driver::LevelZero, &["libze_loader"]),
 ];

@@ -1,11 +1,13 @@
 //! `gputally check`: runs workloads with known answers on the user's devices.
 
+mod rocm;
+
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use gputally_conformance::opengl::OpenGlRig;
 use gputally_conformance::vulkan::VulkanRig;
-use gputally_conformance::{Check, Outcome, Report};
+use gputally_conformance::{Check, Outcome};
 use gputally_report::text::counted;
 
 use super::devices::{self, Api, Opened, Origin, write_line};
@@ -21,6 +23,9 @@ pub struct Args {
     /// How to print the report
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
+    /// Be the HIP program that is checked
+    #[arg(long, hide = true)]
+    workload: bool,
 }
 
 #[derive(serde::Serialize)]
@@ -50,7 +55,11 @@ struct Scenario {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let mut chosen = devices::matching(args.device.as_deref(), &[Api::Vulkan, Api::OpenGl])?;
+    if args.workload {
+        return rocm::be_the_workload().map(|()| ExitCode::SUCCESS);
+    }
+    let apis = [Api::Hip, Api::Vulkan, Api::OpenGl];
+    let mut chosen = devices::matching(args.device.as_deref(), &apis)?;
     if args.device.is_none() && chosen.iter().any(Opened::is_gpu) {
         chosen.retain(Opened::is_gpu);
     }
@@ -63,8 +72,8 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 
 fn check(device: Opened) -> Row {
     say(format_args!("checking {}", device.id));
-    let outcomes = match run(&device.origin) {
-        Ok(report) => report.scenarios,
+    let outcomes = match run(&device) {
+        Ok(outcomes) => outcomes,
         Err(error) => vec![("setting up", Outcome::Failed(error.to_string()))],
     };
     let scenarios =
@@ -72,13 +81,14 @@ fn check(device: Opened) -> Row {
     Row { id: device.id, name: device.name, driver: device.driver, scenarios }
 }
 
-fn run(origin: &Origin) -> anyhow::Result<Report> {
-    match origin {
+fn run(device: &Opened) -> anyhow::Result<Vec<(&'static str, Outcome)>> {
+    match &device.origin {
+        Origin::Hip(gpu) => Ok(rocm::scenarios(gpu, device.hardware.as_ref().err())),
         Origin::Vulkan(adapter) => {
-            Ok(VulkanRig::new(adapter.open()?, &Default::default())?.run_all())
+            Ok(VulkanRig::new(adapter.open()?, &Default::default())?.run_all().scenarios)
         }
         Origin::OpenGl(index, flavour) => {
-            Ok(gputally_conformance::run(&OpenGlRig::new(*index, *flavour)?))
+            Ok(gputally_conformance::run(&OpenGlRig::new(*index, *flavour)?).scenarios)
         }
         Origin::Other => anyhow::bail!("this API has no workloads"),
     }
