@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use gputally_occupancy::Occupancy;
 use gputally_profile::portable::ACHIEVED_OCCUPANCY;
 use gputally_profile::{
-    Device, Figure, Instruction, Keyword, MemoryPeak, Process, Rank, Resources, Row, Run, Stack,
-    Summary, Variant,
+    Device, Figure, Instruction, Keyword, MemoryPeak, Pipeline, Process, Rank, Resources, Row, Run,
+    Shader, Stack, Summary, Variant,
 };
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
@@ -107,6 +107,8 @@ struct JsonRow<'a> {
     #[serde(flatten)]
     cells: Cells<'a>,
     resources: Resources,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pipeline: Option<Json>,
     occupancy: Option<Json>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     variants: Vec<JsonVariant<'a>>,
@@ -175,10 +177,16 @@ fn row<'a>(report: &'a Report, row: &'a Row, names: &ShortNames) -> JsonRow<'a> 
         dram_speed_uncertainty: trust::uncertainty(summary.dram_bytes_per_s(row)),
         cells: cells_of(summary, row),
         resources: row.resources,
+        pipeline: summary.pipelines.of(row).filter(|it| !it.shaders.is_empty()).map(pipeline),
         occupancy: occupancy::of(summary, row).map(|it| theoretical(it, summary, row)),
         variants: row.variants.iter().map(variant).collect(),
         sites: report.sites_of(row).map(site).collect(),
     }
+}
+
+fn pipeline(pipeline: &Pipeline) -> Json {
+    let shader = |it: &Shader| json!({"stage": it.stage, "entry": it.entry, "hash": format!("{:016x}", it.hash)});
+    json!({"name": pipeline.name, "shaders": Json::from_iter(pipeline.shaders.iter().map(shader))})
 }
 
 /// The calculator's answer, under the names that `gputally occupancy` gives it.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ash::vk;
+use ash::{khr, vk};
 use gputally_spool::{MarkKind, WorkKind};
 use gputally_test_layer::TestLayer;
 
@@ -45,6 +45,66 @@ fn copies_fills_and_clears_have_rows_and_those_of_buffers_their_bytes() {
         assert_eq!((row.spans().len(), row.counts("copy_bytes")), (1, vec![bytes]), "{name}");
     }
     assert_eq!(profile.marks, [MarkKind::Submission]);
+}
+
+#[test]
+fn a_transfer_queues_copies_are_timed_each_time_that_they_run() {
+    let below = TestLayer::plain().with("QUEUE_FLAGS", vk::QueueFlags::TRANSFER.as_raw().into());
+    let profile = Setup { below, ..Setup::default() }.profile(|| unsafe {
+        let kit = modern(&[])?;
+        let buffer = kit.device_buffer(1 << 20)?;
+        let fill = kit.primary(PLAIN, |on| {
+            kit.device.cmd_fill_buffer(on, buffer, 0, vk::WHOLE_SIZE, 1);
+            kit.barrier(on);
+        })?;
+        (0..20).try_for_each(|_| kit.run(&[fill]))
+    });
+    let spans = profile.row(WorkKind::Copy, "fill buffer").spans();
+    assert_eq!(spans.len(), 20);
+    assert!(spans.is_sorted_by(|a, b| a.duration_ns > 0 && a.start_ns < b.start_ns), "{spans:?}");
+}
+
+#[test]
+#[ignore = "needs Mesa's backports: run scripts/test --all"]
+fn the_build_of_an_acceleration_structure_has_a_row() {
+    use vk::BufferUsageFlags as Usage;
+    const BOXES: u32 = 10_000;
+    let profile = Setup::on_newer_mesa().profile(|| unsafe {
+        let mut structures = vk::PhysicalDeviceAccelerationStructureFeaturesKHR::default()
+            .acceleration_structure(true);
+        let extensions = [khr::acceleration_structure::NAME, khr::deferred_host_operations::NAME];
+        let kit =
+            modern_with(&extensions, vk::DeviceCreateInfo::default().push_next(&mut structures))?;
+        let builder = khr::acceleration_structure::Device::new(&kit.instance, &kit.device);
+        let (input, boxes) =
+            kit.addressed(Usage::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR)?;
+        let (_, scratch) = kit.addressed(Usage::STORAGE_BUFFER)?;
+        let (storage, _) = kit.addressed(Usage::ACCELERATION_STRUCTURE_STORAGE_KHR)?;
+        let aabbs = vk::AccelerationStructureGeometryAabbsDataKHR::default()
+            .data(vk::DeviceOrHostAddressConstKHR { device_address: boxes })
+            .stride(size_of::<vk::AabbPositionsKHR>() as u64);
+        let geometry = [vk::AccelerationStructureGeometryKHR::default()
+            .geometry_type(vk::GeometryTypeKHR::AABBS)
+            .geometry(vk::AccelerationStructureGeometryDataKHR { aabbs })];
+        let bottom = vk::AccelerationStructureTypeKHR::BOTTOM_LEVEL;
+        let info = vk::AccelerationStructureCreateInfoKHR::default().ty(bottom).buffer(storage);
+        let structure = builder.create_acceleration_structure(&info.size(ADDRESSED_BYTES), None)?;
+        let build = vk::AccelerationStructureBuildGeometryInfoKHR::default()
+            .ty(bottom)
+            .geometries(&geometry)
+            .dst_acceleration_structure(structure)
+            .scratch_data(vk::DeviceOrHostAddressKHR { device_address: scratch });
+        let range = vk::AccelerationStructureBuildRangeInfoKHR::default().primitive_count(BOXES);
+        kit.once(|on| {
+            kit.device.cmd_fill_buffer(on, input, 0, vk::WHOLE_SIZE, 0);
+            kit.barrier(on);
+            builder.cmd_build_acceleration_structures(on, &[build], &[&[range]]);
+        })?;
+        builder.destroy_acceleration_structure(structure, None);
+        Ok(())
+    });
+    let spans = profile.row(WorkKind::Other, "build acceleration structures").spans();
+    assert!(spans.len() == 1 && spans[0].duration_ns > BOXES.into(), "{spans:?}");
 }
 
 #[test]

@@ -34,6 +34,15 @@ pub fn profile(program: impl FnOnce() -> VkResult<()>) -> Profile {
 }
 
 impl Setup {
+    /// On a CPU driver that has mesh shaders and ray tracing.
+    pub fn on_newer_mesa() -> Self {
+        let driver = gputally_testkit::tool("mesa-backports/usr/share/vulkan/icd.d/lvp_icd.json");
+        let mut variables = gputally_test_layer::radv_environment();
+        variables.retain(|(name, _)| name == "LD_LIBRARY_PATH");
+        variables.push(("VK_ICD_FILENAMES".into(), driver.into()));
+        Self { variables, ..Self::default() }
+    }
+
     pub fn profile(&self, program: impl FnOnce() -> VkResult<()>) -> Profile {
         let (profile, output) = self.attempt(program);
         let text =

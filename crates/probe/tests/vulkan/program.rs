@@ -9,6 +9,7 @@ pub use gputally_conformance::vulkan::Target;
 pub const SIDE: u32 = 64;
 pub const PIXELS: u64 = (SIDE * SIDE) as u64;
 pub const THREADS: u32 = 8;
+pub const ADDRESSED_BYTES: u64 = 16 << 20;
 
 pub const PRIMARY: vk::CommandBufferLevel = vk::CommandBufferLevel::PRIMARY;
 pub const SECONDARY: vk::CommandBufferLevel = vk::CommandBufferLevel::SECONDARY;
@@ -34,6 +35,7 @@ pub fn modern_with(extensions: &[&CStr], info: vk::DeviceCreateInfo) -> VkResult
         vk::PhysicalDeviceFeatures2::default().features(core.occlusion_query_precise(true));
     let mut v11 = vk::PhysicalDeviceVulkan11Features::default().multiview(true);
     let mut v12 = vk::PhysicalDeviceVulkan12Features::default()
+        .buffer_device_address(true)
         .draw_indirect_count(true)
         .timeline_semaphore(true);
     let mut v13 = vk::PhysicalDeviceVulkan13Features::default()
@@ -108,6 +110,25 @@ impl Kit {
             self.device.begin_command_buffer(commands, &info)?;
             work(commands);
             self.device.end_command_buffer(commands).map(|()| commands)
+        }
+    }
+
+    /// A buffer, and its address.
+    pub unsafe fn addressed(&self, usage: vk::BufferUsageFlags) -> VkResult<(vk::Buffer, u64)> {
+        let always =
+            vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS | vk::BufferUsageFlags::TRANSFER_DST;
+        let info = vk::BufferCreateInfo::default().size(ADDRESSED_BYTES).usage(usage | always);
+        let mut flags =
+            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+        let room = vk::MemoryAllocateInfo::default().allocation_size(2 * ADDRESSED_BYTES);
+        let device = &self.device;
+        unsafe {
+            let memory = device.allocate_memory(&room.push_next(&mut flags), None)?;
+            self.keep(memory, ash::Device::free_memory);
+            let buffer = self.keep(device.create_buffer(&info, None)?, ash::Device::destroy_buffer);
+            device.bind_buffer_memory(buffer, memory, 0)?;
+            let whose = vk::BufferDeviceAddressInfo::default().buffer(buffer);
+            Ok((buffer, device.get_buffer_device_address(&whose)))
         }
     }
 

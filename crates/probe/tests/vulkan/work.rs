@@ -79,12 +79,7 @@ fn every_form_of_draw_is_counted() {
 #[test]
 #[ignore = "needs Mesa's backports: run scripts/test --all"]
 fn a_mesh_draw_has_no_vertex_statistics_active() {
-    let mesa = gputally_testkit::tool("mesa-backports/usr");
-    let mut variables = gputally_test_layer::radv_environment();
-    variables.retain(|(name, _)| name == "LD_LIBRARY_PATH");
-    variables
-        .push(("VK_ICD_FILENAMES".into(), mesa.join("share/vulkan/icd.d/lvp_icd.json").into()));
-    let profile = Setup { variables, ..Setup::default() }.profile(|| unsafe {
+    let profile = Setup::on_newer_mesa().profile(|| unsafe {
         let mut features = vk::PhysicalDeviceMeshShaderFeaturesEXT::default().mesh_shader(true);
         let info = vk::DeviceCreateInfo::default().push_next(&mut features);
         let kit = modern_with(&[ext::mesh_shader::NAME], info)?;

@@ -101,7 +101,11 @@ impl<'a> Columns<'a> {
         // A kernel's threads follow from its shape.
         let has_shapes = self.summary.rows.iter().any(|row| row.shape.is_some());
         for (name, _) in headings::USUAL {
-            if !(has_shapes && name == COMPUTE_INVOCATIONS) {
+            // A render pass counts 0 of what only dispatches have.
+            let is_empty = |row: &&Row| {
+                row.kind == WorkKind::Region && self.summary.number(row, name) == Some(0.0)
+            };
+            if !(has_shapes && name == COMPUTE_INVOCATIONS || self.rows.iter().all(is_empty)) {
                 self.metric(name);
             }
         }

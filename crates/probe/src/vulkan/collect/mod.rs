@@ -174,6 +174,7 @@ impl State {
         match pending {
             Pending::Work(submission) => {
                 meter.recorder.guard(|| {
+                    submission.segments.iter().for_each(|segment| segment.fetch(&meter.vk));
                     let scale = self.scale(meter, &submission);
                     let scene = timeline::Scene::new(meter, scale);
                     self.timelines[number].submission(&submission, &scene, &mut self.rows);

@@ -101,7 +101,8 @@ impl Stage {
             name: name.into(),
             workgroup: workgroup.filter(|_| stage == Flags::COMPUTE),
             entry: label_text(entry).into(),
-            hash: module.hash,
+            // The name of a stage without constants shows the start of this.
+            hash: hash(module.hash, std::iter::empty()),
             code: module.code.clone(),
         }
     }

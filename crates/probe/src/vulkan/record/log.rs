@@ -11,6 +11,7 @@ use super::{Kind, Lease};
 use crate::vulkan::exact::Gauge;
 use crate::vulkan::objects::Shaders;
 use crate::vulkan::setup::Family;
+use crate::vulkan::submit::LatestExecution;
 
 const MAX_LABEL_BYTES: usize = 256;
 
@@ -38,6 +39,8 @@ pub struct Recording {
     /// Whether it or a secondary ends a label that it did not begin, or leaves one open.
     pub changes_labels: bool,
     pub executions: AtomicU64,
+    /// Used only on a queue that cannot copy queries.
+    pub latest: LatestExecution,
 }
 
 impl Recording {

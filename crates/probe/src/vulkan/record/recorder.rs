@@ -86,6 +86,7 @@ impl BufferRecorder {
                 calls: 0,
                 changes_labels: false,
                 executions: 0.into(),
+                latest: Default::default(),
             },
             place: usage.continues.map_or(start, |mask| subpass(mask, Contents::Inline)),
             barred,

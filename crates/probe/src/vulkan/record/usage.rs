@@ -29,11 +29,12 @@ pub struct Usage {
 impl Usage {
     /// Why a buffer that is used so can hold no queries, if it cannot.
     pub fn bar(&self, meter: &Meter) -> Option<Missing> {
+        let can_reset_on_host = meter.abilities.host_reset.is_some() && !self.simultaneous;
         let bars = [
             (!meter.recorder.is_on(), Missing::NotApplicable),
             (self.protected, Missing::Protected),
             (meter.abilities.group, Missing::DeviceGroup),
-            (!self.family.has_queries(), Missing::TransferQueue),
+            (!self.family.has_queries() && !can_reset_on_host, Missing::TransferQueue),
             // Two queues would race for the same slots, and ordering them could deadlock.
             (self.simultaneous && self.family.queues > 1, Missing::SeveralQueues),
             (self.simultaneous && self.secondary && !self.has_twin, Missing::Repeated),

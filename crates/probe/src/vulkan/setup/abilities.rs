@@ -14,6 +14,8 @@ pub struct Abilities {
     pub calibration: Option<(vk::PFN_vkGetCalibratedTimestampsKHR, bool)>,
     /// Tells what a pipeline's shaders use.
     pub executables: Option<khr::pipeline_executable_properties::DeviceFn>,
+    /// Resets queries from the host, where the program has a queue that cannot.
+    pub host_reset: Option<vk::PFN_vkResetQueryPool>,
     /// The length of a timestamp's tick.
     pub tick_ns: f64,
     pub memory: vk::PhysicalDeviceMemoryProperties,

@@ -43,15 +43,10 @@ pub unsafe fn request(
     }
 
     let (performance, gpa) = (support.performance_query(), support.gpa());
-    let own = vk::PhysicalDeviceHostQueryResetFeatures::default().host_query_reset(true);
     // SAFETY: the caller's contract, and the device has each feature.
     unsafe {
-        if support.offers(ext::host_query_reset::NAME)
-            && !request.change(|all: &mut vk::PhysicalDeviceVulkan12Features| {
-                all.host_query_reset = vk::TRUE
-            })
-        {
-            request.set(own);
+        if support.offers(ext::host_query_reset::NAME) {
+            request.add_host_reset();
         }
         performance.map(|features| request.set(features));
         gpa.map(|features| request.set(features));

@@ -29,6 +29,7 @@ pub struct Request<'a> {
     /// The command that reads the device's clock, and whether it reads the host's too.
     calibration: Option<(&'static CStr, bool)>,
     executables: bool,
+    host_reset: bool,
 }
 
 impl<'a> Request<'a> {
@@ -55,6 +56,7 @@ impl<'a> Request<'a> {
             occlusion: Err(REFUSED),
             calibration: None,
             executables: false,
+            host_reset: false,
         }
     }
 
@@ -71,6 +73,11 @@ impl<'a> Request<'a> {
                 };
                 self.add_calibration(offered);
                 self.add_executables(offered);
+                let needs_host =
+                    |it: &Family| it.queues > 0 && it.timestamp_bits > 0 && !it.has_queries();
+                if self.families().iter().any(needs_host) && offered(ext::host_query_reset::NAME) {
+                    self.add_host_reset();
+                }
             }
         }
     }
@@ -100,12 +107,16 @@ impl<'a> Request<'a> {
                 let read: vk::PFN_vkGetCalibratedTimestampsKHR = std::mem::transmute(next(name)?);
                 Some((read, host))
             });
+            let host_reset: Option<vk::PFN_vkResetQueryPool> = std::mem::transmute(
+                self.host_reset.then(|| next(c"vkResetQueryPoolEXT")).flatten(),
+            );
             let load = |name: &CStr| loader::address(next(name));
             Abilities {
                 families: self.families(),
                 statistics: self.statistics,
                 occlusion: self.occlusion,
                 calibration,
+                host_reset,
                 executables: self
                     .executables
                     .then(|| khr::pipeline_executable_properties::DeviceFn::load(load)),
@@ -218,6 +229,20 @@ impl<'a> Request<'a> {
             self.add_extension(extension);
             self.executables = true;
         }
+    }
+
+    /// The device must have the extension.
+    pub unsafe fn add_host_reset(&mut self) {
+        type All<'a> = vk::PhysicalDeviceVulkan12Features<'a>;
+        let own = vk::PhysicalDeviceHostQueryResetFeatures::default().host_query_reset(true);
+        // SAFETY: the type's contract.
+        self.host_reset = unsafe {
+            match chain::find::<All>(self.info.p_next) {
+                Some(_) => self.change(|all: &mut All| all.host_query_reset = vk::TRUE),
+                None => self.set(own),
+            }
+        };
+        self.add_extension(ext::host_query_reset::NAME);
     }
 
     /// Changes the chain's `T`. False if it has none, or that cannot be copied.

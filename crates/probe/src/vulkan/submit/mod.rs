@@ -6,6 +6,7 @@
 //! suspended and a resumed render pass. The host never waits.
 
 mod batch;
+mod on_host;
 mod queue;
 mod readback;
 mod segment;
@@ -16,6 +17,7 @@ use ash::prelude::VkResult;
 use ash::vk::{self, Handle};
 use gputally_spool::{CallKind, MarkKind, now_ns};
 
+pub use on_host::LatestExecution;
 pub use queue::{Asking, Pending, Queue, Queues, Report, Submission};
 pub use readback::Readback;
 pub use segment::{Execution, Segment};
@@ -208,6 +210,11 @@ fn surround(
         Some(carrier) => carrier,
         none => none.insert(queue.carrier(meter)?),
     };
+    if let Some(reset) = meter.abilities.host_reset.filter(|_| segment.is_on_host()) {
+        // SAFETY: the program is submitting these buffers, and none may be pending meanwhile.
+        unsafe { segment.reset_on_host(&meter.vk, reset) };
+        return Ok([None; 2]);
+    }
     let before = queue.record(meter, family, carrier, |commands| segment.reset(meter, commands))?;
     let copy = || queue.record(meter, family, carrier, |commands| segment.copy(meter, commands));
     Ok([Some(before), segment.is_copied().then(copy).transpose()?])

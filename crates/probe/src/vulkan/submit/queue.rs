@@ -167,7 +167,9 @@ impl Queue {
         else {
             return Ok(state.pending.pop_front());
         };
-        let deadline = match (segments.iter().any(Segment::is_awaited), asking) {
+        let is_on_host = segments.iter().any(Segment::is_on_host);
+        let deadline = match (is_on_host || segments.iter().any(Segment::is_awaited), asking) {
+            (true, Asking::Marks) if is_on_host => None,
             (true, Asking::Marks) => return Ok(None),
             (true, Asking::Fences(deadline)) => deadline,
             // The hardware's counters are read through the driver.

@@ -7,6 +7,7 @@ use ash::vk;
 use gputally_core::Raw;
 use rustc_hash::FxHashSet;
 
+use super::on_host::Fetched;
 use super::readback::Space;
 use crate::vulkan::device::Meter;
 use crate::vulkan::exact::{Gauge, Ticket};
@@ -40,12 +41,15 @@ pub struct Execution {
     /// Which of its gauge's executions it is.
     ticket: Ticket,
     readings: OnceLock<Result<Vec<Raw>, Missing>>,
+    /// Its results, if the host is to read them.
+    fetched: Option<Fetched>,
 }
 
 impl Execution {
-    fn new(recording: &Arc<Recording>) -> Self {
+    fn new(recording: &Arc<Recording>, is_read: bool) -> Self {
+        let fetched = (is_read && !recording.family.has_queries()).then(Fetched::default);
         let ticket = recording.gauge.as_ref().map(Gauge::submit).unwrap_or_default();
-        Self { recording: recording.clone(), offset: 0, ticket, readings: OnceLock::new() }
+        Self { recording: recording.clone(), offset: 0, ticket, readings: OnceLock::new(), fetched }
     }
 
     /// The pass and the hardware's values of one of its calls. It must have completed.
@@ -79,7 +83,7 @@ impl Segment {
         let mut executions = Vec::new();
         let mut unvisited: Vec<_> = primaries.iter().flatten().rev().collect();
         while let Some(recording) = unvisited.pop() {
-            executions.push(Execution::new(recording));
+            executions.push(Execution::new(recording, is_read));
             unvisited.extend(recording.secondaries.iter().rev());
         }
 
@@ -90,7 +94,7 @@ impl Segment {
             *offset = words;
             words += recording.lease.words();
         }
-        let results = match is_read && words > 0 {
+        let results = match is_read && words > 0 && executions[0].fetched.is_none() {
             true => meter.readback.reserve(meter, words).ok_or(Missing::NoRoom),
             false => Err(Missing::Untimed),
         };
@@ -109,6 +113,26 @@ impl Segment {
     /// Whether its results are still to come, as far as the host can see without the driver.
     pub fn is_awaited(&self) -> bool {
         self.results.as_ref().is_ok_and(|results| !results.is_marked())
+    }
+
+    /// Whether its queue can neither reset nor copy its queries.
+    pub fn is_on_host(&self) -> bool {
+        self.words > 0 && !self.executions[0].recording.family.has_queries()
+    }
+
+    /// None of its buffers may be pending.
+    pub unsafe fn reset_on_host(&self, device: &ash::Device, reset: vk::PFN_vkResetQueryPool) {
+        for Execution { recording, fetched, .. } in &self.executions {
+            // SAFETY: the caller's contract.
+            unsafe { recording.latest.reset(device, reset, &recording.lease, fetched.clone()) };
+        }
+    }
+
+    /// Reads the results that its queue did not copy. It must have completed.
+    pub fn fetch(&self, device: &ash::Device) {
+        for Execution { recording, fetched, .. } in &self.executions {
+            fetched.iter().for_each(|into| recording.latest.fetch(device, &recording.lease, into));
+        }
     }
 
     pub fn is_gauged(&self) -> bool {
@@ -144,7 +168,10 @@ impl Segment {
     }
 
     /// An execution's results, laid out as its lease says. The segment must have completed.
-    pub unsafe fn results(&self, execution: &Execution) -> Result<&[u64], Missing> {
+    pub unsafe fn results<'a>(&'a self, execution: &'a Execution) -> Result<&'a [u64], Missing> {
+        if let Some(fetched) = &execution.fetched {
+            return fetched.get().map(Vec::as_slice).ok_or(Missing::NoResult);
+        }
         // SAFETY: the caller's contract.
         let words = unsafe { self.results.as_ref().map_err(|why| *why)?.words() };
         Ok(&words[execution.offset..][..execution.recording.lease.words()])
