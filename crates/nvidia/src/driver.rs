@@ -43,12 +43,17 @@ macro_rules! call {
     };
 }
 
+#[inline]
 pub(crate) fn check(function: &str, code: u32) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(failure(function, code)) }
+}
+
+#[cold]
+fn failure(function: &str, code: u32) -> Error {
     match code {
-        0 => Ok(()),
-        100 => Err(Error::new("the CUDA driver sees no GPU")
-            .with_fix("check nvidia-smi and CUDA_VISIBLE_DEVICES")),
-        _ => Err(Error::new(format!("{function} failed with CUDA error {code}"))),
+        100 => Error::new("the CUDA driver sees no GPU")
+            .with_fix("check nvidia-smi and CUDA_VISIBLE_DEVICES"),
+        _ => Error::new(format!("{function} failed with CUDA error {code}")),
     }
 }
 

@@ -1,10 +1,9 @@
 //! The clock and the rank that every writer of a spool agrees on.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 /// The time on the spool's clock.
+#[inline]
 pub fn now_ns() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64)
+    crate::platform::unix_time_ns()
 }
 
 /// This process's rank under `torchrun`, Open MPI, MPICH, another PMIx launcher, or Slurm.

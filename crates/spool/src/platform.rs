@@ -8,6 +8,15 @@ use std::{io, ptr};
 
 use memmap2::{Advice, MmapMut};
 
+/// A probe asks several times for each launch, and `SystemTime` adds 150 instructions.
+#[inline]
+pub fn unix_time_ns() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it writes to a local.
+    unsafe { libc::clock_gettime(libc::CLOCK_REALTIME, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
 /// The longest file that this process may make (`ulimit -f`). Going past it raises `SIGXFSZ`.
 pub fn file_size_limit() -> usize {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };

@@ -2,8 +2,13 @@
 
 use std::fs::File;
 use std::io;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use memmap2::MmapMut;
+
+pub fn unix_time_ns() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64)
+}
 
 /// Windows has no such limit.
 pub fn file_size_limit() -> usize {

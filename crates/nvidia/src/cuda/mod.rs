@@ -50,6 +50,7 @@ pub struct Cuda(Functions);
 
 impl Cuda {
     /// Looks the calls up, and makes none.
+    #[inline]
     pub fn load() -> Result<&'static Self> {
         static CUDA: OnceLock<Result<Cuda>> = OnceLock::new();
         let loaded = CUDA.get_or_init(|| Functions::find(Driver::load()?).map(Self));

@@ -91,12 +91,14 @@ impl Cuda {
     }
 
     /// The context whose work a stream takes.
+    #[inline]
     pub fn context_of(&self, stream: Stream) -> Result<Context> {
         // SAFETY: as in cuda.h.
         answer(|it| unsafe { call!(self, cuStreamGetCtx(stream, it)) })
     }
 
     /// Whether a stream's work goes into a graph, and does not run.
+    #[inline]
     pub fn is_capturing(&self, stream: Stream) -> Result<bool> {
         // SAFETY: as in cuda.h.
         answer(|it| unsafe { call!(self, cuStreamIsCapturing(stream, it)) }).map(|it| it != 0)

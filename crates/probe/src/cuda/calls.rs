@@ -16,7 +16,6 @@ use super::{Probe, scopes};
 const COSTLY_HARVEST_NS: u64 = 10_000;
 
 /// A call that has gone on to the driver.
-#[expect(clippy::large_enum_variant, reason = "it lives on the stack, for one call")]
 pub enum Begun {
     /// With what keeps CUPTI from taking over within it.
     Bracketed(Issuing, RwLockReadGuard<'static, ()>),
@@ -63,7 +62,10 @@ impl Probe {
                     self.hand_over(&why);
                 }
             }
-            Request::Unload => self.works.forget_functions(),
+            Request::Unload => {
+                self.works.forget_functions();
+                self.bracketed.iter().for_each(Bracketed::forget_functions);
+            }
             Request::Free(address) => {
                 self.works
                     .devices

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gputally_nvidia::Result;
-use gputally_nvidia::cuda::{GraphExec, Route, Stream};
-use gputally_spool::{Call, CallId, CallKind, Issued, Mode, Span, StackId, now_ns};
+use gputally_nvidia::cuda::{GraphExec, KernelLaunch, Route, Stream};
+use gputally_spool::{Call, CallId, CallKind, Issued, Mode, Span, StackId, WorkId, now_ns};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use super::Bracketed;
 use super::graphs::Replayable;
 use super::pending::{Pending, StampedReplay, Timed};
+use super::sightings::KernelSite;
 use super::station::{QueueKey, Station, Turn};
 use super::stopwatch::Bracket;
 use crate::cuda::hook::Issue;
@@ -22,33 +22,9 @@ use crate::guest;
 const OWN_CALL: u32 = 1 << 31;
 /// A replay that takes so long is timed as a whole, outside the budget, when its launches are not.
 const WORTH_TWO_EVENTS_NS: u64 = 500_000;
-const MOST_SITES: usize = 200_000;
 
-/// A row or a bundle, a class of sizes, and where the call is made.
-type Site = (u32, u32, Option<StackId>);
-
-/// How often each site has been called.
-#[derive(Default)]
-pub struct Sightings(Mutex<FxHashMap<Site, u64>>);
-
-impl Sightings {
-    /// Counts a call, and gives its number; 0 if there are too many sites to tell.
-    fn count(&self, issued: Issued, stack: Option<StackId>) -> u64 {
-        // Copies of unlike sizes are unlike work.
-        let (id, class) = match issued {
-            Issued::Work(work) => (work.0, 0),
-            Issued::Copy(work, bytes) => (work.0, bytes.checked_ilog2().unwrap_or(0)),
-            Issued::Bundle(bundle) => (bundle.0, u32::MAX),
-        };
-        let mut sites = self.0.lock();
-        if sites.len() >= MOST_SITES && !sites.contains_key(&(id, class, stack)) {
-            return 0;
-        }
-        let count = sites.entry((id, class, stack)).or_default();
-        *count += 1;
-        *count
-    }
-}
+/// Boxed, since few calls have one, and a call is moved several times.
+type Timing = Box<(Bracket, Timed)>;
 
 /// A call that is under way.
 pub struct Issuing {
@@ -62,7 +38,7 @@ pub struct Issuing {
     /// Whether the stream has nothing left to do once the call returns.
     drains_stream: bool,
     stack: Option<StackId>,
-    timing: Option<(Bracket, Timed)>,
+    timing: Option<Timing>,
     start_ns: u64,
     /// When the work of timing began, and when the call went on to the driver.
     timing_from_ns: u64,
@@ -72,7 +48,7 @@ pub struct Issuing {
 impl Issuing {
     /// The graph to launch in place of the program's.
     pub fn substitute(&self) -> Option<GraphExec> {
-        match &self.timing {
+        match self.timing.as_deref() {
             Some((_, Timed::Replay(replay))) => Some(replay.copy),
             _ => None,
         }
@@ -101,40 +77,34 @@ impl Bracketed {
             return Err("this GPU's clock is too coarse for short kernels".into());
         }
         let (mut graph, mut holds_host, mut may_copy) = (None, None, false);
-        let mut drains_stream = false;
-        let issued = match issue {
+        let (stack, mut drains_stream) = (is_open.then(|| self.recorder.site()).flatten(), false);
+        let counted = |issued| (issued, self.sightings.count(issued, stack));
+        let (issued, number) = match issue {
             Issue::Graph(exec) => {
                 let known = graph.insert(self.graph(exec)?);
                 may_copy = self.keep_order(exec, &mut known.lock(), &station, stream)?;
                 if !is_open {
                     return Ok(Ok(None));
                 }
-                Issued::Bundle(known.lock().bundle(self.recorder))
+                counted(Issued::Bundle(known.lock().bundle(self.recorder)))
             }
             _ if !is_open => return Ok(Ok(None)),
             Issue::Kernel(launch) => {
-                match self.works.launched(self.cuda, station.context, station.gpu, launch) {
+                let site = KernelSite::new(station.context, launch, stack);
+                let known = self.sightings.count_known(site).map(Ok);
+                match known.unwrap_or_else(|| self.learn(site, launch, &station, &mut start_ns)) {
+                    Ok((work, number)) => (Issued::Work(work), number),
                     Err(error) => return Ok(Err(error)),
-                    Ok((work, loaded_from_ns)) => {
-                        if let Some(from_ns) = loaded_from_ns {
-                            let load_ns = now_ns().saturating_sub(from_ns);
-                            self.recorder
-                                .call(self.recorder.enter(from_ns).finish(CallKind::Load, load_ns));
-                            start_ns = now_ns();
-                        }
-                        Issued::Work(work)
-                    }
                 }
             }
             Issue::Transfer { transfer, is_blocking } => {
                 let route;
                 (route, holds_host) = works::route_of(self.cuda, transfer, is_blocking);
                 drains_stream = holds_host.is_some() && route == Route::DeviceToHost;
-                Issued::Copy(self.works.transfer(station.gpu, route), transfer.bytes)
+                counted(Issued::Copy(self.works.transfer(station.gpu, route), transfer.bytes))
             }
         };
-        let (stack, turn) =
-            (self.recorder.site(), station.begin_turn(QueueKey::of(stream), start_ns));
+        let turn = station.begin_turn(QueueKey::of(stream), start_ns);
         let (timing, timing_from_ns) = (None, now_ns());
         #[rustfmt::skip]
         let mut issuing = Issuing {
@@ -142,8 +112,7 @@ impl Bracketed {
             timing_from_ns, forwarded_ns: timing_from_ns,
         };
         let gate = self.recorder.gate();
-        let is_wanted = gate.wants_timing(start_ns)
-            | gate.budget().is_rare(self.sightings.count(issued, stack));
+        let is_wanted = gate.wants_timing(start_ns) | gate.budget().is_rare(number);
         if !self.is_paused.load(Relaxed) && (is_wanted || issuing.graph.is_some()) {
             issuing.timing = self.open_bracket(
                 &issuing,
@@ -153,6 +122,25 @@ impl Bracketed {
             issuing.forwarded_ns = now_ns();
         }
         Ok(Ok(Some(issuing)))
+    }
+
+    /// The row and the number of a launch from a new site. The launch starts after any loading.
+    #[cold]
+    fn learn(
+        &self,
+        site: KernelSite,
+        launch: KernelLaunch,
+        station: &Station,
+        start_ns: &mut u64,
+    ) -> Result<(WorkId, u64)> {
+        let (work, loaded_from_ns) =
+            self.works.launched(self.cuda, station.context, station.gpu, launch)?;
+        if let Some(from_ns) = loaded_from_ns {
+            let load_ns = now_ns().saturating_sub(from_ns);
+            self.recorder.call(self.recorder.enter(*start_ns).finish(CallKind::Load, load_ns));
+            *start_ns = now_ns();
+        }
+        Ok((work, self.sightings.count_new(site, work)))
     }
 
     /// The driver orders a graph's launches whatever their streams, and does not know that our copy
@@ -175,12 +163,8 @@ impl Bracketed {
         Ok(is_same)
     }
 
-    fn open_bracket(
-        &self,
-        issuing: &Issuing,
-        issue: Issue,
-        in_full: bool,
-    ) -> Option<(Bracket, Timed)> {
+    #[inline(never)]
+    fn open_bracket(&self, issuing: &Issuing, issue: Issue, in_full: bool) -> Option<Timing> {
         let Issuing { station, stream, .. } = issuing;
         let _current = station.enter()?;
         let timed = match (issuing.issued, issue, &issuing.graph) {
@@ -199,16 +183,13 @@ impl Bracketed {
             station.recycle(&issuing.turn, bracket);
             return None;
         }
-        Some((bracket, timed))
+        Some(Box::new((bracket, timed)))
     }
 
     /// Gives the bracket back if it holds just this call's work.
-    fn close_bracket(
-        &self,
-        issuing: &mut Issuing,
-        has_succeeded: bool,
-    ) -> Option<(Bracket, Timed)> {
-        let (mut bracket, timed) = issuing.timing.take()?;
+    #[inline(never)]
+    fn close_bracket(&self, issuing: &mut Issuing, has_succeeded: bool) -> Option<Timing> {
+        let (mut bracket, timed) = *issuing.timing.take()?;
         let Issuing { station, stream, .. } = &*issuing;
         let _current = station.enter();
         let fetched = match &timed {
@@ -231,7 +212,7 @@ impl Bracketed {
             if issuing.drains_stream {
                 bracket.await_briefly(self.cuda);
             }
-            return Some((bracket, timed));
+            return Some(Box::new((bracket, timed)));
         }
         station.recycle(&issuing.turn, bracket);
         None
@@ -240,23 +221,24 @@ impl Bracketed {
     pub fn end(&self, mut issuing: Issuing, has_succeeded: bool) {
         let (returned_ns, budget) = (now_ns(), self.recorder.gate().budget());
         let was_bracketed = issuing.timing.is_some();
-        let timing = self.close_bracket(&mut issuing, has_succeeded);
+        let timing =
+            was_bracketed.then(|| self.close_bracket(&mut issuing, has_succeeded)).flatten();
+        let timed = timing.as_deref().map(|(_, timed)| timed);
         let Issuing { station, turn, issued, stack, start_ns, forwarded_ns, .. } = issuing;
         let end_ns = if was_bracketed { now_ns() } else { returned_ns };
-        let gpu_ns =
-            timing.as_ref().map_or(0, |(_, timed)| timed.gpu_cost_ns(&station.calibration));
+        let gpu_ns = timed.map_or(0, |timed| timed.gpu_cost_ns(&station.calibration));
         // A graph would have begun to run while the rest of it was issued, but a copy is held.
-        let is_held_copy = matches!(timing, Some((_, Timed::Replay(_))));
+        let is_held_copy = matches!(timed, Some(Timed::Replay(_)));
         let ours_from_ns = if is_held_copy { forwarded_ns } else { returned_ns };
         let after_ns = end_ns.saturating_sub(ours_from_ns) + gpu_ns;
         budget.waited(forwarded_ns, returned_ns);
         let cost_ns = forwarded_ns.saturating_sub(issuing.timing_from_ns) + after_ns;
-        if cost_ns > 0 && !matches!(timing, Some((_, Timed::WholeReplay(_)))) {
+        if cost_ns > 0 && !matches!(timed, Some(Timed::WholeReplay(_))) {
             budget.spend(end_ns, cost_ns);
         }
 
         let (id, queue) = (CallId(self.recorder.next_call().0 | OWN_CALL), turn.queue);
-        let kind = match timing.as_ref().and_then(|(_, timed)| timed.launches()) {
+        let kind = match timed.and_then(Timed::launches) {
             Some(launches) => CallKind::Timed(Some(launches)),
             None => CallKind::Untimed { issued, queue },
         };
@@ -266,14 +248,11 @@ impl Bracketed {
             (guest::thread_id(), Span::between(start_ns, end_ns), scopes::current());
         let call = Call { id, thread, span, kind, stack, scope, added_ns };
         has_succeeded.then(|| self.recorder.call(call));
-        let pending = timing.map(|(bracket, timed)| Pending {
-            call: id,
-            called_ns: start_ns,
-            queue,
-            bracket,
-            timed,
-        });
-        station.end_turn(turn, pending);
+        if let Some(timing) = timing {
+            let (bracket, timed) = *timing;
+            station.await_bracket(Pending { call: id, called_ns: start_ns, queue, bracket, timed });
+        }
+        station.end_turn(turn);
         if let Some(kind) = issuing.holds_host.filter(|_| has_succeeded) {
             let span = Span::between(forwarded_ns, returned_ns);
             self.recorder.call(Call {

@@ -11,6 +11,7 @@ mod holds;
 mod issuing;
 mod pace;
 mod pending;
+mod sightings;
 mod stamps;
 mod station;
 mod stopwatch;
@@ -29,7 +30,7 @@ use super::works::Works;
 use crate::guest::Recorder;
 use graphs::{Replayable, UNFOLLOWED};
 pub use issuing::Issuing;
-use issuing::Sightings;
+use sightings::Sightings;
 use station::Station;
 
 /// The driver's own number of channels for a context's streams.
@@ -62,17 +63,23 @@ impl Bracketed {
         Ok(Self { cuda: Cuda::load()?, recorder, works, stations, graphs, sightings, is_paused })
     }
 
+    #[inline]
     fn station(&self, context: Context) -> Result<Arc<Station>> {
-        static OPENING: Mutex<()> = Mutex::new(());
-        let find = || self.stations.read().iter().find(|it| it.context == context).cloned();
-        if let Some(station) = find() {
-            return Ok(station);
-        }
-        let _alone = OPENING.lock();
-        find().map_or_else(|| self.open_station(context), Ok)
+        self.known_station(context).map_or_else(|| self.open_station(context), Ok)
     }
 
+    #[inline]
+    fn known_station(&self, context: Context) -> Option<Arc<Station>> {
+        self.stations.read().iter().find(|it| it.context == context).cloned()
+    }
+
+    #[cold]
     fn open_station(&self, context: Context) -> Result<Arc<Station>> {
+        static OPENING: Mutex<()> = Mutex::new(());
+        let _alone = OPENING.lock();
+        if let Some(station) = self.known_station(context) {
+            return Ok(station);
+        }
         let station = Arc::new(Station::open(self.cuda, context)?);
         self.works.devices.declare(station.gpu).ok_or("the driver does not list its GPU")?;
         self.stations.write().push(Arc::clone(&station));
@@ -82,6 +89,11 @@ impl Bracketed {
 
     fn stations(&self) -> Vec<Arc<Station>> {
         self.stations.read().clone()
+    }
+
+    /// Called when code is unloaded, after which a handle may stand for another kernel.
+    pub fn forget_functions(&self) {
+        self.sightings.forget_rows();
     }
 
     pub fn set_paused(&self, is_paused: bool) {
@@ -118,6 +130,7 @@ impl Bracketed {
             let mut stations = self.stations.write();
             stations.retain(|station| station.is_alive());
             self.works.forget_functions();
+            self.forget_functions();
             let has_ended = |gpu: &u32| stations.iter().all(|station| station.gpu != *gpu);
             let gpus = ending.stations.iter().map(|station| station.gpu).filter(has_ended);
             gpus.filter_map(|gpu| self.works.devices.memory_of(gpu))

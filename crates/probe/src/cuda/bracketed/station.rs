@@ -139,12 +139,16 @@ impl Station {
         turn.alone_as == self.state.lock().queues.get(&turn.key).map(|queue| queue.calls)
     }
 
-    pub fn end_turn(&self, turn: Turn, pending: Option<Pending>) {
+    pub fn await_bracket(&self, pending: Pending) {
         let mut state = self.state.lock();
-        state.queues.entry(turn.key).and_modify(|queue| queue.callers -= 1);
-        if let Some(pending) = pending {
-            state.pending.push(pending);
-            self.has_pending.store(true, Relaxed);
+        state.pending.push(pending);
+        self.has_pending.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub fn end_turn(&self, turn: Turn) {
+        if let Some(queue) = self.state.lock().queues.get_mut(&turn.key) {
+            queue.callers -= 1;
         }
     }
 

@@ -1,0 +1,92 @@
+//! How often each site has been called, so that its first calls are timed.
+
+use gputally_nvidia::Context;
+use gputally_nvidia::cuda::KernelLaunch;
+use gputally_spool::{Issued, StackId, WorkId};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+const MOST_SITES: usize = 200_000;
+
+/// A row or a bundle, a class of sizes, and where the call is made.
+type Site = (u32, u32, Option<StackId>);
+
+/// A launch as the driver is given it, and where from, in few words to hash.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct KernelSite(usize, usize, u64, u64, u64, u64);
+
+impl KernelSite {
+    pub fn new(context: Context, launch: KernelLaunch, stack: Option<StackId>) -> Self {
+        let KernelLaunch { function, grid, block, dynamic_shared_bytes } = launch;
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let [x, y, z] = [0, 1, 2].map(|axis| pair(grid[axis], block[axis]));
+        let rest = pair(dynamic_shared_bytes, stack.map_or(u32::MAX, |stack| stack.0));
+        Self(context.0, function.0, x, y, z, rest)
+    }
+}
+
+#[derive(Default)]
+pub struct Sightings {
+    kernels: Mutex<Kernels>,
+    others: Mutex<FxHashMap<Site, u64>>,
+}
+
+#[derive(Default)]
+struct Kernels {
+    sites: FxHashMap<KernelSite, Sighting>,
+    /// How often the rows have been forgotten.
+    era: u32,
+}
+
+/// It has the site's row too, so that a usual launch takes one look-up.
+struct Sighting {
+    work: WorkId,
+    era: u32,
+    count: u64,
+}
+
+/// Each of these counts a call, and gives its number; 0 if there are too many sites to tell.
+impl Sightings {
+    /// `None` if the site's row is not known, and then it is not counted.
+    #[inline]
+    pub fn count_known(&self, site: KernelSite) -> Option<(WorkId, u64)> {
+        let Kernels { sites, era } = &mut *self.kernels.lock();
+        let known = sites.get_mut(&site).filter(|known| known.era == *era)?;
+        known.count += 1;
+        Some((known.work, known.count))
+    }
+
+    pub fn count_new(&self, site: KernelSite, work: WorkId) -> u64 {
+        let Kernels { sites, era } = &mut *self.kernels.lock();
+        let count = match sites.get(&site) {
+            None if sites.len() >= MOST_SITES => return 0,
+            Some(known) if known.work == work => known.count + 1,
+            _ => 1,
+        };
+        sites.insert(site, Sighting { work, era: *era, count });
+        count
+    }
+
+    pub fn count(&self, issued: Issued, stack: Option<StackId>) -> u64 {
+        // Copies of unlike sizes are unlike work.
+        let (id, class) = match issued {
+            Issued::Work(work) => (work.0, 0),
+            Issued::Copy(work, bytes) => (work.0, bytes.checked_ilog2().unwrap_or(0)),
+            Issued::Bundle(bundle) => (bundle.0, u32::MAX),
+        };
+        let mut sites = self.others.lock();
+        if sites.len() >= MOST_SITES && !sites.contains_key(&(id, class, stack)) {
+            return 0;
+        }
+        let count = sites.entry((id, class, stack)).or_default();
+        *count += 1;
+        *count
+    }
+}
+
+impl Sightings {
+    pub fn forget_rows(&self) {
+        let era = &mut self.kernels.lock().era;
+        *era = era.wrapping_add(1);
+    }
+}
