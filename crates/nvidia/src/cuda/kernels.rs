@@ -92,11 +92,15 @@ impl Cuda {
         Ok(functions)
     }
 
-    /// Launches one thread of a kernel that takes no argument.
-    pub fn launch_one_thread(&self, function: Function, stream: Stream) -> Result<()> {
-        // SAFETY: as in cuda.h.
+    /// Launches one thread of a kernel that takes an address.
+    pub fn launch_one_thread(&self, function: Function, of: Address, stream: Stream) -> Result<()> {
+        let arguments = [(&raw const of).cast()];
+        // SAFETY: as in cuda.h; the driver copies the argument.
         unsafe {
-            call!(self, cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, ptr::null(), 0))
+            call!(
+                self,
+                cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments.as_ptr(), 0)
+            )
         }
     }
 

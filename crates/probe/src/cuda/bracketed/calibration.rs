@@ -1,6 +1,6 @@
 //! What events and stamps add to a time, as measured on the GPU at hand before it has other work.
 
-use gputally_nvidia::cuda::{Address, Edge};
+use gputally_nvidia::cuda::{Address, Edge, Function};
 use gputally_nvidia::{Error, Result};
 use gputally_spool::Span;
 
@@ -17,6 +17,8 @@ pub struct Calibration {
     pub between_events_ns: u64,
     /// The same with a kernel that does nothing between them.
     around_nothing_ns: u64,
+    /// The same with a stamp between them. An event also waits for a kernel's stores to land.
+    around_stamp_ns: u64,
     /// From one stamp to the next in a graph, which is what such a kernel takes.
     pub between_stamps_ns: u64,
     /// Whether stamps are too coarse for one short kernel, and serve only for means.
@@ -28,8 +30,9 @@ impl Calibration {
         let stamps = chain_of_stamps(stopwatch)?;
         let steps = || stamps.windows(2).map(|pair| pair[1].saturating_sub(pair[0]));
         Ok(Self {
-            between_events_ns: usual_bracket_ns(stopwatch, false)?,
-            around_nothing_ns: usual_bracket_ns(stopwatch, true)?,
+            between_events_ns: usual_bracket_ns(stopwatch, None)?,
+            around_nothing_ns: usual_bracket_ns(stopwatch, Some(stopwatch.nothing))?,
+            around_stamp_ns: usual_bracket_ns(stopwatch, Some(stopwatch.stamp))?,
             between_stamps_ns: usual_step_ns(steps().collect()),
             is_coarse: steps().fold(0, greatest_common_divisor) >= COARSE_TICK_NS,
         })
@@ -37,7 +40,7 @@ impl Calibration {
 
     /// How much longer a bracket is than the work within it.
     pub fn bracket_ns(&self) -> u64 {
-        self.around_nothing_ns.saturating_sub(self.between_stamps_ns)
+        self.around_stamp_ns.saturating_sub(self.between_stamps_ns)
     }
 
     /// When the work within a bracket ran. A small copy or fill is done without a kernel, and faster.
@@ -54,15 +57,15 @@ fn no_room() -> Error {
 }
 
 /// The lower quartile, as another process on the GPU can only make one longer.
-fn usual_bracket_ns(stopwatch: &mut Stopwatch, has_kernel: bool) -> Result<u64> {
+fn usual_bracket_ns(stopwatch: &mut Stopwatch, kernel: Option<Function>) -> Result<u64> {
     let (cuda, stream) = (stopwatch.cuda, stopwatch.own_stream);
-    let mut times_ns = Vec::new();
+    let (word, mut times_ns) = (stopwatch.words_for_stamps(1).ok_or_else(no_room)?, Vec::new());
     for _ in 0..TRIALS {
         let Some(mut bracket) = stopwatch.bracket(true, 0) else { continue };
         bracket.hold(cuda, stream)?;
         cuda.record(bracket.start, stream)?;
-        if has_kernel {
-            cuda.launch_one_thread(stopwatch.nothing, stream)?;
+        if let Some(kernel) = kernel {
+            cuda.launch_one_thread(kernel, word.first, stream)?;
         }
         cuda.record(bracket.end, stream)?;
         bracket.release();
