@@ -21,6 +21,8 @@ pub fn demangle(symbol: &str) -> String {
     }
     let name = try_demangle(symbol).or_else(|| without_constraints(symbol));
     let Some(name) = name else { return symbol.to_owned() };
+    // The demangler writes a comma before an empty pack.
+    let name = name.replace(">, >", "> >").replace(", >", ">").replace(", )", ")");
     // SYCL gives a kernel the symbol of its class's `typeid`.
     declarators::put_in_place(name.strip_prefix("typeinfo name for ").unwrap_or(&name))
 }

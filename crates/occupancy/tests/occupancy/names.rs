@@ -41,6 +41,11 @@ fn a_requires_clause_never_keeps_a_name_mangled() {
 }
 
 #[test]
+fn an_empty_pack_leaves_no_comma() {
+    assert_names(&[("_Z4fillIfJEEvlDpT0_", "void fill<float>(long)")]);
+}
+
+#[test]
 fn a_pointer_to_a_member_type_has_its_declarators_at_the_end() {
     assert_names(&[
         (

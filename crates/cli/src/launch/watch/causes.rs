@@ -159,7 +159,7 @@ impl Cause {
             ),
             Self::NoHooks(driver) => Notice::new(
                 format!(
-                    "{process} loaded a driver for {}, but no loader put the probe in front of it",
+                    "{process} loaded a driver for {}, but cleared its own environment first, or no loader put the probe in front of it",
                     driver.name()
                 ),
                 match driver {
