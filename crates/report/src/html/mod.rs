@@ -24,6 +24,7 @@ use self::timeline::Timeline;
 use crate::Report;
 use crate::findings::Finding;
 use crate::findings::activity::{Busy, busy_devices};
+use crate::idle::IdleView;
 use crate::text::{fit, printable};
 
 const TEMPLATE: &str = include_str!("assets/page.html");
@@ -101,7 +102,10 @@ impl Page {
                 "Nothing stands out in what was measured. A counter that is missing gives no finding."
             }
         };
-        let busy_percent = busy_percent(&busy);
+        // Where the waits are listed too, the two figures add up.
+        let waits = IdleView::of(report)?.filter(|view| view.idle.steady.is_some());
+        let busy_percent =
+            busy_percent(&busy).map(|own| waits.map_or(own, |it| 100.0 - it.idle_percent()));
         Ok(Self {
             overview,
             rows,

@@ -26,7 +26,7 @@ function findingCard(finding, row = null) {
     el(
       "div",
       { class: "saving" },
-      el("span", {}, isPart ? "this row could save up to" : "could save up to"),
+      el("span", {}, isPart ? "in this row, up to" : "could save up to"),
       el("b", {}, time(Math.round(saving))),
       el("span", {}, `${percent(share)} of ${finding.share_of}`),
     ),

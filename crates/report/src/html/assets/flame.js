@@ -71,7 +71,7 @@ function flameFrame(node, left, width, depth, zoom) {
   const about = aboutFrame(node);
   const bars = Object.keys(FLAME_USES).map((key) => {
     const use = flameUse(node, key);
-    return use && el("i", { class: key, style: `width:${clamp(use.value, 0, 100)}%` });
+    return use && el("i", { class: `${key} ${use.mark === MARKS.bound ? "bound" : ""}`, style: `width:${clamp(use.value, 0, 100)}%` });
   });
   const tell = (event) => {
     const box = event.currentTarget.getBoundingClientRect();
@@ -125,7 +125,7 @@ function showFlame() {
     el("span", { class: "muted" }, swatch(`var(--${key})`), ` ${label}`),
   );
   const hasLibraries = frames.some((frame) => frame[2] === "library");
-  const key = "Width is GPU time. A frame's bars are its use of each unit's peak. Choose a frame to zoom in, or a caller to zoom out.";
+  const key = "Width is GPU time. A frame's bars are its use of each unit's peak, pale where that is only a bound. Choose a frame to zoom in, or a caller to zoom out.";
   add(
     byId("code"),
     el("div", { class: "toolbar" }, keys, hasLibraries && el("label", { class: "end" }, libraries, " Libraries' frames")),

@@ -11,22 +11,22 @@ function unpackCell([value, quality, note, isShared, launches, deviation, margin
   return { value, quality: QUALITIES[quality], note: profile.notes[note], isShared, launches, deviation, margin };
 }
 
-// The sum over all calls of a mean, known no better than the worst of its parts.
+// The sum over all calls of a mean. It is exact only if all its parts are.
 function total(someRows, cellOf, rowCount = someRows.length) {
   const known = someRows.filter((row) => cellOf(row).value != null);
   if (!known.length) return someRows.length ? cellOf(someRows[0]) : { quality: "unavailable" };
   const amount = (row) => cellOf(row).value * row.calls;
   const value = sum(known, amount);
-  // A doubtful part makes the sum rough only by its weight in it.
+  // A doubtful part or a shared one marks the sum only by its weight in it.
   const isDoubtful = (row) => ["rough", "bound"].includes(cellOf(row).quality);
   const doubt = (row) => (cellOf(row).quality === "bound" ? null : cellOf(row).margin) ?? cellOf(row).value;
   const isRough = sum(known.filter(isDoubtful), (row) => doubt(row) * row.calls) > 0.1 * value;
-  const rank = (row) => (isDoubtful(row) ? 1 : Math.max(QUALITIES.indexOf(cellOf(row).quality), row.calls_estimated ? 1 : 0));
+  const isExact = (row) => cellOf(row).quality === "exact" && !row.calls_estimated;
   const bounds = sum(known.filter((row) => cellOf(row).quality === "bound"), amount);
-  const isShared = known.some((row) => cellOf(row).isShared);
+  const isShared = sum(known.filter((row) => cellOf(row).isShared), amount) > 0.01 * value;
   const partial = known.length < rowCount;
   const note = partial ? `known for ${known.length} of ${rowCount} rows` : null;
-  const usual = QUALITIES[Math.max(partial ? 1 : 0, ...known.map(rank))];
+  const usual = isShared ? "shared" : !partial && known.every(isExact) ? "exact" : "sampled";
   return { value, quality: bounds > 0.5 * value ? "bound" : isRough ? "rough" : usual, note, isShared };
 }
 

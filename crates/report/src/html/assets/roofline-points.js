@@ -6,9 +6,10 @@ const LABEL_HEIGHT = 20;
 // The powers of ten that the axes may reach: of the share of the peak, and of the work for each byte.
 const LOWEST_SHARE = -5;
 const WIDEST_RATIO = 4;
+const LITTLE_DRAM_PERCENT = 5;
 
 // A row's use of compute and its ratio to that of DRAM, or why it has no place. The ratio is
-// infinite if all that is known is that it lies under the flat roof, where only its height matters.
+// infinite, and only the height is known, if DRAM is little used or less so than compute.
 function rooflinePlace({ total: spent, memory, compute }) {
   if (!(spent.value > 0)) return { why: "no time" };
   if (compute.value == null) return { why: "no count of instructions" };
@@ -16,7 +17,7 @@ function rooflinePlace({ total: spent, memory, compute }) {
   if (memory.value == null) return { why: "no DRAM traffic that was measured" };
   const [share, ratio] = [compute.value / 100, compute.value / memory.value];
   if (share < 10 ** LOWEST_SHARE || ratio < 10 ** -WIDEST_RATIO) return { why: "next to no compute, like a copy" };
-  if (memory.quality === "bound" && ratio < 1) return { why: "only a bound on DRAM traffic" };
+  if (memory.quality === "bound" && ratio < 1 && memory.value > LITTLE_DRAM_PERCENT) return { why: "only a loose bound on DRAM traffic" };
   return { share, ratio: memory.quality === "bound" || ratio > 10 ** WIDEST_RATIO ? Infinity : ratio };
 }
 

@@ -14,7 +14,8 @@ function showRoofline() {
   const key =
     "The nearer a kernel lies to the roof, the less tuning can gain; in the green band it has 60% of what the device can " +
     "give. Area is GPU time, and a ring has too little to be drawn to scale. The arrow keys go from point to point.";
-  add(byId("roofline"), card, el("p", { class: "key" }, key), leftOffRoofline(places));
+  const strip = plotted.some((it) => it.ratio === Infinity) && " In the strip at the right, DRAM traffic is nil or only a bound.";
+  add(byId("roofline"), card, el("p", { class: "key" }, key, strip), leftOffRoofline(places));
   let width = 0;
   const draw = () => width !== card.clientWidth && card.replaceChildren(rooflineChart(plotted, (width = card.clientWidth)));
   draw();
@@ -94,8 +95,8 @@ function rooflineAxes({ x, y, lowest, from, to, hasStrip, width }) {
       svg("rect", { class: "strip", ...strip }),
       svg("rect", { class: "near", ...strip, height: y(0.6) - y(1) }),
       svg("line", { class: "roof", x1: strip.x, x2: strip.x + strip.width, y1: y(1), y2: y(1) }),
-      text("little", [x(Infinity), base + 18]),
-      text("traffic", [x(Infinity), base + 32]),
+      text("height", [x(Infinity), base + 18]),
+      text("only", [x(Infinity), base + 32]),
     ],
     text("← bound by DRAM", [x(1) - 8, y(1) - 18], "end"),
     text("bound by compute →", [x(1) + 8, y(1) - 18], "start"),

@@ -47,7 +47,7 @@ function drawSlices(lane, pen, view, theme) {
     }
   }
   for (const { x, busy, slice } of columns.values()) drawBar(pen, slice, x, 1, busy, theme);
-  if (holdsWork(lane) && visible.length < view.width) drawGapLengths(lane, visible, pen, view, theme);
+  if (holdsWork(lane)) drawGapLengths(lane, visible, pen, view, theme);
 }
 
 function addToColumns(columns, slice, from, to, density) {
@@ -82,7 +82,8 @@ function drawWideSlice(pen, slice, from, to, density, theme) {
   if (letters < 4) return;
   pen.fillStyle = isNested(slice.lane) || slice.isEstimate ? theme.text : "#0b0e13";
   const { text, line } = slice.label;
-  pen.fillText(line ? clip(`${text}: ${line}`, letters) : clipMiddle(text, letters), from + 4, middle);
+  const words = [slice.lane.kind === "idle" && gapLength(slice), text, line].filter(Boolean).join(", ");
+  pen.fillText((slice.label.kind ? clip : clipMiddle)(words, letters), from + 4, middle);
 }
 
 function haloText(pen, text, x, y, theme) {
@@ -107,7 +108,12 @@ function gapAt({ slices, unknown }, ns) {
 const gapLength = ({ start, end, isEstimate }) => `${isEstimate ? "~" : ""}${time(end - start)}`;
 
 function drawGapLengths(lane, visible, pen, view, theme) {
-  const inside = [view.start, ...visible.flatMap((slice) => sliceParts(slice).map(([, end]) => end + 0.5))];
+  const least = view.ns(40) - view.start;
+  const inside = [view.start];
+  for (const [index, { reach, hole }] of visible.entries()) {
+    if (hole && hole[1] - hole[0] > least) inside.push(hole[0] + 0.5);
+    if ((visible[index + 1]?.start ?? view.end) - reach > least) inside.push(reach + 0.5);
+  }
   const gaps = new Map(inside.map((ns) => gapAt(lane, ns)).filter(Boolean).map((gap) => [gap.start, gap]));
   pen.fillStyle = theme.muted;
   for (const gap of gaps.values()) {
@@ -136,7 +142,7 @@ function thingAt(lane, ns, depth, slack) {
   const gap = holdsWork(lane) && gapAt(lane, ns);
   if (!gap) return null;
   const lines = [`A gap of ${gapLength(gap)}${gap.next ? ` before ${gap.next.label.text}` : ""}`, ...gapCauses(lane, gap)];
-  return { text: [...lines, gap.isEstimate && "Beside launches that were not timed: an estimate"].filter(Boolean).join("\n"), gap };
+  return { text: [...lines, gap.isEstimate && BESIDE_ESTIMATES].filter(Boolean).join("\n"), gap };
 }
 
 // Gives each launch its call and each call its launches, and each queue its device's idle time.

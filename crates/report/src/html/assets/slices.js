@@ -75,11 +75,13 @@ function instant(onTimeline, step) {
   return `${(ns / size).toFixed(clamp(Math.ceil(Math.log10(size / step) - 1e-9), 0, 9))} ${unit}`;
 }
 
+const BESIDE_ESTIMATES = "Beside launches that were not timed: an estimate";
 const GROUP_NOUNS = { queue: "launches", calls: "calls", idle: "gaps" };
 
-function describeSlice({ start, end, busy, count, hole, label, isEstimate, issued, lane }) {
-  const when = `${isEstimate ? "~" : ""}${time(end - start)} at ${instant(start, Math.max(1, (end - start) / 10))}`;
-  const doubt = isEstimate && (count > 1 ? "Not all were timed: an estimate" : "Not timed: an estimate");
+function describeSlice({ start, end, busy, count, hole, label, isEstimate, issued, call, lane }) {
+  const mark = isEstimate ? MARKS.sampled : "";
+  const when = `${mark}${time(end - start)} at ${instant(start, Math.max(1, (end - start) / 10))}`;
+  const doubt = isEstimate && (lane.kind === "idle" ? BESIDE_ESTIMATES : count > 1 ? "Not all were timed: an estimate" : "Not timed: an estimate");
   const lines =
     count > 1
       ? [
@@ -88,6 +90,6 @@ function describeSlice({ start, end, busy, count, hole, label, isEstimate, issue
           label.line,
           hole && lane.kind === "queue" && `The longest gap is ${time(hole[1] - hole[0])}`,
         ]
-      : [label.text, label.row?.shape, label.line, when, issued < start && `${time(start - issued)} after its call`];
+      : [label.text, label.row?.shape, label.line, when, issued < start && `${mark}${time(start - issued)} after its call`, call?.label.line];
   return [...lines, doubt].filter(Boolean).join("\n");
 }

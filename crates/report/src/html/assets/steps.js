@@ -13,14 +13,16 @@ function showSteps() {
 }
 
 function stepChart(steps) {
-  const highest = Math.max(...steps.bars, 1);
+  const slowest = Math.max(...steps.bars, 1);
+  // One hitch must not flatten all the rest.
+  const highest = Math.min(slowest, 4 * steps.median_ns || 1);
   const share = (ns) => `${(100 * ns) / highest}%`;
   const bar = (ns) => el("i", { class: ns > 1.5 * steps.median_ns ? "slow" : null, style: `height:${share(ns)}`, title: time(ns) });
-  const label = `The time of each ${steps.noun}, up to ${time(highest)}`;
+  const label = `The time of each ${steps.noun}, up to ${time(slowest)}`;
   return el(
     "div",
     { class: "step-chart", role: "img", "aria-label": label },
-    el("small", {}, time(highest)),
+    el("small", {}, highest < slowest && "≥ ", time(highest)),
     el("div", {}, steps.bars.map(bar), el("hr", { style: `bottom:${share(steps.median_ns)}` })),
   );
 }

@@ -28,7 +28,7 @@ function totals() {
   if (gpuTime.value != null) gpuTime.value = profile.total_time_ns;
   const gpus = sum(profile.devices, (device) => device.count);
   const partlyTimed = (profile.timed_share ?? 1) < 1;
-  const cost = profile.added_ns && `of the launches, at a cost of about ${time(profile.added_ns)}`;
+  const cost = profile.added_ns && `of the launches; it cost ~${time(profile.added_ns)}`;
   const estimated = work.some((row) => row.calls_estimated);
   const launches = estimateIf(estimated, profile.launches);
   const traffic = ["dram_read_bytes", "dram_write_bytes"].map((name) => {
@@ -40,7 +40,7 @@ function totals() {
     { class: "tiles" },
     tile(profile.is_whole ? "GPU time" : "GPU time, at least", marked(gpuTime, time), run.duration_ns ? `in a run of ${time(run.duration_ns)}` : null),
     busy != null && tile("GPU busy", marked(estimateIf(partlyTimed, busy), percent), "without start-up and shutdown"),
-    tile("Launches", marked(launches, whole), profile.is_whole ? `in ${plural(profile.work_rows, "row")} of the table` : "and more that are missing"),
+    tile("Launches", marked(launches, whole), profile.is_whole ? `in ${plural(profile.work_rows, "row")}` : "and more that are missing"),
     (partlyTimed || cost) && tile("Timed", percent(partlyTimed ? Math.min(99, 100 * profile.timed_share) : 100), cost ?? "of the launches"),
     steps && tile(`Median ${steps.noun}`, marked(estimateIf(steps.is_estimate, steps.median_ns), time), `99th percentile ${time(steps.p99_ns)}`),
     profile.memory_peak_bytes != null && tile("GPU memory", bytes(profile.memory_peak_bytes), `at its peak${gpus > 1 ? ", on one GPU" : ""}`),

@@ -48,6 +48,7 @@ function showTimeline() {
   ];
   const caveats = [
     ...remarks,
+    lanes.some((lane) => lane.kind === "idle") && "A gap with nothing in the Idle lane is filled by another queue, or was caused by measuring.",
     lacks.length > 0 && "A lane is hatched where launches may be missing.",
     tracks.length > 0 && "Counters were not sampled where their track is hatched.",
   ];

@@ -1,6 +1,6 @@
 //! The stretches of a long run in which every launch is kept.
 
-use gputally_profile::{Error, Profile, Span, WorkKind};
+use gputally_profile::{Activity, Error, Profile, Span, WorkKind};
 
 const MOST_LAUNCHES: u64 = 120_000;
 const EVEN_STRETCHES: u64 = 8;
@@ -91,17 +91,22 @@ impl Allowance {
     }
 }
 
+/// Each is put off a little if it can then show launches that were timed.
 fn even_starts(profile: &Profile) -> Result<Vec<u64>, Error> {
     let mut activity = profile.activity().collect::<Result<Vec<_>, _>>()?;
     activity.sort_by_key(|it| it.span.start_ns);
     let all = activity.iter().map(|it| it.launches as f64).sum::<f64>();
     let start = |stretch: u64| {
-        let mut left = all * (stretch as f64 + 0.5) / EVEN_STRETCHES as f64;
-        let found = activity.iter().find(|it| {
-            left -= it.launches as f64;
-            left < 0.0
+        let [from, to] = [0.5, 1.0].map(|part| {
+            let mut left = all * (stretch as f64 + part) / EVEN_STRETCHES as f64;
+            let is_past = |it: &Activity| {
+                left -= it.launches as f64;
+                left < 0.0
+            };
+            activity.iter().position(is_past).unwrap_or(activity.len())
         });
-        Some(found?.span.start_ns)
+        let timed = activity[from..to].iter().find(|it| it.estimated_ns <= it.busy_ns / 2);
+        Some(timed.or(activity.get(from))?.span.start_ns)
     };
     Ok((0..EVEN_STRETCHES).filter_map(start).collect())
 }
