@@ -5,13 +5,19 @@ use std::fs::File;
 
 use gputally_profile::Profile;
 use gputally_report::{Report, findings};
+use tempfile::NamedTempFile;
 
-fn rules(name: &str) -> Vec<&'static str> {
+pub fn unpacked(name: &str) -> NamedTempFile {
     let packed =
         format!("{}/tests/answers/recorded/{name}.gputally.gz", env!("CARGO_MANIFEST_DIR"));
-    let mut profile = tempfile::NamedTempFile::new().unwrap();
+    let mut profile = NamedTempFile::new().unwrap();
     std::io::copy(&mut flate2::read::GzDecoder::new(File::open(packed).unwrap()), &mut profile)
         .unwrap();
+    profile
+}
+
+fn rules(name: &str) -> Vec<&'static str> {
+    let profile = unpacked(name);
     let report = Report::new(Profile::open(profile.path()).unwrap());
     findings::find(&report).unwrap().iter().map(|finding| finding.rule).collect()
 }

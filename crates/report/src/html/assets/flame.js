@@ -121,11 +121,13 @@ function showFlame() {
   const graph = el("div", { class: "flame", role: "group", "aria-label": "Flame graph" });
   const libraries = el("input", { type: "checkbox", onchange: () => drawFlame(graph, flameTree(libraries.checked)) });
   libraries.checked = !frames.some((frame) => frame[2] === "user");
-  const keys = Object.entries(FLAME_USES).map(([key, label]) =>
+  const measured = Object.entries(FLAME_USES).filter(([key]) => sites.some((site) => site[key]));
+  const keys = measured.map(([key, label]) =>
     el("span", { class: "muted" }, swatch(`var(--${key})`), ` ${label}`),
   );
   const hasLibraries = frames.some((frame) => frame[2] === "library");
-  const key = "Width is GPU time. A frame's bars are its use of each unit's peak, pale where that is only a bound. Choose a frame to zoom in, or a caller to zoom out.";
+  const bars = keys.length ? " A frame's bars are its use of each unit's peak, pale where that is only a bound." : "";
+  const key = `Width is GPU time.${bars} Choose a frame to zoom in, or a caller to zoom out.`;
   add(
     byId("code"),
     el("div", { class: "toolbar" }, keys, hasLibraries && el("label", { class: "end" }, libraries, " Libraries' frames")),

@@ -15,7 +15,7 @@ function showSteps() {
 function stepChart(steps) {
   const slowest = Math.max(...steps.bars, 1);
   // One hitch must not flatten all the rest.
-  const highest = Math.min(slowest, 4 * steps.median_ns || 1);
+  const highest = Math.min(slowest, 4 * steps.median_ns || slowest);
   const share = (ns) => `${(100 * ns) / highest}%`;
   const bar = (ns) => el("i", { class: ns > 1.5 * steps.median_ns ? "slow" : null, style: `height:${share(ns)}`, title: time(ns) });
   const label = `The time of each ${steps.noun}, up to ${time(slowest)}`;
@@ -35,7 +35,7 @@ function slowestSteps(steps) {
     return [
       profile.timeline ? button(name, show, { class: "plain link", title: "Show it on the timeline" }) : name,
       marked(estimateIf(steps.is_estimate, step.time_ns), time),
-      `${digits(step.time_ns / (steps.median_ns || 1))}×`,
+      steps.median_ns ? `${digits(step.time_ns / steps.median_ns)}×` : "–",
       whole(step.launches),
       marked(estimateIf(!step.is_timed, step.gpu_ns), time),
       el("td", { class: "wrap wide" }, step.why ?? el("span", { class: "muted" }, "nothing stands out")),

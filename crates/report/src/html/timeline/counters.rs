@@ -23,7 +23,7 @@ struct Point {
 }
 
 /// A track for each device and metric that was sampled within `whole`.
-pub(super) fn tracks(profile: &Profile, whole: Span) -> Result<Vec<Json>, Error> {
+pub(super) fn tracks(profile: &Profile, whole: Span, thinning: usize) -> Result<Vec<Json>, Error> {
     let summary = profile.summary();
     let bucket_ns = whole.duration_ns.div_ceil(MOST_POINTS as u64).max(1);
     let mut tracks: BTreeMap<(usize, usize), BTreeMap<u64, Point>> = BTreeMap::new();
@@ -45,7 +45,7 @@ pub(super) fn tracks(profile: &Profile, whole: Span) -> Result<Vec<Json>, Error>
         }
     }
 
-    let budget = MOST_POINTS / tracks.len().max(1);
+    let budget = MOST_POINTS / thinning / tracks.len().max(1);
     let track = |((device, metric), points): ((usize, usize), BTreeMap<u64, Point>)| {
         let is_dram = [DRAM_READ, DRAM_WRITE].contains(&summary.metrics[metric].name.as_str());
         let peak = summary.devices[device].peak_dram_bytes_per_s.filter(|_| is_dram);

@@ -21,11 +21,12 @@ pub(super) struct Detail {
 
 impl Detail {
     /// Stretches start at the slowest steps, and at even distances in the number of launches.
-    pub fn new(profile: &Profile, whole: Span) -> Result<Self, Error> {
+    pub fn new(profile: &Profile, whole: Span, thinning: usize) -> Result<Self, Error> {
+        let most = MOST_LAUNCHES / thinning as u64;
         let work = profile.summary().rows.iter().filter(|row| row.kind != WorkKind::Region);
         let launches = work.fold(0, |sum, row| row.calls.saturating_add(sum));
         let mut starts = Vec::new();
-        if launches > MOST_LAUNCHES {
+        if launches > most {
             starts = even_starts(profile)?;
             let slowest = profile.steps()?.into_iter().flat_map(|it| &it.slowest).take(SLOW_STEPS);
             starts.extend(slowest.map(|step| step.span.start_ns));
@@ -36,7 +37,7 @@ impl Detail {
         starts.iter_mut().for_each(|ns| *ns = ns.saturating_sub(whole.start_ns));
         starts.sort_unstable();
         starts.dedup();
-        let room = MOST_LAUNCHES / starts.len() as u64;
+        let room = most / starts.len() as u64;
         let ends = starts.iter().skip(1).copied().chain([whole.duration_ns + 1]);
         let stretch = |(&start_ns, end_ns)| Stretch { start_ns, end_ns, room };
         Ok(Self { stretches: starts.iter().zip(ends).map(stretch).collect() })

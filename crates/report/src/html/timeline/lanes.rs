@@ -35,10 +35,10 @@ pub(super) struct Lanes<'a> {
 }
 
 impl<'a> Lanes<'a> {
-    pub fn new(summary: &'a Summary, whole: Span, detail: Detail) -> Self {
-        let bucket_ns = whole.duration_ns.div_ceil(BUCKETS);
+    pub fn new(summary: &'a Summary, whole: Span, detail: Detail, thinning: usize) -> Self {
+        let bucket_ns = whole.duration_ns.div_ceil(BUCKETS) * thinning as u64;
         let [ranges, calls, gaps] = [MOST_RANGES, MOST_CALLS, MOST_GAPS]
-            .map(|most| Allowance::new(most, bucket_ns, &detail));
+            .map(|most| Allowance::new(most / thinning, bucket_ns, &detail));
         Self {
             summary,
             whole,

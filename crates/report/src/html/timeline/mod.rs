@@ -26,6 +26,7 @@ use crate::Report;
 use crate::text::counted;
 
 const BUCKETS: u64 = 1536;
+const BUDGET_BYTES: usize = 5_200_000;
 
 #[derive(Serialize)]
 pub(super) struct Timeline {
@@ -44,12 +45,26 @@ pub(super) struct Timeline {
 }
 
 impl Timeline {
-    /// Of the report's first profile.
+    /// Of the report's first profile. Many lanes and long times take more bytes for each slice, so
+    /// such a run keeps fewer.
     pub fn of(report: &Report, rows: &Rows) -> Result<Option<Self>, Error> {
+        let mut thinning = 1;
+        loop {
+            let timeline = Self::thinned(report, rows, thinning)?;
+            if serde_json::to_vec(&timeline).is_ok_and(|json| json.len() <= BUDGET_BYTES) {
+                return Ok(timeline);
+            }
+            thinning *= 2;
+        }
+    }
+
+    /// With the number of each thing divided by `thinning`.
+    fn thinned(report: &Report, rows: &Rows, thinning: usize) -> Result<Option<Self>, Error> {
         let (profile, summary) = (&report.profile, report.profile.summary());
         let Some(mut whole) = summary.gpu_span() else { return Ok(None) };
         whole.duration_ns = whole.duration_ns.clamp(1, 1 << 52);
-        let mut lanes = Lanes::new(summary, whole, Detail::new(profile, whole)?);
+        let mut lanes =
+            Lanes::new(summary, whole, Detail::new(profile, whole, thinning)?, thinning);
         profile.launches().try_for_each(|launch| launch.map(|it| lanes.add_launch(&it)))?;
         let is_sample = |call: &HostCall| call.kind == HostCallKind::Sample;
         let mut calls = profile.calls().filter(|call| !call.as_ref().is_ok_and(is_sample));
@@ -77,7 +92,7 @@ impl Timeline {
             remarks,
             lanes,
             labels: labels.finish(),
-            tracks: counters::tracks(profile, whole)?,
+            tracks: counters::tracks(profile, whole, thinning)?,
             memory: memory::tracks(profile, whole)?,
         }))
     }

@@ -72,6 +72,17 @@ fn rows_past_the_budget_are_left_out_and_counted() {
 }
 
 #[test]
+#[ignore = "takes 40 s: run scripts/test --all"]
+fn with_every_budget_spent_the_page_is_under_10_mb() {
+    let page = page_of(&overfull_run());
+    let data = data_of(&page);
+    eprintln!("SIZE {}", page.len());
+    assert!(page.len() < 10_000_000, "{}", page.len());
+    assert!(data["omitted_rows"].as_u64() > Some(0));
+    assert_ne!(data["timeline"]["detailed"], Json::Array(Vec::new()));
+}
+
+#[test]
 fn users_text_cannot_end_the_datas_element() {
     let page = page_of(&hostile_run());
     assert_eq!(data_of(&page)["notices"][0]["cause"], MARKUP);
@@ -148,6 +159,11 @@ fn the_page_works_in_chromium() {
     }
     let spool = everything();
     keep("ranges", written(&Report::merged(spool.build(), &[], Rows::Ranges(2)).unwrap()));
+    for name in ["uncoalesced-faulty", "tiny-launches-faulty", "tensor-cores-repaired"] {
+        let file = crate::recorded::unpacked(name);
+        let report = Report::new(gputally_profile::Profile::open(file.path()).unwrap());
+        keep(&format!("recorded-{name}"), written(&report));
+    }
 
     let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/answers/page/browser");
     let mut python = gputally_testkit::python();

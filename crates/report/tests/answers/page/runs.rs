@@ -223,3 +223,55 @@ pub fn doubtful_run() -> Spool {
         [kernel(id, name, 132), launch(id, after_ns, time_ns), Record::Estimate(estimate)]
     })))
 }
+
+/// Three hours with more of everything than a page has room for, at uneven times.
+pub fn overfull_run() -> Spool {
+    const KINDS: u32 = 5000;
+    let head = [run(Mode::Sampled, &[]), process(1, None), gpu(Api::Cuda, 1)];
+    let metrics = (0..16).map(|id| metric(id, &format!("counter_{id}"), "count"));
+    let kinds = (0..KINDS).flat_map(|id| {
+        let name = format!("k{id}_{}", "x".repeat(100));
+        let uses = Resources { registers: Some(id % 200 + 1), ..Resources::default() };
+        [
+            kernel_using(id, &name, id + 1, uses),
+            frame(id, None, &format!("/app/{name}.py"), id + 1, &name),
+            scope(id, None, &name),
+            instruction(&name, 16, id, &[("long_scoreboard", 7), ("barrier", 3), ("wait", 1)]),
+        ]
+    });
+    let events = (0..200_000).flat_map(|n: u32| {
+        let (kind, thread, queue) = (n % KINDS, n % 19, n % 23);
+        let (at_ns, time_ns) = (u64::from(n) * 54 * MS, MS + u64::from(n) * 7919 % (9 * MS));
+        let call = |id, kind_of_call, span| {
+            let stack = Some(StackId(kind));
+            Record::Call(Call {
+                id: CallId(id),
+                thread,
+                span,
+                kind: kind_of_call,
+                stack,
+                scope: None,
+                added_ns: 0,
+            })
+        };
+        let ran = Ran {
+            queue,
+            call: Some(CallId(2 * n)),
+            ..plain_launch(kind, at_ns + 20 * MS, time_ns)
+        };
+        let values = (0..16).map(|id| (MetricId(id), time_ns as f32)).collect();
+        let sample = Sample { device: DeviceId(0), span: span(at_ns, time_ns), values };
+        let bytes = time_ns << 14;
+        let memory = MemoryInUse { device: DeviceId(0), at_ns: START_NS + at_ns, bytes };
+        let always =
+            [call(2 * n, CallKind::Timed(Some(1)), span(at_ns, time_ns)), Record::Ran(ran)];
+        let sometimes = [
+            call(2 * n + 1, CallKind::Load, span(at_ns + 40 * MS, time_ns)),
+            Record::Range(Range { scope: ScopeId(kind), thread, span: span(at_ns, 4 * time_ns) }),
+            Record::Sample(sample),
+            Record::MemoryInUse(memory),
+        ];
+        always.into_iter().chain(sometimes.into_iter().filter(move |_| n.is_multiple_of(4)))
+    });
+    Spool::of(head.into_iter().chain(metrics).chain(kinds).chain(events))
+}

@@ -1,0 +1,34 @@
+"""Pages of profiles that were recorded on real GPUs."""
+
+import re
+
+from harness import FOLDER, PageTest
+from playwright.sync_api import expect
+
+NONSENSE = re.compile(r"\bNaN\b|\bundefined\b|\bnull\b|\bInfinity\b|\[object")
+
+OPEN_EACH_PANEL = """() => [...document.querySelectorAll("#kernels tbody button")].map((it) => {
+  it.click();
+  return document.querySelector("dialog").innerText;
+})"""
+
+
+class Recorded(PageTest):
+    def test_every_section_and_panel_of_each_has_only_real_figures(self) -> None:
+        names = [it.stem for it in FOLDER.glob("recorded-*.html")]
+        self.assertGreaterEqual(len(names), 3)
+        for name in names:
+            with self.subTest(name):
+                page = self.open(name, "#counters=all")
+                if page.locator("#kernels .more").is_visible():
+                    page.locator("#kernels .more").click()
+                texts = [page.locator("main").inner_text(), *page.evaluate(OPEN_EACH_PANEL)]
+                texts += [it["text"] for it in page.evaluate("window.painted ?? []")]
+                self.assertGreater(len(texts), 2)
+                self.assertIsNone(NONSENSE.search("\n".join(texts)))
+
+    def test_a_stored_profiles_set_of_counters_has_columns(self) -> None:
+        page = self.open("recorded-uncoalesced-faulty")
+        expect(page.locator("#kernels th")).to_contain_text(["Global load sectors"])
+        expect(page.locator("#unmeasured")).to_contain_text("--exact counts only kernels")
+        expect(page.locator("#timeline")).to_contain_text("but not when each one ran")
