@@ -66,7 +66,8 @@ function showTable() {
   );
   followAddress(["search", "name", "finding"], () => (shown = FIRST_ROWS));
   followAddress(["search", "name", "finding", "sort", "order", "counters"], () => {
-    search.value = addressed("search") ?? "";
+    // Safari moves the caret when a box is given the text that it has.
+    if (search.value !== (addressed("search") ?? "")) search.value = addressed("search") ?? "";
     every.checked = addressed("counters") === "all";
     fillTable(shown);
   });

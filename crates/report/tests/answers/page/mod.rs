@@ -76,7 +76,6 @@ fn rows_past_the_budget_are_left_out_and_counted() {
 fn with_every_budget_spent_the_page_is_under_10_mb() {
     let page = page_of(&overfull_run());
     let data = data_of(&page);
-    eprintln!("SIZE {}", page.len());
     assert!(page.len() < 10_000_000, "{}", page.len());
     assert!(data["omitted_rows"].as_u64() > Some(0));
     assert_ne!(data["timeline"]["detailed"], Json::Array(Vec::new()));
