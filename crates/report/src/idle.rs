@@ -60,7 +60,7 @@ impl<'a> IdleView<'a> {
         format!("{when}, {whose} GPU has no work for {about}{share} of the elapsed time")
     }
 
-    /// Whether a good part of the idle time lies beside launches that were not timed.
+    /// Whether some launches were not timed.
     pub fn is_estimate(&self) -> bool {
         self.report.profile.summary().timed_share().is_some_and(|share| share < 1.0)
     }
@@ -142,9 +142,8 @@ impl Serialize for JsonIdle<'_> {
             place: JsonStack<'a>,
         }
         let mut list = serializer.serialize_seq(None)?;
-        for (view, blame) in
-            self.0.iter().flat_map(|it| it.idle.blames.iter().map(move |b| (it, b)))
-        {
+        let Some(view) = self.0 else { return list.end() };
+        for blame in listed(&view.idle.blames) {
             list.serialize_element(&Entry {
                 cause: blame.cause.into(),
                 time_ns: number(Some(blame.whole.time_ns)),
@@ -157,6 +156,25 @@ impl Serialize for JsonIdle<'_> {
         }
         list.end()
     }
+}
+
+/// The longest with their stacks, and the rest added up by cause.
+fn listed(blames: &[Blame]) -> Vec<Blame> {
+    const MOST_STACKS: usize = 200;
+    let (longest, rest) = blames.split_at(blames.len().min(MOST_STACKS));
+    let mut sums = std::collections::BTreeMap::new();
+    for blame in rest {
+        let (whole, steady) = Default::default();
+        let empty = Blame { stack: None, is_before: false, whole, steady, ..*blame };
+        let sum = sums.entry(blame.cause).or_insert(empty);
+        for (sum, part) in [(&mut sum.whole, blame.whole), (&mut sum.steady, blame.steady)] {
+            (sum.time_ns, sum.gaps) = (sum.time_ns + part.time_ns, sum.gaps + part.gaps);
+        }
+        sum.is_estimate |= blame.is_estimate;
+    }
+    let mut listed: Vec<_> = longest.iter().cloned().chain(sums.into_values()).collect();
+    listed.sort_by(|a, b| b.whole.time_ns.total_cmp(&a.whole.time_ns));
+    listed
 }
 
 /// What is the same for the frames of one line, or of one function that has no lines.

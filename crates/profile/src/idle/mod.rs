@@ -7,7 +7,7 @@ mod stacks;
 mod sums;
 mod sweep;
 
-pub use stacks::is_data_loader;
+pub use stacks::{innermost_python, is_data_loader};
 
 use crate::{Error, HostCallKind, Mode, Profile, Span};
 
@@ -131,7 +131,7 @@ pub struct Elapsed {
     pub ours_ns: f64,
 }
 
-/// The idle time of one cause at one path through the user's code.
+/// The idle time of one cause at one path through the user's code, and one line of Python.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Blame {
     /// The cause.

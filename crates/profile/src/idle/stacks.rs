@@ -49,6 +49,11 @@ pub fn is_data_loader(stack: &Stack) -> bool {
     passes_through(stack, &DATA_LOADERS)
 }
 
+/// The line of Python, the user's or a library's, that runs or that has called native code.
+pub fn innermost_python(stack: &Stack) -> Option<&Frame> {
+    stack.frames.iter().rfind(|frame| frame.first_line.is_some()).map(|frame| &**frame)
+}
+
 fn passes_through(stack: &Stack, parts: &[&str]) -> bool {
     let paths = stack.frames.iter().flat_map(|frame| [&frame.file, &frame.module]).flatten();
     paths.into_iter().any(|path| parts.iter().any(|part| path.contains(part)))
@@ -61,7 +66,7 @@ pub(super) struct Facts {
     pub cause: Cause,
     /// Whether it has a frame of the user's, or of Python.
     pub is_telling: bool,
-    /// The same for stacks that take the same path through the user's code.
+    /// The same for stacks that take the same path through the user's code, to the same line of Python.
     pub path: u64,
 }
 
@@ -94,5 +99,8 @@ fn facts_of(stack: &Stack) -> Facts {
     own.for_each(|frame| (&frame.file, frame.line, &frame.function).hash(&mut path));
     // Samples of code without lines differ in their addresses, which tell people nothing.
     stack.telling().map(|it| (&it.file, it.line, &it.function, &it.module)).hash(&mut path);
+    // One line of the user's may run a whole framework, but a compiler's lines tell nothing more.
+    (is_data_loader(stack), innermost_python(stack).filter(|_| cause == Cause::Host))
+        .hash(&mut path);
     Facts { cause, is_telling: stack.telling().is_some(), path: path.finish() }
 }

@@ -14,11 +14,18 @@ use crate::units::{time, whole};
 pub(super) fn find(report: &Report, idle: Option<&IdleView>) -> Result<Option<Finding>, Error> {
     let Some(view) = StepView::of(report)? else { return Ok(None) };
     let (steps, noun, slowest) = (view.steps, view.noun(), &view.steps.slowest[0]);
-    let usual_steps = steps.count - steps.warm_up - steps.set_aside;
-    let (saving_ns, whole_ns) = (steps.hitches_ns as f64, steps.mean_ns * usual_steps as f64);
+    let (usual_steps, saving_ns) = (steps.count - steps.warm_up, steps.hitches_ns as f64);
+    // Those that were set aside are not in the mean, and no hitch is among them.
+    let whole_ns = steps.mean_ns * (usual_steps - steps.set_aside) as f64
+        + steps.usual_ns as f64 * steps.set_aside as f64;
     // A late frame is seen, however little it adds to the run.
     let matters = saving_ns >= LEAST_SHARE * whole_ns || steps.found_by == FoundBy::Frames;
-    if steps.hitches == 0 || !matters {
+    let gap = idle.and_then(|idle| main_gap(idle, slowest, steps.usual_ns));
+    let work =
+        slowest.differences.first().filter(|it| is_much(it.extra_ns(), slowest, steps.usual_ns));
+    // Where the host runs ahead, the errors of many steps' estimates can end up in one.
+    let is_seen = !steps.is_estimate || slowest.is_timed || gap.is_some() || work.is_some();
+    if steps.hitches == 0 || !matters || !is_seen {
         return Ok(None);
     }
     let mut evidence = format!(
@@ -30,13 +37,12 @@ pub(super) fn find(report: &Report, idle: Option<&IdleView>) -> Result<Option<Fi
         time(slowest.span.duration_ns as f64),
         view.why(slowest),
     );
-    let gap = idle.and_then(|idle| main_gap(idle, slowest, steps.usual_ns));
     let stack = gap.and_then(|gap| gap.stack).map(|it| report.profile.frames().stack(it));
     if let Some(gap) = gap {
         let place =
             stack.as_ref().map(|it| idle::place(it, gap.is_before)).filter(|it| !it.is_empty());
         let place = place.map(|it| format!(" ({it})")).unwrap_or_default();
-        evidence += &format!(" The cause of its pause is {}{place}.", gap.cause.label());
+        evidence += &format!(" The cause: {}{place}.", gap.cause.label());
     }
     let advice = format!(
         "See it by `gputally report --step {}`. A pause is the host's: garbage collection, loading, \
@@ -56,6 +62,10 @@ fn main_gap<'a>(idle: &'a IdleView, step: &SlowStep, usual_ns: u64) -> Option<&'
     let ends_within =
         |gap: &&Gap| (step.span.start_ns + 1..=step.span.end_ns()).contains(&gap.span.end_ns());
     let gap = idle.idle.longest.iter().find(ends_within)?;
-    let is_much = gap.span.duration_ns >= step.span.duration_ns.saturating_sub(usual_ns) / 3;
-    (is_much && gap.cause != Cause::Unknown).then_some(gap)
+    (is_much(gap.span.duration_ns as f64, step, usual_ns) && gap.cause != Cause::Unknown)
+        .then_some(gap)
+}
+
+fn is_much(time_ns: f64, step: &SlowStep, usual_ns: u64) -> bool {
+    3.0 * time_ns >= step.span.duration_ns.saturating_sub(usual_ns) as f64
 }

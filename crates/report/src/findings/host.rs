@@ -55,8 +55,7 @@ pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> O
     let main = main.filter(|main| main.cause != Cause::Unknown);
     if let Some(IdleLine { cause, percent: share, place, .. }) = &main {
         let place = if place.is_empty() { String::new() } else { format!(" ({place})") };
-        evidence +=
-            &format!(" The main cause, at {}, is {}{place}.", percent(*share), cause.label());
+        evidence += &format!(" The main cause, at {}: {}{place}.", percent(*share), cause.label());
     }
     let advice = match main.as_ref().map(|main| main.cause) {
         Some(Cause::Host) => {

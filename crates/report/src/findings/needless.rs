@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gputally_profile::idle::Cause;
+use gputally_profile::idle::{Cause, innermost_python};
 use gputally_profile::{Error, HostCallKind, Portable, Quality, Row, Stack, WorkKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -59,8 +59,8 @@ fn optimiser(report: &Report, idle: Option<&IdleView>) -> Option<Finding> {
 
 /// A closure that an optimiser calls, as Lightning's whole step is, is not its own work.
 fn is_in_optimiser(stack: &Stack) -> bool {
-    let python = stack.frames.iter().rev().find(|frame| frame.first_line.is_some());
-    python.and_then(|it| it.file.as_deref()).is_some_and(|file| file.contains("torch/optim/"))
+    let file = innermost_python(stack).and_then(|frame| frame.file.as_deref());
+    file.is_some_and(|file| file.contains("torch/optim/"))
 }
 
 fn pageable(report: &Report, idle: Option<&IdleView>) -> Result<Option<Finding>, Error> {

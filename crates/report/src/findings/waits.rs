@@ -1,7 +1,8 @@
 //! What in a loop keeps the host from running ahead of the GPU.
 
-use gputally_profile::idle::{Cause, is_data_loader};
+use gputally_profile::idle::{Cause, innermost_python, is_data_loader};
 use gputally_profile::{Quality, Stack, WorkKind};
+use rustc_hash::FxHashSet;
 
 use super::{Finding, Line};
 use crate::Report;
@@ -36,25 +37,8 @@ fn data_loader(view: &IdleView) -> Option<Finding> {
 }
 
 fn recompiling(report: &Report, view: &IdleView) -> Option<Finding> {
-    /// A library that finds its plan again returns far sooner.
-    const PLANNING_NS: f64 = 1e6;
-    let is_candidate = |cause, _: &Stack| matches!(cause, Cause::Load | Cause::Host);
-    let lines = view.lines_where(is_candidate);
-    let line_of = |line: &IdleLine| line.stack.telling().map(idle::line_of);
-    let is_guilty = |line: &&IdleLine| match line.cause {
-        _ if line.gaps < LEAST_TIMES => false,
-        Cause::Load => true,
-        _ if line.is_before || line.time_ns < PLANNING_NS * line.gaps as f64 => false,
-        _ => is_in_planner(&line.stack) || launches_through_planner(report, &line.stack),
-    };
-    // A line that loads code each time spends the rest of its time on making that code.
-    let at_line = |main: &IdleLine| {
-        let same = lines.iter().filter(|it| !it.is_before && line_of(it) == line_of(main));
-        same.map(|it| it.time_ns).sum::<f64>().max(main.time_ns)
-    };
-    let guilty = lines.iter().filter(|it| it.percent >= 0.01).take(64).filter(is_guilty);
-    let (main, idle_ns) =
-        guilty.map(|it| (it, at_line(it))).reduce(|a, b| if b.1 > a.1 { b } else { a })?;
+    let candidates = [loading(view), planning(report, view)].into_iter().flatten();
+    let (main, idle_ns) = candidates.reduce(|a, b| if b.1 > 1.1 * a.1 { b } else { a })?;
     let does = match main.cause {
         Cause::Load => "compiles or loads code",
         _ => "stays long in a library that plans its kernels",
@@ -72,19 +56,47 @@ fn recompiling(report: &Report, view: &IdleView) -> Option<Finding> {
     about(found, view, &main.stack, idle_ns)
 }
 
+/// The line that loads code again and again, and the idle time that it costs.
+fn loading(view: &IdleView) -> Option<(IdleLine, f64)> {
+    let lines = view.lines_where(|cause, _| cause == Cause::Load);
+    let with_cost = |line: IdleLine| {
+        // A call that loads code in most steps spends the rest of its time on making that code.
+        let is_usual = view.idle.steps.is_none_or(|steps| 2 * line.gaps >= steps as u64);
+        let call = innermost_python(&line.stack).filter(|_| is_usual);
+        let is_there = |cause, it: &Stack| cause == Cause::Host && innermost_python(it) == call;
+        let rest = if call.is_some() { view.lines_where(is_there) } else { Vec::new() };
+        let rest_ns: f64 = rest.iter().filter(|it| !it.is_before).map(|it| it.time_ns).sum();
+        let idle_ns = line.time_ns + rest_ns;
+        (line, idle_ns)
+    };
+    let repeated = lines.into_iter().filter(|line| line.gaps >= LEAST_TIMES).take(8);
+    repeated.map(with_cost).max_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+/// The same for a line that stays long in a library which plans, and loads nothing.
+fn planning(report: &Report, view: &IdleView) -> Option<(IdleLine, f64)> {
+    /// A library that finds its plan again returns far sooner.
+    const PLANNING_NS: f64 = 1e6;
+    let sites = report.summary.rows.iter().flat_map(|row| report.sites_of(row));
+    let planned = sites.map(|site| site.0).filter(|stack| is_in_planner(stack));
+    let calls: FxHashSet<_> = planned.filter_map(innermost_python).collect();
+    // Where a sample has no native frames, its line of Python may be one that launches through it.
+    let plans = |stack: &Stack| {
+        is_in_planner(stack) || stack.frames.last().is_some_and(|it| calls.contains(&**it))
+    };
+    let lines = view.lines_where(|cause, stack| cause == Cause::Host && plans(stack));
+    let main = lines.into_iter().find(|it| {
+        !it.is_before && it.gaps >= LEAST_TIMES && it.time_ns >= PLANNING_NS * it.gaps as f64
+    });
+    let idle_ns = main.as_ref()?.time_ns;
+    main.zip(Some(idle_ns))
+}
+
 fn is_in_planner(stack: &Stack) -> bool {
     const PLANNERS: [&str; 6] =
         ["/libcudnn", "/libcublasLt", "/libcufft", "/libcutensor", "/libMIOpen", "/librocfft"];
     let mut modules = stack.frames.iter().filter_map(|frame| frame.module.as_deref());
     modules.any(|module| PLANNERS.iter().any(|planner| module.contains(planner)))
-}
-
-/// Whether the very line of Python that the host was on, a library's too, launches through one.
-fn launches_through_planner(report: &Report, sampled: &Stack) -> bool {
-    let python = |stack: &Stack| stack.frames.iter().rfind(|it| it.first_line.is_some()).cloned();
-    let Some(line) = python(sampled) else { return false };
-    let mut sites = report.summary.rows.iter().flat_map(|row| report.sites_of(row));
-    sites.any(|(stack, _)| python(stack).as_ref() == Some(&line) && is_in_planner(stack))
 }
 
 fn synchronisation(report: &Report, view: &IdleView) -> Option<Finding> {

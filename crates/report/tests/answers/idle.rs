@@ -226,6 +226,18 @@ fn a_slow_loader_is_found_unless_the_gpu_has_work_meanwhile_or_it_is_slow_only_a
 }
 
 #[test]
+fn one_line_that_runs_a_whole_framework_is_not_all_its_loaders_or_its_compilers() {
+    let report = Program::repeating(100, |it, step| {
+        it.stay(LOADER, 2 * MS);
+        it.stay(READ, 6 * MS);
+        (step % 25 == 10).then(|| it.call(CallKind::Load, READ, 100 * US, 0));
+        (0..2).for_each(|work| it.launch(work, US, true));
+    });
+    assert_eq!(found(&report, "data-loader").unwrap().saving_percent.round(), 25.0);
+    assert_eq!(found(&report, "recompiling"), None);
+}
+
+#[test]
 fn a_hitch_has_the_line_that_the_host_was_on() {
     let report = Program::repeating(100, |it, step| {
         (step == 50).then(|| it.stay(READ, 80 * MS));

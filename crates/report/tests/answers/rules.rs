@@ -264,3 +264,38 @@ fn findings_are_ranked_by_saving_with_one_for_each_name_and_none_for_trifles() {
     );
     assert!(text.contains("and 1 more") && !text.contains('\x1b'));
 }
+
+#[test]
+fn tiny_launches_are_given_by_their_mean_since_some_may_be_long() {
+    let launches =
+        (0..2000).map(|call| launch(0, call * 20_000, [2000, 14_000][call as usize % 2]));
+    let found = findings_of(Api::Cuda, Mode::Exact, [wide_kernel()].into_iter().chain(launches));
+    assert!(found[0].evidence.starts_with("2,000 of 2,000 launches take a mean of 8.00 µs"));
+}
+
+#[test]
+fn each_row_of_a_shared_finding_has_its_own_part_of_the_saving() {
+    let records = [
+        [kernel(0, "narrow", 33), launch(0, 0, 4 * MILLISECOND)],
+        [kernel(1, "narrow", 66), launch(1, 4 * MILLISECOND, 10 * MILLISECOND)],
+    ];
+    let found = findings_of(Api::Cuda, Mode::Sampled, records.into_iter().flatten());
+    assert_eq!([0, 1, 2].map(|row| found[0].saving_in(row)), [Some(3e6), Some(5e6), None]);
+    assert!(found[0].evidence.contains("it takes 10.0 ms, and all of them 14.0 ms"), "{found:?}");
+}
+
+#[test]
+fn nobody_is_told_to_change_the_code_of_a_librarys_kernel() {
+    let found = |name| of_kernel(kernel(0, name, 100_000), &load(0.1, 0.9)).remove(0);
+    let [own, torchs] = ["_Z4blurN2at6TensorE", "_ZN2at6native7softmaxEv"].map(found);
+    assert!(own.advice.contains("hoist") && own.command.is_some());
+    assert!(!torchs.advice.contains("hoist") && torchs.command.is_none(), "{torchs:?}");
+}
+
+#[test]
+fn a_conversion_is_worth_its_whole_time_and_is_not_also_to_be_tuned() {
+    let launches = (0..10).map(|call| launch(0, call * MILLISECOND, MILLISECOND));
+    let records = [kernel(0, "nchwToNhwcKernel", 1)].into_iter().chain(launches);
+    let found = findings_of(Api::Cuda, Mode::Sampled, records);
+    assert_eq!((rules(&found), found[0].saving_ns), (vec!["layout-conversions"], 10e6));
+}

@@ -10,7 +10,7 @@ use crate::{Error, HostCall, Profile};
 pub(super) const SCHEMA: Schema = Schema {
     name: "calls",
     columns: "
-  kind TEXT NOT NULL,           -- launch, wait, pageable_copy, load, allocate or display
+  kind TEXT NOT NULL,           -- launch, wait, pageable_copy, load, allocate, display or sample
   process INTEGER NOT NULL REFERENCES processes,
   thread INTEGER NOT NULL,
   start_ns INTEGER NOT NULL,
