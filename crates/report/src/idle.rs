@@ -137,21 +137,23 @@ impl Serialize for JsonIdle<'_> {
             gaps: u64,
             steady_ns: Json,
             estimated: bool,
-            before_launch: bool,
             #[serde(flatten)]
             place: JsonStack<'a>,
+            /// The launch that came next, where no sample tells where the thread was.
+            before: Option<JsonStack<'a>>,
         }
         let mut list = serializer.serialize_seq(None)?;
         let Some(view) = self.0 else { return list.end() };
         for blame in listed(&view.idle.blames) {
+            let (stack, unknown) = (view.stack(blame.stack), Stack::default());
             list.serialize_element(&Entry {
                 cause: blame.cause.into(),
                 time_ns: number(Some(blame.whole.time_ns)),
                 gaps: blame.whole.gaps,
                 steady_ns: number(view.idle.steady.map(|_| blame.steady.time_ns)),
                 estimated: blame.is_estimate,
-                before_launch: blame.is_before,
-                place: JsonStack::of(&view.stack(blame.stack)),
+                place: JsonStack::of(if blame.is_before { &unknown } else { &stack }),
+                before: blame.is_before.then(|| JsonStack::of(&stack)),
             })?;
         }
         list.end()

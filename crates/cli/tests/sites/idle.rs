@@ -27,7 +27,7 @@ fn assert_is_host_at(cause: &Json, name: &str, mark: &str, function: &str) {
         (&cause["line"], &cause["function"]),
         (&marked(name, mark).into(), &function.into())
     );
-    assert_eq!((&cause["cause"], &cause["before_launch"]), (&"host".into(), &false.into()));
+    assert_eq!((&cause["cause"], &cause["before"]), (&"host".into(), &Json::Null));
 }
 
 #[test]
@@ -60,8 +60,8 @@ fn a_busy_loop_in_c_has_its_line_or_else_that_of_the_next_launch_and_says_which(
         if has_samples {
             assert_is_host_at(first, "pauses.c", "spin", "decode");
         } else {
-            assert_eq!(first["line"], marked("pauses.c", "launch"), "{first}");
-            assert_eq!((&first["cause"], &first["before_launch"]), (&"host".into(), &true.into()));
+            assert_eq!(first["before"]["line"], marked("pauses.c", "launch"), "{first}");
+            assert_eq!((&first["cause"], &first["line"]), (&"host".into(), &Json::Null));
         }
     }
 }
@@ -94,4 +94,11 @@ fn so_it_is_in_each_version_of_python() {
     for version in ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"] {
         assert_blames_python_lines(&tool(&format!("python-{version}/bin/python")));
     }
+}
+
+#[test]
+fn so_it_is_on_vulkan() {
+    let (python, script) = (tool("venv/bin/python"), source("pauses_vulkan.py"));
+    let report = Scratch::new().profile(&[python.to_str().unwrap(), script.to_str().unwrap()]);
+    assert_is_host_at(causes(&report)[0], "pauses_vulkan.py", "sleep", "<module>");
 }

@@ -49,6 +49,7 @@ pub(super) fn find(report: &Report, idle: Option<&IdleView>) -> Result<Option<Fi
          compiling or saving. Move that out of the loop, or into the background.",
         slowest.index
     );
+    let stack = stack.filter(|_| gap.is_some_and(|gap| !gap.is_before));
     let finding = Finding {
         line: stack.map(|it| Line::of(&it)).unwrap_or_default(),
         quality: if steps.is_estimate { Quality::Sampled } else { Quality::Exact },

@@ -72,10 +72,11 @@ pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> O
         _ => advice,
     };
     let lacks_ranges = report.profile.scopes().is_ok_and(|scopes| scopes.is_empty());
-    let line = main.map(|main| Line::of(&main.stack)).unwrap_or_default();
+    let has_stack = main.as_ref().is_some_and(|main| !main.place.is_empty());
+    let line = main.filter(|it| !it.is_before).map(|it| Line::of(&it.stack)).unwrap_or_default();
     let finding = Finding {
         quality: if worst.is_estimate { Quality::Sampled } else { Quality::Exact },
-        command: (is_cuda && lacks_ranges && line.place.is_none()).then(|| command(own, "--nvtx")),
+        command: (is_cuda && lacks_ranges && !has_stack).then(|| command(own, "--nvtx")),
         line,
         ..Finding::new("gpu-idle", "The GPU waits for the host", evidence, advice)
     };

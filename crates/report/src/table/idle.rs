@@ -47,5 +47,11 @@ pub(super) fn write(
         ),
     ];
     let causes = Column::text("Why the GPU waits", each(|it| it.cause.label().into()));
-    grid::write(out, &causes, &columns, options.width)
+    grid::write(out, &causes, &columns, options.width)?;
+    let why = "\"Before\" gives the next launch: the thread was away too briefly to be sampled, or \
+               this system does not let it be.";
+    match lines.iter().any(|line| line.is_before && !line.place.is_empty()) {
+        true => writeln!(out, "{}", wrap(why, options.width, 0)),
+        false => Ok(()),
+    }
 }
