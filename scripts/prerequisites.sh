@@ -55,6 +55,15 @@ pip_needs() {
     "$tools/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
+# conda_needs FOLDER PACKAGE=VERSION...: installs them from conda-forge into $tools/FOLDER, once.
+conda_needs() {
+    local prefix=$tools/$1
+    shift
+    [ ! -s "$prefix/conda-meta/history" ] || return 0
+    command -v micromamba >/dev/null || die "micromamba is missing; it installs $*"
+    micromamba create --yes --quiet --channel conda-forge --prefix "$prefix" "$@"
+}
+
 # npm_needs PACKAGE@VERSION...: installs them into $tools/node.
 npm_needs() {
     command -v npm >/dev/null || apt_needs nodejs npm
