@@ -50,6 +50,14 @@ fn a_planted_sleep_in_c_is_the_first_cause_of_idle_time() {
 }
 
 #[test]
+fn so_it_is_on_rhel_8s_kernel() {
+    let scratch = Scratch::new();
+    scratch.compile("pauses.c", "program", "-g");
+    let report = scratch.profile(&["./program", "old-kernel", "sleep"]);
+    assert_is_host_at(causes(&report)[0], "pauses.c", "long sleep", "load_batch");
+}
+
+#[test]
 fn a_busy_loop_in_c_has_its_line_or_else_that_of_the_next_launch_and_says_which() {
     let scratch = Scratch::new();
     scratch.compile("pauses.c", "program", "-g");

@@ -1,6 +1,7 @@
-/* pauses HOW: a loop that is away from its GPU for 10 ms in each of 40 steps, in the way named.
+/* pauses [old-kernel] HOW: a loop that is away from its GPU for 10 ms in each of 40 steps, in the way named.
    The marks are on the lines that should get the blame. */
 
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -38,6 +39,11 @@ static void spawn(void) {
     }
 }
 
+static void obey(struct sock_fprog filter) {
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+        exit(1);
+}
+
 /* Kills the program if it debugs or samples anything through the kernel. */
 static void enter_sandbox(void) {
     struct sock_filter rules[] = {
@@ -48,9 +54,18 @@ static void enter_sandbox(void) {
         BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
     };
-    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
-        exit(1);
+    obey((struct sock_fprog){sizeof rules / sizeof *rules, rules});
+}
+
+/* Linux before 5.9 has no close_range. */
+static void enter_old_kernel(void) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_close_range, 1, 0),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | ENOSYS),
+    };
+    obey((struct sock_fprog){sizeof rules / sizeof *rules, rules});
 }
 
 static int may_sample(void) {
@@ -62,6 +77,9 @@ int main(int argc, char **argv) {
     const char *how = argv[argc - 1];
     if (!strcmp(how, "may-sample")) return !may_sample();
     if (!strcmp(how, "sandboxed")) enter_sandbox();
+    if (argc > 2) enter_old_kernel();
+    int ends[2];
+    if (pipe(ends)) return 1;
     set_up();
     for (int step = 0; step < 40; step++) {
         if (!strcmp(how, "sleep")) load_batch(); /* caller */
@@ -70,4 +88,7 @@ int main(int argc, char **argv) {
         LAUNCH(); /* launch */
         clFinish(queue);
     }
+    /* The pipe ends only if no thread has kept a copy of this descriptor. */
+    close(ends[1]);
+    return poll(&(struct pollfd){ends[0], POLLIN}, 1, 10000) != 1;
 }

@@ -74,13 +74,11 @@ pub fn repeat(mut step: impl FnMut() + Send + 'static) -> io::Result<()> {
 }
 
 /// Runs `work` on a thread that takes no signal, and whose table of descriptors is its own and
-/// begins empty. Before Linux 5.9 there is no such thread, and `work` does not run.
+/// begins empty. Where the system gives no such thread, `work` does not run.
 pub fn spawn_without_descriptors(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    const CLOSE_RANGE_UNSHARE: u32 = 2;
     let restore_signals = block_signals();
     let spawned = thread::Builder::new().name("gputally-stacks".into()).spawn(|| {
-        // SAFETY: it leaves the other threads' descriptors alone.
-        if unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, CLOSE_RANGE_UNSHARE) } == 0 {
+        if leave_descriptors().is_some() {
             OUR_THREADS.get().fetch_add(1, Ordering::Relaxed);
             _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
             OUR_THREADS.get().fetch_sub(1, Ordering::Relaxed);
@@ -88,6 +86,24 @@ pub fn spawn_without_descriptors(work: impl FnOnce() + Send + 'static) -> io::Re
     });
     restore_signals();
     spawned.map(drop)
+}
+
+/// Gives this thread an empty table of descriptors. Before Linux 5.9, as on RHEL 8, that takes a
+/// copy of the table, and closing each in it.
+fn leave_descriptors() -> Option<()> {
+    const CLOSE_RANGE_UNSHARE: u32 = 2;
+    // SAFETY: it leaves the other threads' descriptors alone.
+    if unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, CLOSE_RANGE_UNSHARE) } == 0 {
+        return Some(());
+    }
+    // SAFETY: so does this.
+    (unsafe { libc::unshare(libc::CLONE_FILES) } == 0).then_some(())?;
+    let listed = fs::read_dir("/proc/thread-self/fd").ok()?;
+    let copies: Option<Vec<i32>> =
+        listed.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+    // SAFETY: the table is this thread's alone, and nothing on it owns a descriptor.
+    copies?.into_iter().for_each(|copy| _ = unsafe { libc::close(copy) });
+    Some(())
 }
 
 /// Blocks all of this thread's signals. What it returns gives a thread the mask of before.
