@@ -21,8 +21,6 @@ TESTS = ROOT / "crates/cli/tests"
 TOOLS = Path(os.environ["GPUTALLY_TEST_TOOLS"])
 PYTHON = TOOLS / f"python-{ARCH}/bin/python"
 LOADER = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}[ARCH]
-# GH200 and GB200 run with pages of 64 KiB.
-EMULATOR = {"x86_64": [], "aarch64": ["qemu-aarch64", "-p", "65536"]}[ARCH]
 
 
 def run(*command: Any) -> str:
@@ -33,8 +31,8 @@ def run(*command: Any) -> str:
 
 def compile_c(source: Path, flags: str) -> None:
     folders = [TOOLS / "cupti/13.0/include", TOOLS / "cupti/cuda/include", TESTS / "cuda"]
-    includes = [f"-I{folder}" for folder in folders]
-    run(GCC, "-w", "-D_GNU_SOURCE", *includes, source, *flags.split(), "-L.", "-ldl", "-pthread")
+    common = ["-w", "-fpermissive", "-D_GNU_SOURCE", *(f"-I{folder}" for folder in folders)]
+    run(GCC, *common, source, *flags.split(), "-L.", "-ldl", "-pthread")
 
 
 def planted(source: str) -> Counter:
@@ -60,6 +58,8 @@ def setUpModule() -> None:
 
 
 class OldGlibc(unittest.TestCase):
+    qemu = "qemu-aarch64 -cpu max,pauth-impdef=on"
+
     @staticmethod
     def system_folders() -> list[Path]:
         gcc = [run(GCC, f"-print-file-name={name}") for name in [LOADER, "libgcc_s.so.1"]]
@@ -72,7 +72,8 @@ class OldGlibc(unittest.TestCase):
     def setUpClass(cls) -> None:
         folders = [*cls.system_folders(), Path.cwd()]
         search = ":".join(map(str, folders))
-        cls.start = [*EMULATOR, folders[0] / LOADER, "--inhibit-cache", "--library-path", search]
+        emulator = cls.qemu.split() if ARCH == "aarch64" else []
+        cls.start = [*emulator, folders[0] / LOADER, "--inhibit-cache", "--library-path", search]
         where = ["--no-index", "--find-links", ROOT / "dist", "--target", cls.__name__]
         run(*cls.start, PYTHON, "-m", "pip", "install", "--no-compile", *where, "gputally")
         cls.command = Path(cls.__name__, "bin/gputally")
@@ -111,7 +112,7 @@ class OldGlibc(unittest.TestCase):
         guarded = {"x86_64": "-fcf-protection", "aarch64": "-mbranch-protection=standard"}[ARCH]
         for flags in ["-O0 -no-pie", "-O2 -fomit-frame-pointer", f"-O2 {guarded}"]:
             with self.subTest(flags):
-                compile_c(Path("lines.c"), f"-g {flags} -o lines -l:libcuda.so.1")
+                compile_c(Path("lines.c"), f"-g -fno-ipa-icf {flags} -o lines -l:libcuda.so.1")
                 [row] = self.profile("./lines")
                 self.assert_lines(row, "lines.c")
                 said = re.fullmatch(r"glibc (\S+), then .*/libgputally_probe.so\n", self.printed)
@@ -138,6 +139,9 @@ class OldGlibc(unittest.TestCase):
 
 
 class NewGlibc(OldGlibc):
+    # GH200 and GB200 have pages of 64 KiB. QEMU gives those only without SVE, and to this loader.
+    qemu = "qemu-aarch64 -cpu max,pauth-impdef=on,sve=off -p 65536"
+
     @staticmethod
     def system_folders() -> list[Path]:
         debian = {"x86_64": "/lib/x86_64-linux-gnu", "aarch64": "/usr/aarch64-linux-gnu/lib"}
