@@ -83,10 +83,14 @@ impl Source {
         (self.has_calls, self.has_launches) = (self.has_calls | issues, self.has_launches | issues);
         let launch = |row, queue, counts| Launch { row, process, queue, counts, ..<_>::default() };
         let joined = match kind {
-            CallKind::Timed(promised) => return Ok(self.join.add_timed(id, issuing, promised)),
+            CallKind::Timed(promised) => {
+                self.join.add_timed(id, issuing, promised);
+                return Ok(());
+            }
             CallKind::Untimed { issued: Issued::Bundle(bundle), queue } => {
                 let bundle = self.ids.bundles.find(bundle)?;
-                return Ok(self.join.add_replay(id, issuing, bundle, queue));
+                self.join.add_replay(id, issuing, bundle, queue);
+                return Ok(());
             }
             CallKind::Untimed { issued: Issued::Work(work), queue } => {
                 Joined::Untimed(issuing, launch(self.ids.works.find(work)?, queue, Vec::new()))

@@ -34,7 +34,9 @@ pub use calls::{Entered, Issuing};
 pub use gate::Gate;
 pub use memory::Allocations;
 pub use per_process::PerProcess;
-pub use platform::{repeat, thread_id};
+#[cfg(target_os = "linux")]
+pub use platform::repeat;
+pub use platform::thread_id;
 pub use recorder::Recorder;
 
 /// The run that this process is part of.

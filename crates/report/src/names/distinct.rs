@@ -192,7 +192,8 @@ fn telling_words<'a>(identities: &[Identity<'a>]) -> Vec<Vec<&'a str>> {
 /// Short names in at most this many columns each, and still no two alike that were not.
 pub fn fitted_apart(names: &[String], columns: usize) -> Vec<Cow<'_, str>> {
     let mut cut: Vec<Cow<str>> = names.iter().map(|name| fitted(name, columns)).collect();
-    let recuts: [&dyn Fn(&str, &str) -> String; 2] =
+    type Recut<'a> = &'a dyn Fn(&str, &str) -> String;
+    let recuts: [Recut; 2] =
         [&|name, rival| around_difference(name, rival, columns), &|name, _| {
             let code = code(name);
             format!("{}{code}", fit(name, columns.saturating_sub(code.len())))

@@ -26,7 +26,10 @@ pub fn serve(chip: &str) -> anyhow::Result<()> {
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 })
     };
     let job: Job = serde_json::from_reader(io::stdin().lock())?;
-    let tell = |progress: Progress| anyhow::Ok(println!("{}", serde_json::to_string(&progress)?));
+    let tell = |progress: Progress| {
+        println!("{}", serde_json::to_string(&progress)?);
+        anyhow::Ok(())
+    };
     let Some(radv) = Radv::find(chip) else { return tell(Progress::NoDevice) };
     tell(Progress::Opened { compiler: radv.compiler.clone() })?;
     let failed = |error: anyhow::Error| Progress::Failed { cause: format!("{error:#}") };

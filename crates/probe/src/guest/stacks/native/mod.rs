@@ -150,7 +150,10 @@ impl Places {
         let start = holder.segments(libc::PT_LOAD).next()?.start;
         let mut mapped = |read: &mut dyn FnMut(&mut Rules)| match self.is_foreign {
             true => libraries.while_mapped(|| read(&mut self.rules)),
-            false => Some(read(&mut self.rules)),
+            false => {
+                read(&mut self.rules);
+                Some(())
+            }
         };
         let (known, mut build_id, mut rule) = (self.libraries.get(&start).copied(), None, None);
         // SAFETY: it has a frame on this thread's stack, or the loader is held.
