@@ -63,6 +63,7 @@ functions! {
         hsa_iterate_agents @ Core(5); (Visitor<Agent>, *mut Vec<Agent>) -> Status,
         hsa_agent_get_info @ Core(6); (Agent, u32, *mut c_void) -> Status,
         hsa_queue_destroy @ Core(9); (Queue) -> Status,
+        hsa_signal_destroy @ Core(38); (Signal) -> Status,
         hsa_signal_load_scacquire @ Core(40); (Signal) -> i64,
         hsa_executable_symbol_get_info @ Core(93); (u64, u32, *mut c_void) -> Status,
         hsa_executable_iterate_symbols @ Core(94); (u64, SymbolVisitor, *mut Vec<u64>) -> Status,
@@ -167,7 +168,7 @@ impl Hsa {
         global.map(|pool| (pool, ask(pool, FLAGS))).collect()
     }
 
-    /// A signal of value 1, for polling. It lasts as long as the runtime.
+    /// A signal of value 1, for polling.
     pub fn new_signal(&self) -> Option<Signal> {
         let mut signal = Signal::NONE;
         // SAFETY: it names no consumers.
@@ -175,6 +176,12 @@ impl Hsa {
             (self.hsa_amd_signal_create)(1, 0, ptr::null(), GPU_ONLY_SIGNAL, &mut signal)
         };
         (status == SUCCESS).then_some(signal)
+    }
+
+    /// Destroys a signal that no work holds.
+    pub fn destroy(&self, signal: Signal) {
+        // SAFETY: the handle is alive.
+        unsafe { (self.hsa_signal_destroy)(signal) };
     }
 
     /// A signal's value.

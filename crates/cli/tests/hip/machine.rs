@@ -44,11 +44,7 @@ pub static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let _ = std::os::unix::fs::symlink(rocm.join("include/libdrm"), folder.join("drm"));
     let (rocm, here) = (rocm.display(), folder.display());
     let libraries = other.clone().unwrap_or_else(|| format!("{rocm}/lib"));
-    let loader = other.iter().map(|it| format!(",--dynamic-linker={it}/ld-linux-x86-64.so.2"));
-    let link = format!(
-        "-L{libraries} -L. -Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath={libraries}:{here}{}",
-        String::from_iter(loader)
-    );
+    let link = format!("-L{libraries} -L. -Wl,--allow-shlib-undefined,-rpath={libraries}:{here}");
     let version = if other.is_some() { 7 } else { 6 };
     let builds = [
         "kfd.c -shared -o driver.so".into(),
@@ -67,6 +63,12 @@ pub static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         compiler.current_dir(&folder).arg(Path::new(SOURCES).join(source));
         compiler.args(["-w", "-fPIC", "-D_GNU_SOURCE", "-I."]).args(flags.split(' '));
         run(compiler.arg(format!("-I{rocm}/include")).arg(format!("-I{rocm}/include/hsa")));
+    }
+    for (libraries, name) in other.iter().flat_map(|it| [(it, "program"), (it, "direct")]) {
+        let loader = format!("{libraries}/ld-linux-x86-64.so.2 --library-path {libraries}");
+        fs::copy(folder.join(name), folder.join(format!("{name}.elf"))).unwrap();
+        fs::write(folder.join(name), format!("#!/bin/sh\nexec {loader} {here}/{name}.elf \"$@\""))
+            .unwrap();
     }
     for Chip { target, .. } in [MI100, MI210, MI300X] {
         let mut compile = Command::new(folder.join("compile"));

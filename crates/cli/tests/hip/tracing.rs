@@ -148,6 +148,10 @@ fn an_address_that_is_used_again_names_the_new_kernel() {
 fn a_program_on_the_bare_runtime_keeps_its_signals_and_their_times() {
     // It starts the runtime twice, overfills its queue, and has one signal count three launches.
     for (scenario, rounds) in [("twice", 2), ("flood", 1), ("countdown", 1)] {
+        if rounds == 2 && std::env::var_os("GPUTALLY_TEST_ROCM").is_some() {
+            gputally_testkit::skipped("with no gputally too, that ROCm starts only once here");
+            continue;
+        }
         let run = profile(&[], &format!("./direct {scenario}"));
         assert_eq!(run.stdout, "its last took 3000 ns\n".repeat(rounds) + "done\n");
         for row in run.rows("fill") {

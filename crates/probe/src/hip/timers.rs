@@ -101,6 +101,11 @@ impl Timers {
         }
     }
 
+    /// Some builds of the runtime complain, as they shut down, of signals that are left.
+    pub fn destroy_spare(&self) {
+        self.spare.lock().drain(..).for_each(|signal| self.hsa.destroy(signal));
+    }
+
     fn read(&self, timer: Timer) -> Poll<Option<Ticks>> {
         match self.hsa.value(timer.signal) {
             1.. => Poll::Pending,

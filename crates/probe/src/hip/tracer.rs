@@ -379,5 +379,6 @@ impl Tracer {
                 "call hipDeviceSynchronize before the program exits",
             ));
         }
+        self.timers.destroy_spare();
     }
 }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use crate::image::{Image, Use, each_loaded};
 
 /// How the names begin of what lies between a program's call and the probe, or the kernel.
-const DRIVERS: [&str; 13] = [
+const DRIVERS: [&str; 14] = [
     "libcuda.",
     "libcudart",
     "libcupti",
@@ -25,6 +25,7 @@ const DRIVERS: [&str; 13] = [
     "libvulkan",
     "libVkLayer",
     "libamdhip64",
+    "libhsa-runtime64",
     "librocprofiler",
     "libGLdispatch",
     "libgputally",

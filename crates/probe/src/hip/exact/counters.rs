@@ -162,6 +162,9 @@ impl Counters {
         self.report(tracer, true);
         let state_file = self.state_file.as_ref().filter(|_| self.failure.is_none());
         state_file.inspect(|file| file.store(&self.rotation, tracer.recorder));
+        if !self.is_counting() {
+            self.hsa.destroy(self.counted);
+        }
     }
 
     fn close_pass(&mut self, tracer: &Tracer) {
