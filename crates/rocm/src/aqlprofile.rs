@@ -1,17 +1,28 @@
 //! aqlprofile, which writes the commands that start, read and stop a pass's counters.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::{CStr, c_char};
-use std::path::Path;
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
 use gputally_amd::Instinct;
 use gputally_core::{Event, Hardware};
 
-use crate::library::Loaded;
 use crate::{Agent, Error, Gpu, Hsa, Packet, Result, SUCCESS, Status};
 
-const LIBRARIES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlprofile64.so"];
+const EXTENSION: u16 = 0x202;
+/// The functions of `hsa_ven_amd_aqlprofile_1_00_pfn_t`, by the ends of their names.
+const TABLE: [&str; 10] = [
+    "version_major",
+    "version_minor",
+    "error_string",
+    "validate_event",
+    "start",
+    "stop",
+    "read",
+    "legacy_get_pm4",
+    "get_info",
+    "iterate_data",
+];
 /// `hsa_ven_amd_aqlprofile_block_name_t`.
 const BLOCKS: [(&str, u32); 9] = [
     ("CPC", 0),
@@ -106,16 +117,26 @@ pub struct CounterPass {
 unsafe impl Send for CounterPass {}
 
 impl Aqlprofile {
-    /// Looks first in the folder of the runtime that is in use, if that is given.
-    pub fn load(beside: Option<&Path>) -> Result<Self> {
-        let library = Loaded::open(&LIBRARIES, beside).ok_or_else(|| {
-            Error::new(
-                format!("aqlprofile ({}) was not found, or does not load", LIBRARIES[0]),
-                "install ROCm's package hsa-amd-aqlprofile, or set ROCM_PATH",
-            )
-        })?;
-        // SAFETY: it is that library.
-        unsafe { Functions::resolve(|name, _| library.find(name)) }.map(Self)
+    /// Has the runtime load it. One that the runtime does not find would abort the process.
+    pub fn load(hsa: &Hsa) -> Result<Self> {
+        let mut table = [ptr::null_mut::<c_void>(); TABLE.len()];
+        let (start, bytes) = (table.as_mut_ptr().cast(), size_of_val(&table));
+        // SAFETY: the table is as long as is said.
+        if unsafe { (hsa.hsa_system_get_major_extension_table)(EXTENSION, 1, bytes, start) }
+            != SUCCESS
+        {
+            return Err(Error::new(
+                "ROCm's runtime does not find libhsa-amd-aqlprofile64.so",
+                "install ROCm's package hsa-amd-aqlprofile, or Debian's \
+                 libhsa-amd-aqlprofile64-1-dev, or put its folder in LD_LIBRARY_PATH",
+            ));
+        }
+        let find = |name: &str, _| {
+            Some(table[TABLE.iter().position(|end| name.ends_with(end))?])
+                .filter(|it| !it.is_null())
+        };
+        // SAFETY: those are the functions' places, and the runtime never unloads the library.
+        unsafe { Functions::resolve(find) }.map(Self)
     }
 
     /// Writes the commands for a pass's events.

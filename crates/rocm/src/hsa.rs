@@ -90,7 +90,7 @@ unsafe extern "C" fn gather<T>(item: T, all: *mut Vec<T>) -> Status {
 impl Hsa {
     /// Loads the runtime and starts it for good, in a process that is not being profiled.
     pub fn start() -> Result<Self> {
-        let library = Loaded::open(&["libhsa-runtime64.so.1"], None).ok_or_else(|| {
+        let library = Loaded::open(&["libhsa-runtime64.so.1"]).ok_or_else(|| {
             Error::new(
                 "ROCm's libhsa-runtime64.so.1 was not found",
                 "install ROCm, or set ROCM_PATH",
@@ -221,7 +221,7 @@ impl Hsa {
         (status == SUCCESS).then_some(ticks)
     }
 
-    /// Destroys a queue that nobody else has seen.
+    /// Destroys a queue that the program has not seen, or releases the cooperative one.
     pub fn discard(&self, queue: Queue) {
         // SAFETY: the handle is alive.
         unsafe { (self.hsa_queue_destroy)(queue) };

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::c_void;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use libloading::Library;
 
@@ -50,11 +50,10 @@ pub fn lacks(function: &str) -> Error {
 pub struct Loaded(&'static Library);
 
 impl Loaded {
-    /// The first of these files that loads: in `beside`, by the loader's search, or in ROCm's folder.
-    pub fn open(names: &[&str], beside: Option<&Path>) -> Option<Self> {
+    /// The first of these files that loads: by the loader's search, or in ROCm's folder.
+    pub fn open(names: &[&str]) -> Option<Self> {
         let root = env::var_os("ROCM_PATH").map_or_else(|| "/opt/rocm".into(), PathBuf::from);
-        let folders = beside.map(PathBuf::from).into_iter();
-        let folders = folders.chain([PathBuf::new(), root.join("lib")]);
+        let folders = [PathBuf::new(), root.join("lib")].into_iter();
         let mut paths = folders.flat_map(|folder| names.iter().map(move |it| folder.join(it)));
         // SAFETY: ROCm's libraries may be loaded into any process.
         let library = paths.find_map(|path| unsafe { Library::new(path) }.ok())?;

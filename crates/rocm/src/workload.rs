@@ -82,7 +82,7 @@ pub fn run() -> Result<f64> {
 
 fn open(stem: &str) -> Result<Loaded> {
     let names = ["", ".7", ".6"].map(|version| format!("{stem}.so{version}"));
-    Loaded::open(&names.each_ref().map(String::as_str), None).ok_or_else(|| {
+    Loaded::open(&names.each_ref().map(String::as_str)).ok_or_else(|| {
         Error::new(format!("{stem}.so was not found"), "install HIP, or set ROCM_PATH")
     })
 }

@@ -69,6 +69,8 @@ static hsa_status_t jump(const profile_t *profile, size_t first, size_t words, p
   return HSA_STATUS_SUCCESS;
 }
 
+uint32_t hsa_ven_amd_aqlprofile_version_major(void) { return HSA_AQLPROFILE_VERSION_MAJOR; }
+
 hsa_status_t hsa_ven_amd_aqlprofile_error_string(const char **text) { return *text = last_error, HSA_STATUS_SUCCESS; }
 
 hsa_status_t hsa_ven_amd_aqlprofile_validate_event(hsa_agent_t agent, const event_t *event, bool *is_valid) {

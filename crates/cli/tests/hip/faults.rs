@@ -9,8 +9,7 @@ use crate::tracing::{assert_launches, profile};
 #[test]
 #[ignore = "needs ROCm"]
 fn with_no_catalog_or_no_aqlprofile_the_launches_are_still_timed() {
-    let without_library =
-        Machine::counting(MI300X).set("LD_LIBRARY_PATH", "").set("ROCM_PATH", "/none");
+    let without_library = Machine::counting(MI300X).set("LD_LIBRARY_PATH", "");
     for (machine, words) in [
         (Machine::counting(MI100), "and not for gfx908"),
         (without_library, "install ROCm's package hsa-amd-aqlprofile"),

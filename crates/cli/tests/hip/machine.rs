@@ -31,7 +31,7 @@ pub const MI300X_DIE: Chip = chip("gfx942", 90402, 0x74a1, [1, 4, 38]);
 /// It has no catalog of counters.
 pub const MI100: Chip = chip("gfx908", 90008, 0x738c, [1, 8, 120]);
 
-const AQLPROFILE: &str = "aqlprofile/libhsa-amd-aqlprofile64.so.1";
+const AQLPROFILE: &str = "aqlprofile/libhsa-amd-aqlprofile64.so";
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/hip");
 
 /// The folder of the programs and libraries. With `GPUTALLY_TEST_ROCM` they use the libraries and

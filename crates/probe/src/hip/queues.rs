@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use gputally_rocm::table::{QueueRequest, Writer};
 use gputally_rocm::{Packet, Queue as Handle, SUCCESS, Status};
@@ -47,6 +48,10 @@ pub struct Queue {
     pub id: u32,
     pub gpu: u32,
     pub is_cooperative: bool,
+    /// The GPU's one cooperative queue, if this wraps it. That is the runtime's, and the wrapper
+    /// would delete it, so in the end it is released and the wrapper is left.
+    wrapped: Option<Handle>,
+    users: AtomicU32,
     /// Whether another tool's handler comes after ours.
     is_shared: bool,
     /// Where in the hardware's queue the latest dispatch of a shared queue began.
@@ -77,9 +82,12 @@ impl Queues {
         self.0.read().values().filter_map(oldest).min()
     }
 
-    fn cooperative_on(&self, gpu: u32) -> Option<Handle> {
+    /// The wrapper of a GPU's cooperative queue, for one more user.
+    fn share_cooperative(&self, gpu: u32) -> Option<Handle> {
         let all = self.0.read();
-        all.iter().find(|(_, it)| it.is_cooperative && it.gpu == gpu).map(|(handle, _)| *handle)
+        let (handle, queue) = all.iter().find(|(_, it)| it.wrapped.is_some() && it.gpu == gpu)?;
+        queue.users.fetch_add(1, Relaxed);
+        Some(*handle)
     }
 }
 
@@ -132,46 +140,62 @@ pub unsafe fn create(
 ) -> Option<Handle> {
     let gpu = tracer.works.gpu_of(request.agent).filter(|_| !tracer.is_called_by_opencl())?;
     let is_cooperative = request.is_cooperative();
-    if let Some(known) = tracer.queues.cooperative_on(gpu).filter(|_| is_cooperative) {
+    if let Some(known) = is_cooperative.then(|| tracer.queues.share_cooperative(gpu)).flatten() {
         return Some(known);
     }
     tracer.ready(gpu);
     let id = QUEUES_MADE.fetch_add(1, Relaxed);
-    let adopt = |handle, is_shared| {
-        let (marked, claims, outgoing) = Default::default();
-        let queue = Queue { tracer, id, gpu, is_cooperative, is_shared, marked, claims, outgoing };
-        let queue = Arc::new(queue);
+    let adopt = |handle, is_shared, wrapped| {
+        let (users, (marked, claims, outgoing)) = (1.into(), Default::default());
+        let queue = Arc::new(Queue {
+            tracer,
+            id,
+            gpu,
+            is_cooperative,
+            wrapped,
+            users,
+            is_shared,
+            marked,
+            claims,
+            outgoing,
+        });
+        let data = Arc::as_ptr(&queue).cast();
         // SAFETY: the table keeps it until the queue has been destroyed.
-        unsafe { tracer.interception.register(handle, intercept, Arc::as_ptr(&queue).cast()) }.then(
-            || {
-                tracer.hsa.time_queue(handle);
-                tracer.queues.0.write().insert(handle, queue);
-                handle
-            },
-        )
+        unsafe { tracer.interception.register(handle, intercept, data) }.then_some(())?;
+        tracer.hsa.time_queue(handle);
+        tracer.queues.0.write().insert(handle, queue);
+        Some(handle)
     };
-    if library_of(through) != library_of(tracer.interception.address()) {
-        let mut theirs = Handle::NONE;
-        (plain(&mut theirs) == SUCCESS).then_some(())?;
-        if let Some(shared) = adopt(theirs, true) {
+    let mut usual = None;
+    if is_cooperative || library_of(through) != library_of(tracer.interception.address()) {
+        (plain(usual.insert(Handle::NONE)) == SUCCESS).then_some(())?;
+        if let Some(shared) = adopt(usual?, true, None) {
             return Some(shared);
         }
-        tracer.hsa.discard(theirs);
     }
     // SAFETY: the caller's promise.
-    adopt(unsafe { tracer.interception.create(request) }.ok()?, false)
+    let ours = unsafe { tracer.interception.create(request) };
+    usual.inspect(|&usual| tracer.hsa.discard(usual));
+    adopt(ours.ok()?, false, usual.filter(|_| is_cooperative))
 }
 
-/// Destroying what wraps a GPU's one cooperative queue would destroy that too, so it stays.
+/// This goes on after recording has ended, since HIP destroys its queues after our exit hook.
 pub fn destroy(handle: Handle, call: impl FnOnce() -> Status) -> Status {
-    let known = with(|tracer| {
-        let mut all = tracer.queues.0.write();
-        let queue = Arc::clone(all.get(&handle)?);
-        all.retain(|other, _| *other != handle || queue.is_cooperative);
-        Some(queue)
-    });
-    let Some(queue) = known.flatten() else { return call() };
-    let status = if queue.is_cooperative { SUCCESS } else { call() };
+    // In a forked child, the lock may be held for ever.
+    let all = super::tracer().and_then(|it| it.queues.0.try_write_for(Duration::from_secs(1)));
+    let Some(mut all) = all.filter(|all| all.contains_key(&handle)) else { return call() };
+    if all[&handle].users.fetch_sub(1, Relaxed) > 1 {
+        return SUCCESS;
+    }
+    let Some(queue) = all.remove(&handle) else { return SUCCESS };
+    drop(all);
+    let status = match queue.wrapped {
+        Some(wrapped) => {
+            queue.tracer.hsa.discard(wrapped);
+            SUCCESS
+        }
+        None => call(),
+    };
     with(|tracer| tracer.end_queue(queue.id));
     status
 }

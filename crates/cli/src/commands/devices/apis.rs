@@ -128,7 +128,7 @@ fn hip() -> Result<Vec<Result<Opened>>> {
     let unsupported = |error: gputally_rocm::Error| Error::Unsupported(error.to_string());
     let hsa = gputally_rocm::Hsa::start().map_err(unsupported)?;
     let opened = |gpu: gputally_rocm::Gpu| {
-        let aqlprofile = gpu.instinct().and_then(|_| gputally_rocm::Aqlprofile::load(None));
+        let aqlprofile = gpu.instinct().and_then(|_| gputally_rocm::Aqlprofile::load(&hsa));
         let catalog = gpu.catalog().or_else(|_| gputally_amd::Instinct::launch_facts())?;
         let catalogs = move |sample_type| match sample_type {
             SampleType::Discrete => Ok(catalog.clone()),

@@ -12,9 +12,9 @@ use rustc_hash::FxHashMap;
 use super::Measured;
 use super::meter::{Counts, Passes};
 use crate::guest::exact::{Counting, NOT_MEASURED, RERUN_PATIENCE, StateFile, Turn};
+use crate::hip::notice;
 use crate::hip::tracer::Tracer;
 use crate::hip::works::FIRST_FREE_METRIC;
-use crate::hip::{library_of, notice};
 
 /// With nothing measured for so long, the open pass is joined.
 const IDLE: Duration = Duration::from_millis(300);
@@ -61,9 +61,7 @@ impl Counters {
     fn new(tracer: &Tracer, gpu: &Gpu) -> Result<Self> {
         let (hsa, settings) = (tracer.hsa, tracer.recorder.settings());
         let selection = Selection::new(gpu.catalog()?, &settings.counters)?;
-        let runtime = library_of(tracer.interception.address());
-        let aqlprofile = Aqlprofile::load(runtime.as_deref().and_then(|file| file.parent()))?;
-        let passes = Passes::new(&hsa, gpu, aqlprofile, &selection)?;
+        let passes = Passes::new(&hsa, gpu, Aqlprofile::load(&hsa)?, &selection)?;
         let run = crate::guest::run().filter(|_| settings.rerun);
         let state_file = run.and_then(|run| StateFile::claim(run, gpu.uuid));
         let rotation = state_file.as_ref().and_then(StateFile::load);
