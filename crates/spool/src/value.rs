@@ -119,7 +119,7 @@ impl Reason {
             Self::OnlyKernelsAndDispatches => "only kernels and dispatches have it",
             Self::OnlyCopies => "only copies have it",
             Self::OnlyRenderPasses => "only render passes have it",
-            Self::InAGraph => "it runs inside a CUDA graph, where nothing can be counted exactly",
+            Self::InAGraph => "it runs inside a graph, where nothing can be counted exactly",
             Self::HasPeers => {
                 "it runs beside other work and may wait for it, so it is never run alone to be \
                  counted"

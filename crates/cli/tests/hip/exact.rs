@@ -47,12 +47,22 @@ fn planted_counts_come_through_several_passes_as_the_formulas_say() {
 
 #[test]
 #[ignore = "needs ROCm"]
-fn a_graphs_kernels_are_counted_too_and_cycles_once_for_all_dies() {
+fn cycles_count_once_for_all_dies_and_a_raw_event_has_its_instances() {
     let flags = ["--exact", "--counters", "tensor_active_percent,TCC.38[17],TA.15"];
-    let run = Machine::counting(MI300X).profile(&flags, "./program graph 30");
+    let run = Machine::counting(MI300X).profile(&flags, "./program loop 30");
     // 32 engines have 1,216 SIMDs, so 380 cycles of each engine's are 10 of each SIMD's 20.
     let found = values(run.row("scale"), ["tensor_active_percent", "TCC.38[17]", "TA.15"]);
-    assert_eq!(found, json!([50, 10 * 256, 32 * 16 * 256]));
+    assert_eq!(found, json!([50, 10 * 1280, 32 * 16 * 1280]));
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_graphs_kernels_are_counted_unless_they_come_in_one_batch() {
+    let run = Machine::counting(MI300X).profile(&["--exact"], "./program graph 30");
+    match std::env::var_os("GPUTALLY_TEST_ROCM") {
+        None => assert_eq!(values(run.row("scale"), ["instructions"]), json!([3 * 32 * 256])),
+        Some(_) => assert!(reason(run.row("scale"), "instructions").contains("graph")),
+    }
 }
 
 #[test]

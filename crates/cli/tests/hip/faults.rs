@@ -8,6 +8,13 @@ use crate::tracing::{assert_launches, profile};
 
 #[test]
 #[ignore = "needs ROCm"]
+fn what_amds_opencl_driver_issues_is_left_to_the_opencl_layer() {
+    let run = profile(&[], "cp direct libamdocl64-stand-in && ./libamdocl64-stand-in once");
+    assert!(run.stdout.starts_with("its last took 3000 ns") && run.rows("fill").is_empty());
+}
+
+#[test]
+#[ignore = "needs ROCm"]
 fn with_no_catalog_or_no_aqlprofile_the_launches_are_still_timed() {
     let without_library = Machine::counting(MI300X).set("LD_LIBRARY_PATH", "");
     for (machine, words) in [
