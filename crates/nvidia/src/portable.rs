@@ -181,7 +181,7 @@ const MEMORY: &str = "dram_read_bytes dram_write_bytes gpu__compute_memory_throu
     lts__t_sector_hit_rate.pct l1tex__t_sector_hit_rate.pct \
     l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum \
     l1tex__t_requests_pipe_lsu_mem_global_op_st.sum l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum \
-    l1tex__data_pipe_lsu_wavefronts_mem_shared.sum \
+    l1tex__lsu_writeback_active.sum l1tex__data_pipe_lsu_wavefronts_mem_shared.sum \
     l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum";
 
 /// Apart from `memory`, since `sass` metrics cost a row whose work varies all of its values.

@@ -43,6 +43,7 @@ const MEMORY: Words = &[
     ("Global store sectors", "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum"),
     ("Used of each loaded sector", "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct"),
     ("Used of each stored sector", "smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct"),
+    ("Cycles that return loads", "l1tex__lsu_writeback_active.sum"),
     ("Shared memory wavefronts", "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"),
     ("Shared memory bank conflicts", "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum"),
 ];

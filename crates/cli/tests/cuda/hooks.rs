@@ -226,3 +226,16 @@ fn a_program_without_cuda_does_not_find_our_hooks_for_the_drivers() {
     let script = "python3 -c 'import ctypes; print(hasattr(ctypes.CDLL(None), \"cuInit\"))'";
     assert_eq!(Profiled::of(&WORKING, &[], &[], script).stdout, "False\n");
 }
+
+#[test]
+fn a_planted_sleep_is_the_first_cause_of_idle_time() {
+    let line = include_str!("launches.c").lines().position(|it| it.ends_with("// paused")).unwrap();
+    for flags in [&[][..], &["--trace-all"]] {
+        let first = &profile(flags, "paused").report["idle"][0];
+        assert_eq!(
+            (&first["cause"], &first["line"]),
+            (&"host".into(), &(line + 1).into()),
+            "{first}"
+        );
+    }
+}

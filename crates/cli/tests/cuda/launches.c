@@ -162,11 +162,18 @@ static void own_profiler(void) {
   printf("its own profiler saw %d kernels\n", own_records);
 }
 
+static void paused(void) {
+  for (int step = 0; step < 40; step++) {
+    usleep(10000);  // paused
+    LAUNCH(cuLaunchKernel, mix, one), cuStreamSynchronize(stream);
+  }
+}
+
 int main(int argc, char** argv) {
   static const struct { const char* name; void (*run)(void); } cases[] = {
       {"plain", plain}, {"graph", graph}, {"updated", updated}, {"branches", branches}, {"inimitable", inimitable},
       {"threads", threads}, {"awkward", awkward}, {"ranges", ranges}, {"own-profiler", own_profiler},
-      {"serve", serve}, {"peers", peers}, {"wide", wide}};
+      {"serve", serve}, {"paused", paused}, {"peers", peers}, {"wide", wide}};
   cuInit(0);
   cuStreamCreate(&stream, 0);
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) if (!strcmp(argv[1], cases[i].name)) cases[i].run();

@@ -220,6 +220,14 @@ static void serve(void) {
     }
 }
 
+static void paused(void) {
+    painter(RED, "red");
+    for (int frame = 0; frame < 40; frame++) {
+        usleep(20000); /* the sleep's line */
+        quad(8, 8), EGL(eglSwapBuffers)(display, surface), GL(glFinish)();
+    }
+}
+
 int main(int count, char **words) {
     const EGLint wanted[] = {EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_RENDERABLE_TYPE,
                              EGL_OPENGL_BIT | EGL_OPENGL_ES3_BIT, EGL_RED_SIZE, 8, EGL_NONE};
@@ -233,7 +241,7 @@ int main(int count, char **words) {
     first = open_context(NULL);
 #define SCENE(name) if (!strcmp(words[1], #name)) name()
     SCENE(frames); SCENE(queries); SCENE(legacy); SCENE(pipelines); SCENE(threads); SCENE(serve);
-    SCENE(uneven);
+    SCENE(uneven); SCENE(paused);
     if (!strcmp(words[1], "many") || !strcmp(words[1], "sudden") || !strcmp(words[1], "unread")) {
         painter(RED, "red");
         for (int i = 0; i < 3000; i++) quad(8, 8);

@@ -132,3 +132,10 @@ fn rationed_counts_are_of_whole_frames_while_every_call_is_timed() {
     assert!(red["quality"]["samples_passed"].as_str().unwrap().starts_with("sampled"), "{red}");
     assert_eq!(run.report["processes"][0]["timed_calls"], 12_000);
 }
+
+#[test]
+fn a_planted_sleep_is_the_first_cause_of_idle_time() {
+    let line = include_str!("program.c").lines().position(|it| it.contains("the sleep's line"));
+    let first = &Run::of(&["paused"], &[]).report["idle"][0];
+    assert_eq!((&first["cause"], &first["line"]), (&"host".into(), &(line.unwrap() + 1).into()));
+}

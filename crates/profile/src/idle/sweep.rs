@@ -120,7 +120,8 @@ impl<'a> Sweep<'a> {
             return;
         }
         let (place, host) = (self.places[row.device], &mut self.hosts[launch.process]);
-        launch.issued_ns.inspect(|&ns| host.pass(ns, |call| listener.held(call)));
+        let reached_ns = launch.issued_ns.or(launch.span.map(|span| span.start_ns));
+        reached_ns.inspect(|&ns| host.pass(ns, |call| listener.held(call)));
         host.owed_ns += u64::from(launch.added_ns);
         let (before, is_estimate) = (self.gpus[place], launch.span.is_none());
         let Some(span) = launch.place() else {

@@ -8,6 +8,7 @@ use crate::units::{count, percent};
 
 const CONFLICTS: &str = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum";
 const WAVEFRONTS: &str = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum";
+const WRITEBACKS: &str = "l1tex__lsu_writeback_active.sum";
 
 /// For each direction of global memory, its sectors, its requests, and how much of a sector is used.
 const GLOBAL: [(&str, &str, &str, &str); 2] = [
@@ -57,7 +58,7 @@ pub(super) fn bank_conflicts(subject: &Subject) -> Option<Verdict> {
     })
 }
 
-/// Unless the bytes that are used were counted, the accesses are taken to be the widest.
+/// Unless the bytes that are used were counted or have a bound, accesses are taken to be the widest.
 pub(super) fn uncoalesced(subject: &Subject) -> Option<Verdict> {
     /// A warp of 32 threads with 16 bytes each, in sectors of 32 bytes.
     const WIDEST_SECTORS: f64 = 16.0;
@@ -83,10 +84,20 @@ pub(super) fn uncoalesced(subject: &Subject) -> Option<Verdict> {
                     format!("{touched}, and uses {} of their bytes.", percent(used)),
                 )
             }),
-            None => (each >= SCATTERED_SECTORS).then(|| {
+            None if each >= SCATTERED_SECTORS => {
                 let need = format!("4 for 4-byte values, and {WIDEST_SECTORS} for 16-byte ones");
-                (1.0 - 4.0 / each, format!("{touched}; neighbouring addresses would need {need}."))
-            }),
+                Some((
+                    1.0 - 4.0 / each,
+                    format!("{touched}; neighbouring addresses would need {need}."),
+                ))
+            }
+            None => {
+                let most_bytes = most_loaded_bytes(subject).filter(|_| access == "load")?;
+                let used = 100.0 * most_bytes.max(128.0 * sectors / each) / (32.0 * sectors);
+                let evidence =
+                    format!("{touched}, and uses at most {} of their bytes.", percent(used));
+                (used < LEAST_USED_PERCENT).then_some((1.0 - used / 100.0, evidence))
+            }
         }
     });
     let (saving, evidence) = scattered.max_by(|a, b| a.0.total_cmp(&b.0))?;
@@ -100,6 +111,15 @@ pub(super) fn uncoalesced(subject: &Subject) -> Option<Verdict> {
             .into(),
         settle: subject.to_sample_instructions(),
     })
+}
+
+/// Each cycle of writeback gives a warp's registers up to 128 bytes. Without shared memory, what is
+/// counted as its wavefronts are shuffles and reads of special registers, which take a cycle each.
+fn most_loaded_bytes(subject: &Subject) -> Option<f64> {
+    let resources = subject.row.resources;
+    let shares = resources.shared_bytes != Some(0) || resources.dynamic_shared_bytes > Some(0);
+    let others = if shares { 0.0 } else { subject.number(WAVEFRONTS)? };
+    Some(128.0 * (subject.number(WRITEBACKS)? - others))
 }
 
 /// A render pass that shades each of its pixels many times.

@@ -1,7 +1,7 @@
 //! Faults in how the host feeds the GPU: gaps between launches, and launches too small to pay.
 
-use gputally_profile::idle::Cause;
-use gputally_profile::{Api, Quality, Row, WorkKind};
+use gputally_profile::idle::{Cause, innermost_python};
+use gputally_profile::{Api, Origin, Quality, Row, WorkKind};
 
 use super::activity::Busy;
 use super::{Finding, Line, command};
@@ -57,7 +57,16 @@ pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> O
         let place = if place.is_empty() { String::new() } else { format!(" ({place})") };
         evidence += &format!(" The main cause, at {}: {}{place}.", percent(*share), cause.label());
     }
-    let advice = match main.as_ref().map(|main| main.cause) {
+    // Many short stays in a framework's own code are what its launches cost.
+    let is_framework = |it: &IdleLine| {
+        let python = innermost_python(&it.stack);
+        it.time_ns < 1e6 * it.gaps as f64 && python.is_some_and(|it| it.origin == Origin::Library)
+    };
+    let cause = |it: &IdleLine| match it.cause {
+        Cause::Host if is_framework(it) => Cause::Launch,
+        other => other,
+    };
+    let advice = match main.as_ref().map(cause) {
         Some(Cause::Host) => {
             "Make that code faster, move it to another thread, or give the GPU its next work first."
         }
@@ -65,6 +74,7 @@ pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> O
             "Launch less often: capture the step as a CUDA graph, fuse its kernels (torch.compile), \
              or use a larger batch."
         }
+        Some(Cause::Load) => "Compile and load before the loop, and keep its shapes the same.",
         Some(Cause::Allocate) => "Allocate once, and use the memory again.",
         Some(Cause::Peer) => {
             "Balance the work between the GPUs, or overlap it with their exchange."

@@ -43,9 +43,9 @@ fn recompiling(report: &Report, view: &IdleView) -> Option<Finding> {
         Cause::Load => "compiles or loads code",
         _ => "stays long in a library that plans its kernels",
     };
-    let steps = view.idle.steps.map(|it| format!(" in {}", counted(it as u64, "step", "steps")));
+    let steps = view.idle.steps.map(|it| format!(" over {}", counted(it as u64, "step", "steps")));
     let evidence = format!(
-        "After warm-up the host {does}, {} times{}. Meanwhile {}.",
+        "After warm-up the host {does}, in {} gaps{}. Meanwhile {}.",
         whole(main.gaps),
         steps.unwrap_or_default(),
         waits(view, idle_ns)

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use gputally_profile::idle::Cause;
+
 use super::grid::{self, Column};
 use super::legend::MISSING;
 use crate::idle::{IdleLine, IdleView};
@@ -24,12 +26,11 @@ pub(super) fn write(
         return Ok(());
     }
     let mut lines = view.lines();
-    lines.retain(|line| line.cause != gputally_profile::idle::Cause::Unknown);
     if options.top != usize::MAX {
         let matter = lines.iter().take_while(|line| line.percent >= LEAST_CAUSE_PERCENT).count();
         lines.truncate(matter.clamp(1, USUAL_COUNT));
     }
-    if lines.is_empty() {
+    if lines.iter().all(|line| line.cause == Cause::Unknown) {
         return Ok(());
     }
     writeln!(out, "\n{}", wrap(&(view.heading() + "."), options.width, 0))?;

@@ -1,5 +1,6 @@
 //! The findings on profiles from an H100: `benchmarks/findings.sh` made them, and their launches and
-//! counter tracks were then deleted to save room.
+//! counter tracks were then deleted to save room. Those of `torch_faults.py` (with `--marked-region`)
+//! and of `strides.cu` are from an H200, and keep their launches.
 
 use std::fs::File;
 
@@ -39,4 +40,36 @@ fn each_planted_fault_gets_its_finding_and_no_repaired_twin_does() {
             ["faulty", "repaired"].map(|twin| rules(&format!("{case}-{twin}")).contains(&rule));
         assert_eq!(found, [true, false], "{case}");
     }
+}
+
+#[test]
+fn each_fault_in_pytorch_is_among_the_first_three_with_its_line_and_no_twin_has_it() {
+    let source = include_str!("../../../../benchmarks/workloads/torch_faults.py");
+    for (fault, rule) in [
+        ("layout", "layout-conversions"),
+        ("view", "tensor-copies"),
+        ("item", "synchronisation"),
+        ("loader", "data-loader"),
+        ("pageable", "pageable-copies"),
+        ("planning", "recompiling"),
+        ("optimiser", "unfused-optimiser"),
+        ("hitch", "hitches"),
+    ] {
+        let profile = unpacked(&format!("torch-{fault}-faulty"));
+        let found = findings::find(&Report::new(Profile::open(profile.path()).unwrap())).unwrap();
+        let finding = found.iter().take(3).find(|it| it.rule == rule).expect(fault);
+        let line = source.lines().position(|it| it.ends_with(&format!("# planted: {fault}")));
+        assert_eq!(finding.place, Some(format!("torch_faults.py:{}", line.unwrap() + 1)));
+        assert!(!rules(&format!("torch-{fault}-repaired")).contains(&rule), "{fault}");
+    }
+}
+
+#[test]
+fn loads_with_a_stride_are_told_from_vector_loads_that_touch_as_many_sectors() {
+    let profile = unpacked("strides");
+    let found = findings::find(&Report::new(Profile::open(profile.path()).unwrap())).unwrap();
+    let uncoalesced = found.iter().filter(|it| it.rule == "uncoalesced");
+    let mut names = Vec::from_iter(uncoalesced.filter_map(|it| it.name.as_deref()));
+    names.sort_unstable();
+    assert_eq!(names, ["load<float, 2>", "load<float, 3>", "load<float, 4>", "load<float2, 2>"]);
 }
