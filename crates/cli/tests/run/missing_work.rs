@@ -107,10 +107,10 @@ fn a_variable_that_keeps_the_layer_out_is_named() {
 }
 
 #[test]
-fn a_driver_without_a_loader_and_an_untraced_api_are_named() {
+fn a_driver_without_a_loader_is_named() {
     let scratch = Scratch::new();
     assert_cause(&scratch, "$LOAD libpocl.so.2", "an OpenCL loader that has layers");
-    assert_cause(&scratch, "$LOAD libEGL_mesa.so.0", "loaded OpenGL, which");
+    assert_cause(&scratch, "$LOAD libEGL_mesa.so.0", "the system's libEGL or libGL");
 }
 
 #[test]

@@ -54,11 +54,12 @@ impl Causes {
         if DELEGATES.contains(&seen.name.as_str()) {
             self.add(Cause::Delegated, seen, false);
         }
-        let started = seen.drivers.iter().filter(|it| **it != Driver::RocmLibrary);
+        let is_server = DISPLAY_SERVERS.contains(&seen.name.as_str());
+        let is_used =
+            |it: &&Driver| **it != Driver::RocmLibrary && !(is_server && **it == Driver::OpenGl);
+        let started = seen.drivers.iter().filter(is_used);
         let (traced, untraced): (Vec<Driver>, _) = started.partition(|it| it.is_traced());
-        if !DISPLAY_SERVERS.contains(&seen.name.as_str()) {
-            untraced.into_iter().for_each(|driver| self.add(Cause::Untraced(driver), seen, false));
-        }
+        untraced.into_iter().for_each(|driver| self.add(Cause::Untraced(driver), seen, false));
         if seen.is_recorded {
             return;
         }
@@ -169,6 +170,9 @@ impl Cause {
                     Driver::Vulkan => {
                         "have it use the system's Vulkan loader; with VK_LOADER_DEBUG=layer, that says why it leaves a layer out"
                     }
+                    Driver::OpenGl => {
+                        "have it use the system's libEGL or libGL, and preload no other tool; OSMesa is not traced"
+                    }
                     Driver::Hip => {
                         "see that nothing changes HSA_TOOLS_LIB or HSA_TOOLS_ROCPROFILER_V1_TOOLS; a ROCm that ignores them beside rocprofiler-sdk needs AMD's rocprofv3"
                     }
@@ -186,14 +190,7 @@ impl Cause {
             }
             Self::Untraced(driver) => Notice::new(
                 format!("{process} loaded {}, which `gputally run` does not trace", driver.name()),
-                match driver {
-                    Driver::OpenGl => {
-                        "run it over Vulkan with MESA_LOADER_DRIVER_OVERRIDE=zink, or measure from inside it with the gputally library"
-                    }
-                    _ => {
-                        "use the program's OpenCL back end, as with ONEAPI_DEVICE_SELECTOR=opencl:gpu"
-                    }
-                },
+                "use the program's OpenCL back end, as with ONEAPI_DEVICE_SELECTOR=opencl:gpu",
             ),
         }
     }
@@ -201,7 +198,7 @@ impl Cause {
 
 impl Driver {
     fn is_traced(self) -> bool {
-        matches!(self, Self::Cuda | Self::Vulkan | Self::OpenCl | Self::Hip)
+        matches!(self, Self::Cuda | Self::Vulkan | Self::OpenCl | Self::OpenGl | Self::Hip)
     }
 
     fn name(self) -> &'static str {

@@ -31,6 +31,7 @@ pub struct Ended {
     pub is_whole: bool,
 }
 
+#[expect(clippy::large_enum_variant, reason = "most items are work, and a box would slow each")]
 enum Item {
     Work(Pending),
     Begin,

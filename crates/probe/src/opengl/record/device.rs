@@ -133,11 +133,13 @@ impl<'a> Declarer<'a> {
     fn add(&mut self, name: &str) -> Result<(), Error> {
         let counter = self.catalog.find(name)?;
         if column_of(&counter).is_some() || counter.name() == Portable::TimeNs.name() {
-            return Ok(self.count(name, &counter));
+            self.count(name, &counter);
+            return Ok(());
         }
         let text = QueryFormula::text_of(&counter).unwrap_or_default();
         let Some(formula) = QueryFormula::parse(&text) else {
-            return Ok(self.lacks(name, NO_HARDWARE));
+            self.lacks(name, NO_HARDWARE);
+            return Ok(());
         };
         // The profile computes it from its inputs.
         for input in formula.inputs() {
