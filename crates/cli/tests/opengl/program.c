@@ -181,6 +181,15 @@ static void uneven(void) {
     }
 }
 
+static void windows(void) {
+    EGLSurface both[] = {surface, EGL(eglCreatePbufferSurface)(display, config, (EGLint[]){EGL_WIDTH, 8, EGL_HEIGHT, 8, EGL_NONE})};
+    painter(RED, "red");
+    for (int i = 0; i < 20; i++) {
+        EGL(eglMakeCurrent)(display, both[i % 2], both[i % 2], EGL(eglGetCurrentContext)());
+        quad(8, 8), EGL(eglSwapBuffers)(display, both[i % 2]);
+    }
+}
+
 static EGLContext first;
 static GLuint shared_program;
 
@@ -241,7 +250,7 @@ int main(int count, char **words) {
     first = open_context(NULL);
 #define SCENE(name) if (!strcmp(words[1], #name)) name()
     SCENE(frames); SCENE(queries); SCENE(legacy); SCENE(pipelines); SCENE(threads); SCENE(serve);
-    SCENE(uneven); SCENE(paused);
+    SCENE(uneven); SCENE(paused); SCENE(windows);
     if (!strcmp(words[1], "many") || !strcmp(words[1], "sudden") || !strcmp(words[1], "unread")) {
         painter(RED, "red");
         for (int i = 0; i < 3000; i++) quad(8, 8);

@@ -139,3 +139,9 @@ fn a_planted_sleep_is_the_first_cause_of_idle_time() {
     let first = &Run::of(&["paused"], &[]).report["idle"][0];
     assert_eq!((&first["cause"], &first["line"]), (&"host".into(), &(line.unwrap() + 1).into()));
 }
+
+#[test]
+fn two_windows_make_one_frame() {
+    let steps = &Run::of(&["windows"], &[]).report["steps"];
+    assert_eq!((&steps["found_by"], &steps["launches"]), (&"frames".into(), &2.into()));
+}

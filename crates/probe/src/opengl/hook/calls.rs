@@ -4,8 +4,6 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::{ptr, slice};
 
-use gputally_spool::CallKind;
-
 use super::table::{Role, Sizes};
 use super::{PLACE, Place, as_probe, imports, stand_in, within};
 use crate::opengl::record::{self, Command, Meter, Thread, Vertices};
@@ -188,16 +186,17 @@ impl Call<'_> {
                 }
                 Role::NameQuery => before(&|meter| meter.yield_queries(&[first])),
                 Role::DeleteQueries => before(&|meter| meter.yield_queries(self.array(0, 1))),
-                Role::Wait => thread.wait(CallKind::Wait, call),
-                Role::ReadQuery if second == QUERY_RESULT => thread.wait(CallKind::Wait, call),
+                Role::Wait => thread.wait(call),
+                Role::ReadQuery if second == QUERY_RESULT => thread.wait(call),
                 Role::ReadQuery | Role::Poll => after(&|meter, _| meter.collect()),
                 Role::Map(place, is_bits) if reads(self.unsigned(place), is_bits) => {
-                    thread.wait(CallKind::Wait, call)
+                    thread.wait(call)
                 }
                 Role::Swap => {
                     imports::catch_up();
-                    thread.wait(CallKind::Display, call)
+                    thread.swap(self.words[1], call)
                 }
+                Role::EndFrame => thread.swap(0, call),
                 _ => call(),
             }
         }

@@ -42,7 +42,9 @@ pub enum Role {
     Map(usize, bool),
     /// It may tell the program that work is done, or is a good moment to ask.
     Poll,
+    /// Its second argument is the window.
     Swap,
+    EndFrame,
     /// With the place of the context.
     MakeCurrent(usize),
     ReleaseThread,
@@ -175,8 +177,9 @@ pub static HOOKS: &[(Role, &[&str])] = &[
     (Poll, &["glFlush", "glGetSynciv", "glTestFence", "eglGetSyncAttrib"]),
     (Swap, &[
         "eglSwapBuffers", "eglSwapBuffersWithDamage", "eglSwapBuffersRegion", "eglPostSubBuffer",
-        "glXSwapBuffers", "glXSwapBuffersMsc", "glFrameTerminator",
+        "glXSwapBuffers", "glXSwapBuffersMsc",
     ]),
+    (EndFrame, &["glFrameTerminator"]),
     (MakeCurrent(2), &["glXMakeCurrent"]),
     (MakeCurrent(3), &["eglMakeCurrent", "glXMakeContextCurrent", "glXMakeCurrentRead"]),
     (ReleaseThread, &["eglReleaseThread"]),

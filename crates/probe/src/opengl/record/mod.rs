@@ -13,6 +13,7 @@ mod pool;
 mod programs;
 mod ration;
 mod thread;
+mod windows;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -31,6 +32,7 @@ use self::device::Device;
 use self::driver::Live;
 use self::meter::State;
 use self::programs::Shared;
+use self::windows::Windows;
 use super::hook;
 use crate::guest::{self, Issuing, PerProcess, Recorder};
 
@@ -50,6 +52,7 @@ struct Tracer {
     /// By the renderer's name and version.
     devices: Mutex<Vec<([String; 2], &'static Device)>>,
     queues: AtomicU32,
+    windows: Mutex<Windows>,
 }
 
 impl Tracer {

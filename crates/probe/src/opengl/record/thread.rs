@@ -63,11 +63,14 @@ impl Thread {
     }
 
     /// The program may leave as soon as it knows that work is done, so that is reported first.
-    pub fn wait(&self, kind: CallKind, call: impl FnOnce() -> usize) -> usize {
-        self.recorder.around(kind, call, |_| {
-            let is_swap = kind == CallKind::Display;
-            self.meter(|meter| meter.waited(is_swap));
-            if is_swap {
+    pub fn wait(&self, call: impl FnOnce() -> usize) -> usize {
+        self.recorder.around(CallKind::Wait, call, |_| _ = self.meter(|meter| meter.waited(false)))
+    }
+
+    pub fn swap(&self, window: usize, call: impl FnOnce() -> usize) -> usize {
+        self.recorder.around(CallKind::Display, call, |_| {
+            self.meter(|meter| meter.waited(true));
+            if self.context.tracer.windows.lock().ends_frame(window) {
                 self.recorder.mark(MarkKind::Frame);
             }
         })
