@@ -30,7 +30,9 @@ pub struct Profile {
 impl Profile {
     /// Opens a profile.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        Self::open_file(path).map_err(|fault| fault.at(path))
+        let profile = Self::open_file(path).map_err(|fault| fault.at(path))?;
+        profile.recall_analyses();
+        Ok(profile)
     }
 
     /// This profile, which lies in `scratch`, under the name of the spool that it was made from.

@@ -7,12 +7,25 @@ mod stacks;
 mod sums;
 mod sweep;
 
+use serde::{Deserialize, Serialize};
 pub use stacks::{innermost_python, is_data_loader};
 
 use crate::{Error, HostCallKind, Mode, Profile, Span};
 
 /// Why a GPU had no work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::IntoStaticStr,
+    Serialize,
+    Deserialize,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Cause {
     /// The host ran the program's own code, or slept.
@@ -82,7 +95,7 @@ impl Cause {
 }
 
 /// A time without work on a GPU, or the part of one that has a single cause.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gap {
     /// The device.
     pub device: usize,
@@ -103,7 +116,7 @@ pub struct Gap {
 }
 
 /// A run's idle time, added up.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Idle {
     /// From each GPU's first launch to its last.
     pub whole: Elapsed,
@@ -121,7 +134,7 @@ pub struct Idle {
 }
 
 /// Some time of all the GPUs together. What was not recorded is left out.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Elapsed {
     /// All of it, but for `ours_ns`.
     pub time_ns: f64,
@@ -132,7 +145,7 @@ pub struct Elapsed {
 }
 
 /// The idle time of one cause at one path through the user's code, and one line of Python.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Blame {
     /// The cause.
     pub cause: Cause,
@@ -149,7 +162,7 @@ pub struct Blame {
 }
 
 /// Some idle time.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Portion {
     /// How long.
     pub time_ns: f64,
@@ -158,7 +171,7 @@ pub struct Portion {
 }
 
 /// The calls from one stack that held the host until the GPU had done its work, in the steady state.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     /// The stack.
     pub stack: Option<usize>,

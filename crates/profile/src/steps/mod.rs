@@ -13,6 +13,8 @@ mod series;
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) use beat::{Order, order};
 pub use detector::{Batch, Detector, Step};
 pub(crate) use find::find;
@@ -20,7 +22,7 @@ pub(crate) use find::find;
 use crate::Span;
 
 /// The steps of one process.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Steps {
     /// The process: the busiest that has steps.
     pub process: usize,
@@ -64,7 +66,7 @@ impl Steps {
 }
 
 /// How steps were told apart.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FoundBy {
     /// The launches repeat.
     Repetition,
@@ -77,7 +79,7 @@ pub enum FoundBy {
 }
 
 /// One of the slowest steps.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SlowStep {
     /// Its place among all the run's steps, warm-up too, from 0.
     pub index: usize,
@@ -96,7 +98,7 @@ pub struct SlowStep {
 }
 
 /// A time without work on the GPU.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Pause {
     /// How long.
     pub time_ns: u64,
@@ -107,7 +109,7 @@ pub struct Pause {
 }
 
 /// One name in a slow step, and in a usual one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Difference {
     /// One of its rows.
     pub row: usize,
@@ -129,7 +131,7 @@ impl Difference {
 }
 
 /// Where the steps after warm-up lie, and how many they are.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Extent {
     pub span: Span,
     pub order: Range<Order>,

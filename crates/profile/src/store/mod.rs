@@ -1,5 +1,6 @@
 //! The SQLite file: its schema, telling it from other files, writing it and reading it.
 
+mod analyses;
 mod appender;
 mod draft;
 mod durable;

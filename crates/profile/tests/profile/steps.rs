@@ -186,6 +186,35 @@ fn a_step_that_only_measuring_lengthened_is_no_hitch() {
 }
 
 #[test]
+fn a_long_runs_steps_and_idle_time_are_kept_in_its_file_unless_they_are_changed() {
+    let program =
+        Program::of(4000, |it, index| _ = token(it.sleep(if index == 37 { 40 * MS } else { 0 })));
+    let (profile, _spool) = program.profile();
+    profile.keep_analyses();
+    let change = |sql| {
+        rusqlite::Connection::open(profile.path()).unwrap().execute_batch(sql).unwrap();
+        gputally_profile::Profile::open(profile.path()).unwrap()
+    };
+
+    let without_launches = change("DELETE FROM launches");
+    let steps = without_launches.steps().unwrap().unwrap();
+    assert_eq!((steps.count, steps.slowest[0].index), (4000, 37));
+    assert_eq!(steps.quantile_ns(0.5), 27 * LAUNCH_NS);
+    let longest = without_launches
+        .idle()
+        .unwrap()
+        .unwrap()
+        .longest
+        .iter()
+        .map(|it| it.span.duration_ns)
+        .max();
+    assert!(longest.is_some_and(|ns| (40 * MS..41 * MS).contains(&ns)), "{longest:?}");
+
+    let changed = change("UPDATE analyses SET json = replace(json, '4000', '4001')");
+    assert!(changed.steps().unwrap().is_none());
+}
+
+#[test]
 fn frames_are_steps_whatever_is_drawn_in_them() {
     let program = Program::of(30, |it, index| {
         it.repeat(1 + index as usize * 7 % 11, "draw");

@@ -143,8 +143,9 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Prints a new profile's table, with its notices, to stderr.
+/// Prints a new profile's table, with its notices, to stderr. What that finds is kept for later reports.
 pub fn print_summary(profile: Profile) {
+    busy("gputally: finding steps and idle time", || profile.keep_analyses());
     let options = table::Options { width: table::width_of(&io::stderr()), ..Default::default() };
     let mut text = b"\n".to_vec();
     if let Err(error) = table::write(&Report::new(profile), options, &mut text) {
@@ -215,6 +216,7 @@ impl Args {
         );
         let was_live = gputally_capture::is_live(first);
         let profile = busy("reading", || gputally_capture::build(first, destination))?;
+        busy("finding steps and idle time", || profile.keep_analyses());
         let advice =
             if was_live { "the run still uses its spool" } else { "the spool can be removed" };
         say(format_args!("wrote {}; {advice}", destination.display()));
