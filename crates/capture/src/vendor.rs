@@ -19,6 +19,9 @@ pub trait Vendor {
         sample_type: SampleType,
     ) -> Option<Result<(String, Catalog), Notice>>;
 
+    /// The names that `--arch` takes, for a message.
+    fn architectures(&self) -> String;
+
     /// Adds to a catalog of this vendor's the names that a run takes and no pass counts.
     fn add_facts(&self, _catalog: &mut Catalog) {}
 

@@ -49,6 +49,10 @@ impl Vendor for Nvidia {
         Some(catalog.map(|catalog| (format!("NVIDIA {}", arch.to_ascii_lowercase()), catalog)))
     }
 
+    fn architectures(&self) -> String {
+        "one of NVIDIA's, such as sm_90".into()
+    }
+
     fn add_facts(&self, catalog: &mut Catalog) {
         if catalog.has_tag("nvidia") {
             facts::add_to(catalog);

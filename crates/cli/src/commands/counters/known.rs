@@ -3,7 +3,6 @@
 use std::iter::once_with;
 
 use anyhow::bail;
-use gputally_amd::Gpu;
 use gputally_core::{Catalog, CatalogFile, CounterRequest, Error, NameKind, SampleType};
 
 use super::Target;
@@ -68,7 +67,6 @@ fn every_catalog(vendors: &Vendors) -> impl Iterator<Item = Catalog> {
     let of_device = |opened| Some(Target::of_device(opened, SampleType::Discrete).ok()?.catalog);
     (once_with(move || of_arch("queries")).flatten())
         .chain(vendors.iter().flat_map(|vendor| vendor.catalogs()))
-        .chain(Gpu::targets().into_iter().filter_map(of_arch))
         .chain(devices.filter_map(of_device))
 }
 

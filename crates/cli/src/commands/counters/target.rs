@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail};
-use gputally_amd::{Generation, Gpu, Instinct};
-use gputally_core::{Catalog, CatalogFile, CounterRequest, Device, Error, SampleType, vendor};
+use gputally_core::{Catalog, CatalogFile, CounterRequest, Device, Error, SampleType};
 
 use crate::commands::devices::{self, Opened};
 use crate::commands::format::Format;
@@ -99,21 +98,12 @@ impl Target {
                 false => Self::with_queries(name, catalog),
             });
         }
-        if let Some(gpu) = amd_gpu(arch)? {
-            let Gpu { target, generation, compute_units, .. } = gpu;
-            let name = format!("AMD {target} ({generation}, {compute_units} compute units)");
-            return Ok(Self::with_queries(name, gpu.catalog(sample_type)?));
-        }
         let product = gputally_occupancy::Target::find(arch).map(|target| target.name());
         if let Some(target) = product.ok().filter(|target| *target != arch) {
             return Self::of_arch(target, sample_type);
         }
-        let generations = Generation::ALL.map(|generation| generation.to_string()).join(", ");
-        bail!(
-            "there are no counters for --arch {arch}. It takes `queries`; AMD's {generations}, a \
-             target ({}) or a PCI id such as 1002:744c; or one of NVIDIA's, such as sm_90",
-            [&Gpu::targets()[..], &Instinct::TARGETS].concat().join(", ")
-        )
+        let known = Vec::from_iter(Vendors::all().iter().map(|vendor| vendor.architectures()));
+        bail!("there are no counters for --arch {arch}. It takes `queries`; {}", known.join("; "))
     }
 
     fn with_queries(name: String, mut catalog: Catalog) -> Self {
@@ -132,20 +122,6 @@ impl Target {
             _ => anyhow!("{}: {error}", self.name),
         }
     }
-}
-
-/// A chip by name, or as `1002:DEVICE[:REVISION]` or `0xDEVICE`, in hexadecimal.
-fn amd_gpu(arch: &str) -> anyhow::Result<Option<Gpu>> {
-    let arch = arch.to_ascii_lowercase();
-    let hexadecimal = |id: &str| u32::from_str_radix(id.trim_start_matches("0x"), 16).ok();
-    let ids: Option<Vec<_>> = arch.split(':').map(hexadecimal).collect();
-    Ok(match ids.as_deref() {
-        Some(&[vendor::AMD, device]) => Some(Gpu::from_ids(device, None)?),
-        Some(&[vendor::AMD, device, revision]) => Some(Gpu::from_ids(device, Some(revision))?),
-        Some(&[device]) if arch.starts_with("0x") => Some(Gpu::from_ids(device, None)?),
-        // Features, as in gfx1030:xnack-, do not change the counters.
-        _ => arch.split(':').next().and_then(Gpu::from_name),
-    })
 }
 
 /// What `--counters` and `--catalog` ask for.

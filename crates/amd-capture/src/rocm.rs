@@ -8,12 +8,11 @@ use gputally_capture::Vendor;
 use gputally_core::{Catalog, SampleType};
 use gputally_spool::{Notice, Settings};
 
-use crate::embedded;
-
 const TOOLS: &str = "HSA_TOOLS_LIB";
 /// Without this, ROCr loads no such tool into a process that has rocprofiler-sdk, as PyTorch's does.
 const BESIDE_THE_SDK: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
 
+/// AMD's compute stack.
 pub struct Rocm;
 
 impl Vendor for Rocm {
@@ -28,6 +27,10 @@ impl Vendor for Rocm {
         let refusal =
             |error: gputally_core::Error| Notice::new(error.to_string(), "leave out --streaming");
         Some(gpu.catalog(sample_type).map(|catalog| (name, catalog)).map_err(refusal))
+    }
+
+    fn architectures(&self) -> String {
+        format!("an Instinct's ({})", Instinct::TARGETS.join(", "))
     }
 
     fn catalogs(&self) -> Box<dyn Iterator<Item = Catalog> + '_> {
@@ -47,7 +50,7 @@ impl Vendor for Rocm {
 /// run's probe makes way. ROCr splits the list at spaces, unless they are quoted or escaped.
 fn with_probe(tools: &str, probe: &str) -> String {
     let mut tools = tools.trim();
-    if tools.ends_with(&embedded::probe_file_name()) {
+    if Path::new(tools).file_name() == Path::new(probe).file_name() {
         let mut spaces = tools.rmatch_indices(' ').map(|(at, _)| at);
         tools = &tools[..spaces.find(|&at| !tools[..at].ends_with('\\')).unwrap_or(0)];
     }
@@ -67,7 +70,8 @@ mod tests {
     fn the_probe_follows_the_users_tools_and_replaces_an_outer_runs() {
         let outer = super::with_probe("tool.so", "/my cache/libgputally_probe.so");
         assert_eq!(outer, r"tool.so /my\ cache/libgputally_probe.so");
-        assert_eq!(super::with_probe(&outer, "/inner.so"), "tool.so /inner.so");
-        assert_eq!(super::with_probe("/outer/libgputally_probe.so", "/inner.so"), "/inner.so");
+        let inner = "/inner/libgputally_probe.so";
+        assert_eq!(super::with_probe(&outer, inner), format!("tool.so {inner}"));
+        assert_eq!(super::with_probe("/outer/libgputally_probe.so", inner), inner);
     }
 }

@@ -1,12 +1,11 @@
 //! The GPU vendors that this build knows. All that is particular to one lies behind [`Vendor`].
 
-mod amd;
-
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::anyhow;
+use gputally_amd_capture::{Radeon, Rocm};
 use gputally_capture::Vendor;
 use gputally_capture::sampling::{Observer, Samplers, TimingBudget};
 use gputally_spool::{Control, Mode, Notice, Settings};
@@ -23,7 +22,11 @@ pub fn refusal(Notice { cause, fix }: Notice) -> anyhow::Error {
 
 impl Vendors {
     pub fn all() -> Self {
-        Self(vec![Box::new(gputally_nvidia_capture::Nvidia::default()), Box::new(amd::Rocm)])
+        Self(vec![
+            Box::new(gputally_nvidia_capture::Nvidia::default()),
+            Box::new(Rocm),
+            Box::new(Radeon),
+        ])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &dyn Vendor> {
