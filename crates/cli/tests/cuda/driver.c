@@ -215,12 +215,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
   if (!function) return CUDA_ERROR_INVALID_HANDLE;
   if (function->waits_for_gpu) cuCtxSynchronize();
   if (function->peers) {
-    // As on an H200, a kernel cannot start once 7 streams have something behind one that spins.
+    // With all 8 channels in use, it may land in one that has something behind a kernel that spins.
     LOCKED;
-    int blocked = 0;
+    int spinning = 0, blocked = 0;
     advance();
-    for (int i = 0; i < stream_count; i++) blocked += spins(streams[i].first) && streams[i].first->next;
-    if (blocked >= 7) abort();
+    for (int i = 0; i < stream_count; i++) if (spins(streams[i].first)) spinning++, blocked |= !!streams[i].first->next;
+    if (spinning >= 8 && blocked) abort();
     peers++;
   }
   return issue(stream, (Op){WORK, kernel_node(&(CUDA_KERNEL_NODE_PARAMS){function, x, y, z, a, b, c, shared, arguments})});

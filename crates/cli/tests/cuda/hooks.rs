@@ -14,6 +14,7 @@ static WORKING: LazyLock<PathBuf> = LazyLock::new(|| {
         &[
             ("driver.c", "-shared -Wl,-Bsymbolic-functions -o libcuda.so.1"),
             ("driver.c", "-DCUPTI -shared -o libcupti.so.13 -L. -l:libcuda.so.1"),
+            ("driver.c", "-DCUPTI -shared -o libc10_cuda.so -Wl,-soname,libc10_cuda.so"),
             ("launches.c", "-g -o launches -L. -l:libcuda.so.1 -l:libcupti.so.13"),
         ],
     )
@@ -160,10 +161,22 @@ fn streams_that_must_share_a_channel_are_left_to_cupti() {
 
 #[test]
 fn many_kernels_that_wait_for_each_other_all_get_to_start() {
-    profile(&[], "peers").assert_kernels(&[("meet", 24, 3000.0)]);
+    for (case, quality) in [("peers", "exact"), ("pooled-peers", "sampled")] {
+        let run = profile(&[], case);
+        run.assert_kernels(&[("meet", 48, 3000.0)]);
+        run.assert_ran_and_said(&["traced through CUPTI", "the driver's 8 channels"]);
+        assert!(run.time_quality("meet").starts_with(quality), "{}", run.time_quality("meet"));
+    }
     let wide = profile(&[], "wide");
     wide.assert_kernels(&[("mix", 18, 30_000.0)]);
     wide.assert_ran_and_said(&["traced through CUPTI", "over 8 kernels side by side"]);
+}
+
+#[test]
+fn a_frameworks_pool_of_idle_streams_does_not_bring_cupti_in() {
+    let run = profile(&[], "pooled-graph");
+    run.assert_kernels(&[("blur", 40_000, 2000.0), ("slow", 2000, 600_000.0)]);
+    assert!(!run.stderr.contains("through CUPTI"), "{}", run.stderr);
 }
 
 #[test]

@@ -112,8 +112,21 @@ static void threads(void) {
 }
 
 static void peers(void) {
-  static struct CUfunc_st meet = {"meet", 3000, .peers = 24};
-  for (int i = 0; i < 24; i++) cuStreamCreate(&stream, 0), LAUNCH(cuLaunchKernel, meet, one);
+  static struct CUfunc_st meet[] = {{"meet", 3000, .peers = 24}, {"meet", 3000, .peers = 48}};
+  CUstream all[24];
+  for (int i = 0; i < 24; i++) cuStreamCreate(all + i, 0);
+  for (int round = 0; round < 2; round++) {
+    for (int i = 0; i < 24; i++) stream = all[i], LAUNCH(cuLaunchKernel, meet[round], one);
+    cuCtxSynchronize();
+  }
+}
+
+static void pooled_peers(void) { dlopen("libc10_cuda.so", RTLD_NOW), peers(); }
+
+static void pooled_graph(void) {
+  dlopen("libc10_cuda.so", RTLD_NOW);
+  for (int i = 0; i < 32; i++) cuStreamCreate(&(CUstream){0}, 0);
+  graph();
 }
 
 static void wide(void) {
@@ -173,7 +186,8 @@ int main(int argc, char** argv) {
   static const struct { const char* name; void (*run)(void); } cases[] = {
       {"plain", plain}, {"graph", graph}, {"updated", updated}, {"branches", branches}, {"inimitable", inimitable},
       {"threads", threads}, {"awkward", awkward}, {"ranges", ranges}, {"own-profiler", own_profiler},
-      {"serve", serve}, {"paused", paused}, {"peers", peers}, {"wide", wide}};
+      {"serve", serve}, {"paused", paused}, {"peers", peers}, {"wide", wide}, {"pooled-peers", pooled_peers},
+      {"pooled-graph", pooled_graph}};
   cuInit(0);
   cuStreamCreate(&stream, 0);
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) if (!strcmp(argv[1], cases[i].name)) cases[i].run();

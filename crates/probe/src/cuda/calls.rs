@@ -10,7 +10,7 @@ use parking_lot::RwLockReadGuard;
 use super::bracketed::{Bracketed, Ending, Issuing};
 use super::hook::{self, Issue, Outcome, Request};
 use super::traced::TracedCall;
-use super::{Probe, scopes};
+use super::{Probe, notice, scopes};
 
 /// Reading a window's times takes longer than this, and reading one replay's does not.
 const COSTLY_HARVEST_NS: u64 = 10_000;
@@ -71,6 +71,9 @@ impl Probe {
                     .devices
                     .memories()
                     .for_each(|it| it.remove(self.recorder, address.0 as u64));
+            }
+            Request::DestroyStream(stream) => {
+                self.bracketed.iter().for_each(|it| it.forget_stream(stream))
             }
             Request::DestroyGraph(graph) => self.origins.forget(graph),
             Request::DestroyExec(exec) => {
@@ -138,7 +141,15 @@ impl Probe {
         }
     }
 
-    fn end_host_call(&self, start_ns: u64, outcome: Outcome) {
+    /// CUPTI's start may wait for the GPU, so it comes after a wait, and not among the launches.
+    fn leave_crowded_streams(&'static self) {
+        let why = self.bracketing().and_then(|it| it.channels.take_objection());
+        if let Some(why) = why.filter(|why| self.hand_over(why).is_none()) {
+            self.recorder.notice(notice("a process's launches were counted, but not timed", &why));
+        }
+    }
+
+    fn end_host_call(&'static self, start_ns: u64, outcome: Outcome) {
         let returned_ns = now_ns();
         let with_graphs = |follow: &mut dyn FnMut(&Bracketed)| {
             self.bracketing().into_iter().for_each(follow);
@@ -163,7 +174,13 @@ impl Probe {
                 self.origins.add(graph, node, self.recorder.lasting_site());
                 None
             }
+            Outcome::CreatedStream => {
+                let why = self.bracketing().and_then(|it| it.channels.add_stream());
+                why.inspect(|why| _ = self.hand_over(why));
+                None
+            }
             Outcome::Waited => {
+                self.leave_crowded_streams();
                 // So that it survives an `_exit` that comes next.
                 self.harvest();
                 let budget = self.recorder.gate().budget();

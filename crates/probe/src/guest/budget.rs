@@ -16,9 +16,9 @@ const MOST_DEBT_NS: i64 = 250_000_000;
 struct Terms {
     /// The active time that earns a nanosecond.
     price: u64,
-    /// The credit at the start, so that a short program is timed whole.
+    /// The credit at the start, so that a short program is timed whole, and the most that is saved.
     allowance_ns: i64,
-    /// The credit at which a window opens, and the most that is saved.
+    /// The credit at which a window opens.
     window_ns: i64,
     /// Whatever the credit, a site's call is timed if its number is a power of 2 to this.
     rarity: u32,
@@ -35,6 +35,8 @@ pub struct Budget {
     credit_ns: AtomicI64,
     is_in_window: AtomicBool,
     earned_until_ns: AtomicU64,
+    /// The GPU's work that has been seen to end since then.
+    worked_ns: AtomicU64,
 }
 
 impl Budget {
@@ -45,7 +47,8 @@ impl Budget {
             _ => None,
         };
         let credit_ns = terms.map_or(0, |terms| terms.allowance_ns).into();
-        Self { terms, credit_ns, is_in_window: true.into(), earned_until_ns: 0.into() }
+        let (earned_until_ns, worked_ns) = Default::default();
+        Self { terms, credit_ns, is_in_window: true.into(), earned_until_ns, worked_ns }
     }
 
     /// Whether to time a launch now. Ask for each one, since that is how credit is earned.
@@ -73,6 +76,11 @@ impl Budget {
         }
     }
 
+    /// Notes work of the GPU's. That is active time too, though the program may wait for it unseen.
+    pub fn worked(&self, duration_ns: u64) {
+        self.worked_ns.store(self.worked_ns.load(Relaxed).saturating_add(duration_ns), Relaxed);
+    }
+
     /// Notes what timing has cost the program.
     pub fn spend(&self, now_ns: u64, cost_ns: u64) {
         if let Some(terms) = self.terms {
@@ -83,13 +91,13 @@ impl Budget {
     }
 
     fn earn(&self, terms: Terms, now_ns: u64, at_most_ns: u64) {
+        let at_most_ns = at_most_ns.saturating_add(self.worked_ns.load(Relaxed));
+        self.worked_ns.store(0, Relaxed);
         let active_ns = now_ns.saturating_sub(self.earned_until_ns.load(Relaxed)).min(at_most_ns);
         self.earned_until_ns.store(now_ns, Relaxed);
-        let credit_ns = self.credit_ns.load(Relaxed);
-        if credit_ns < terms.window_ns {
-            let earned_ns = credit_ns.saturating_add_unsigned(active_ns / terms.price);
-            self.credit_ns.store(earned_ns.min(terms.window_ns), Relaxed);
-        }
+        let credit_ns =
+            self.credit_ns.load(Relaxed).saturating_add_unsigned(active_ns / terms.price);
+        self.credit_ns.store(credit_ns.min(terms.allowance_ns), Relaxed);
     }
 }
 
@@ -121,6 +129,18 @@ mod tests {
         let [short, long] =
             [1_000_000, 9_000_000_000].map(|it| timed_share(Mode::Sampled, 100_000, it));
         assert_eq!(short, long);
+    }
+
+    #[test]
+    fn long_kernels_are_all_timed_although_they_come_together_and_no_wait_is_seen() {
+        let budget = Budget::new(&Settings::default());
+        for now_ns in (0..100).map(|step| step * 400_000_000) {
+            for _ in 0..300 {
+                assert!(budget.wants_timing(now_ns));
+                budget.spend(now_ns, 12_000);
+            }
+            budget.worked(390_000_000);
+        }
     }
 
     #[test]

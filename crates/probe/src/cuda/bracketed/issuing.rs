@@ -104,7 +104,9 @@ impl Bracketed {
                 counted(Issued::Copy(self.works.transfer(station.gpu, route), transfer.bytes))
             }
         };
-        let turn = station.begin_turn(QueueKey::of(stream), start_ns);
+        let has_kernels = !matches!(issued, Issued::Copy(..));
+        let turn = station.begin_turn(QueueKey::of(stream), start_ns, has_kernels);
+        let may_time = self.channels.allow_bracket(&turn) && !self.is_paused.load(Relaxed);
         let (timing, timing_from_ns) = (None, now_ns());
         #[rustfmt::skip]
         let mut issuing = Issuing {
@@ -113,7 +115,7 @@ impl Bracketed {
         };
         let gate = self.recorder.gate();
         let is_wanted = gate.wants_timing(start_ns) | gate.budget().is_rare(number);
-        if !self.is_paused.load(Relaxed) && (is_wanted || issuing.graph.is_some()) {
+        if may_time && (is_wanted || issuing.graph.is_some()) {
             issuing.timing = self.open_bracket(
                 &issuing,
                 issue,
@@ -174,13 +176,13 @@ impl Bracketed {
             _ => return None,
         };
         let holds = issuing.holds_host.is_none() && !matches!(timed, Timed::WholeReplay(_));
-        let bracket = station.bracket(&issuing.turn, holds, self.recorder)?;
+        let bracket = station.bracket(holds, self.recorder.gate().timing_until_ns())?;
         let opened = bracket.hold(self.cuda, *stream).and_then(|()| match timed {
             Timed::Replay(_) => Ok(()),
             _ => self.cuda.record(bracket.start, *stream),
         });
         if opened.is_err() {
-            station.recycle(&issuing.turn, bracket);
+            station.recycle(bracket);
             return None;
         }
         Some(Box::new((bracket, timed)))
@@ -214,7 +216,7 @@ impl Bracketed {
             }
             return Some(Box::new((bracket, timed)));
         }
-        station.recycle(&issuing.turn, bracket);
+        station.recycle(bracket);
         None
     }
 

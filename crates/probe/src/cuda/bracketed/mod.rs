@@ -6,6 +6,7 @@
 
 mod arena;
 mod calibration;
+mod channels;
 mod graphs;
 mod holds;
 mod issuing;
@@ -20,7 +21,7 @@ mod survey;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use gputally_nvidia::cuda::{Cuda, Graph, GraphExec, Node, NodeChange};
+use gputally_nvidia::cuda::{Cuda, Graph, GraphExec, Node, NodeChange, Stream};
 use gputally_nvidia::{Context, Error, Result};
 use gputally_spool::StackId;
 use parking_lot::{Mutex, RwLock};
@@ -28,13 +29,11 @@ use rustc_hash::FxHashMap;
 
 use super::works::Works;
 use crate::guest::Recorder;
+use channels::Channels;
 use graphs::{Replayable, UNFOLLOWED};
 pub use issuing::Issuing;
 use sightings::Sightings;
 use station::Station;
-
-/// The driver's own number of channels for a context's streams.
-const USUAL_CONNECTIONS: u32 = 8;
 
 pub struct Bracketed {
     cuda: &'static Cuda,
@@ -44,6 +43,7 @@ pub struct Bracketed {
     /// An error says why a graph's launches cannot be followed.
     graphs: Mutex<FxHashMap<GraphExec, Result<Arc<Mutex<Replayable>>>>>,
     sightings: Sightings,
+    pub channels: Channels,
     /// While the program's own profiler traces, it must not see our kernels, nor we its cost.
     is_paused: AtomicBool,
 }
@@ -55,12 +55,18 @@ impl Bracketed {
         if number("CUDA_LAUNCH_BLOCKING").is_some_and(|it| it > 0) {
             return Err("CUDA_LAUNCH_BLOCKING is set".into());
         }
-        // An event after one stream's kernel would hold up another stream's in the same channel.
-        if number("CUDA_DEVICE_MAX_CONNECTIONS").is_some_and(|it| it < USUAL_CONNECTIONS) {
-            return Err("CUDA_DEVICE_MAX_CONNECTIONS makes streams share a channel".into());
-        }
+        let channels = Channels::new(number("CUDA_DEVICE_MAX_CONNECTIONS"))?;
         let (stations, graphs, sightings, is_paused) = Default::default();
-        Ok(Self { cuda: Cuda::load()?, recorder, works, stations, graphs, sightings, is_paused })
+        Ok(Self {
+            cuda: Cuda::load()?,
+            recorder,
+            works,
+            stations,
+            graphs,
+            sightings,
+            channels,
+            is_paused,
+        })
     }
 
     #[inline]
@@ -94,6 +100,11 @@ impl Bracketed {
     /// Called when code is unloaded, after which a handle may stand for another kernel.
     pub fn forget_functions(&self) {
         self.sightings.forget_rows();
+    }
+
+    pub fn forget_stream(&self, stream: Stream) {
+        self.channels.remove_stream();
+        self.stations.read().iter().for_each(|station| station.forget_queue(stream));
     }
 
     pub fn set_paused(&self, is_paused: bool) {

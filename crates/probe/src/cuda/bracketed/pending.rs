@@ -71,8 +71,13 @@ impl Timed {
 }
 
 impl Pending {
-    /// Writes its records. Without a reading, they have no times.
-    pub fn report(&self, reading: Option<(Reading, HostWords, &Calibration)>, recorder: &Recorder) {
+    /// Writes its records. Without a reading, they have no times. Gives about how long it ran.
+    pub fn report(
+        &self,
+        reading: Option<(Reading, HostWords, &Calibration)>,
+        recorder: &Recorder,
+    ) -> u64 {
+        let bracket_ns = reading.as_ref().map_or(0, |(reading, ..)| reading.span.duration_ns);
         let member = |work, counts| Member { work, stack: None, scope: None, counts };
         match (&self.timed, reading) {
             (Timed::Kernel(work), reading) => {
@@ -111,6 +116,10 @@ impl Pending {
                     });
                 }
             }
+        }
+        match &self.timed {
+            Timed::Replay(replay) => replay.pace.replay_ns(),
+            _ => bracket_ns,
         }
     }
 

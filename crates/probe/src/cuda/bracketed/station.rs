@@ -18,9 +18,6 @@ use crate::guest::{self, Recorder};
 
 /// Past so many streams, those that are in no call are forgotten.
 const MOST_QUEUES: usize = 4096;
-/// An event behind a kernel blocks one of the driver's 8 channels until the kernel ends. The driver
-/// steers other streams around those, and needs some left, or kernels that wait for each other hang.
-const MOST_BRACKETED_QUEUES: usize = 4;
 
 /// A stream, with its thread if it is that thread's own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,36 +45,19 @@ struct State {
     stopwatch: Stopwatch,
     queues: FxHashMap<QueueKey, Queue>,
     pending: Vec<Pending>,
-    bracketed: BracketedQueues,
+    queues_with_kernels: u32,
     /// The program's calls that may end the context, and have not returned.
     endings: u32,
 }
 
-/// The queues whose brackets the GPU may not have passed, and how many each has.
 #[derive(Default)]
-struct BracketedQueues(FxHashMap<u32, u32>);
-
-impl BracketedQueues {
-    fn has_room_for(&self, queue: u32) -> bool {
-        self.0.len() < MOST_BRACKETED_QUEUES || self.0.contains_key(&queue)
-    }
-
-    fn add(&mut self, queue: u32) {
-        *self.0.entry(queue).or_default() += 1;
-    }
-
-    fn remove(&mut self, queue: u32) {
-        self.0.entry(queue).and_modify(|count| *count -= 1);
-        self.0.retain(|_, count| *count > 0);
-    }
-}
-
 struct Queue {
     id: u32,
     /// The calls that are giving it work, and when the first of them began.
     callers: u32,
     since_ns: u64,
     calls: u64,
+    has_had_kernels: bool,
 }
 
 /// A call's turn on a queue.
@@ -86,6 +66,9 @@ pub struct Turn {
     pub queue: u32,
     /// The call's number on the queue, if no other was under way.
     alone_as: Option<u64>,
+    /// Whether it brings the first kernel to a stream that is no default one.
+    pub is_first_of_made_stream: bool,
+    pub queues_with_kernels: u32,
 }
 
 impl Station {
@@ -94,8 +77,8 @@ impl Station {
         let _current = cuda.enter(context)?;
         let mut stopwatch = Stopwatch::new(cuda)?;
         let (calibration, words) = (Calibration::measure(&mut stopwatch)?, stopwatch.on_host);
-        let (queues, pending, bracketed) = Default::default();
-        let state = State { stopwatch, queues, pending, bracketed, endings: 0 };
+        let (queues, pending, queues_with_kernels) = Default::default();
+        let state = State { stopwatch, queues, pending, queues_with_kernels, endings: 0 };
         Ok(Self {
             cuda,
             context,
@@ -118,20 +101,34 @@ impl Station {
         self.is_alive().then(|| self.cuda.enter(self.context).ok())?
     }
 
-    pub fn begin_turn(&self, key: QueueKey, now_ns: u64) -> Turn {
+    pub fn begin_turn(&self, key: QueueKey, now_ns: u64, has_kernels: bool) -> Turn {
         static NEXT_QUEUE: AtomicU32 = AtomicU32::new(0);
-        let queues = &mut self.state.lock().queues;
+        let State { queues, queues_with_kernels, .. } = &mut *self.state.lock();
         if queues.len() > MOST_QUEUES {
             queues.retain(|_, queue| queue.callers > 0);
         }
-        let new =
-            || Queue { id: NEXT_QUEUE.fetch_add(1, Relaxed), callers: 0, since_ns: 0, calls: 0 };
+        let new = || Queue { id: NEXT_QUEUE.fetch_add(1, Relaxed), ..Queue::default() };
         let queue = queues.entry(key).or_insert_with(new);
         (queue.callers, queue.calls) = (queue.callers + 1, queue.calls + 1);
         if queue.callers == 1 {
             queue.since_ns = now_ns;
         }
-        Turn { key, queue: queue.id, alone_as: (queue.callers == 1).then_some(queue.calls) }
+        let is_first = has_kernels && !std::mem::replace(&mut queue.has_had_kernels, true);
+        *queues_with_kernels += u32::from(is_first);
+        Turn {
+            key,
+            queue: queue.id,
+            alone_as: (queue.callers == 1).then_some(queue.calls),
+            is_first_of_made_stream: is_first && key.0.0 > Stream::PER_THREAD.0,
+            queues_with_kernels: *queues_with_kernels,
+        }
+    }
+
+    /// Called when the program destroys a stream.
+    pub fn forget_queue(&self, stream: Stream) {
+        let State { queues, queues_with_kernels, .. } = &mut *self.state.lock();
+        let queue = queues.remove(&QueueKey::of(stream));
+        *queues_with_kernels -= u32::from(queue.is_some_and(|queue| queue.has_had_kernels));
     }
 
     /// Whether no other thread has given the queue work since the turn began.
@@ -148,26 +145,17 @@ impl Station {
     #[inline]
     pub fn end_turn(&self, turn: Turn) {
         if let Some(queue) = self.state.lock().queues.get_mut(&turn.key) {
-            queue.callers -= 1;
+            queue.callers = queue.callers.saturating_sub(1);
         }
     }
 
     /// The context is current.
-    pub fn bracket(&self, turn: &Turn, holds: bool, recorder: &Recorder) -> Option<Bracket> {
-        if !self.state.lock().bracketed.has_room_for(turn.queue) {
-            self.harvest(recorder);
-        }
-        let mut state = self.state.lock();
-        state.bracketed.has_room_for(turn.queue).then_some(())?;
-        let bracket = state.stopwatch.bracket(holds, recorder.gate().timing_until_ns())?;
-        state.bracketed.add(turn.queue);
-        Some(bracket)
+    pub fn bracket(&self, holds: bool, burst_until_ns: u64) -> Option<Bracket> {
+        self.state.lock().stopwatch.bracket(holds, burst_until_ns)
     }
 
-    pub fn recycle(&self, turn: &Turn, bracket: Bracket) {
-        let mut state = self.state.lock();
-        state.bracketed.remove(turn.queue);
-        state.stopwatch.recycle(bracket);
+    pub fn recycle(&self, bracket: Bracket) {
+        self.state.lock().stopwatch.recycle(bracket);
     }
 
     /// The stamp kernel, and room for so many stamps.
@@ -199,7 +187,7 @@ impl Station {
             return;
         }
         let mut state = self.state.lock();
-        let State { stopwatch, pending, bracketed, endings: 0, .. } = &mut *state else { return };
+        let State { stopwatch, pending, endings: 0, .. } = &mut *state else { return };
         let _current = self.enter();
         let (mut busy_queues, mut unfinished) = (Vec::new(), Vec::new());
         for launch in pending.drain(..) {
@@ -213,8 +201,8 @@ impl Station {
                 reading => {
                     let reading =
                         reading.ok().flatten().map(|it| (it, self.words, &self.calibration));
-                    launch.report(reading, recorder);
-                    bracketed.remove(launch.queue);
+                    let worked_ns = launch.report(reading, recorder);
+                    recorder.gate().budget().worked(worked_ns);
                     stopwatch.recycle(launch.bracket);
                 }
             }
@@ -249,6 +237,6 @@ impl Station {
     pub fn abandon(&self, recorder: &Recorder) {
         self.is_alive.store(false, Relaxed);
         self.has_pending.store(false, Relaxed);
-        self.state.lock().pending.drain(..).for_each(|launch| launch.report(None, recorder));
+        self.state.lock().pending.drain(..).for_each(|launch| _ = launch.report(None, recorder));
     }
 }

@@ -17,6 +17,7 @@ pub enum Request {
     Instantiate(Graph, u64),
     Unload,
     Free(Address),
+    DestroyStream(Stream),
     DestroyGraph(Graph),
     DestroyExec(GraphExec),
     /// This context ends, or perhaps a primary one.
@@ -44,6 +45,7 @@ pub enum Outcome {
     ChangedNode(GraphExec, Node, Option<NodeChange>),
     EnabledNode(GraphExec, Node, bool),
     AddedNode(Graph, Node),
+    CreatedStream,
     Waited,
     Loaded,
     Allocated(Address, u64),
@@ -119,6 +121,7 @@ impl Role {
             }
             Self::Unload => Some(Request::Unload),
             Self::Free => Some(Request::Free(address(0))),
+            Self::DestroyStream => Some(Request::DestroyStream(Stream(words[0]))),
             Self::DestroyGraph => Some(Request::DestroyGraph(Graph(words[0]))),
             Self::DestroyExec => Some(Request::DestroyExec(GraphExec(words[0]))),
             Self::DestroyContext => Some(Request::EndContext(Some(Context(words[0])))),
@@ -155,6 +158,7 @@ impl Role {
             }
             Self::EnableNode => Outcome::EnabledNode(exec, node, words[2] as u32 != 0),
             Self::AddNode => Outcome::AddedNode(Graph(words[1]), Node(behind(0))),
+            Self::CreateStream => Outcome::CreatedStream,
             Self::Wait => Outcome::Waited,
             Self::Load => Outcome::Loaded,
             Self::Allocate => Outcome::Allocated(Address(behind(0)), words[1] as u64),

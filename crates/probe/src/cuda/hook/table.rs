@@ -34,6 +34,8 @@ pub enum Role {
     DestroyExec,
     DestroyGraph,
     AddNode,
+    CreateStream,
+    DestroyStream,
     Wait,
     Query,
     Load,
@@ -179,6 +181,8 @@ hooks! {
     Role::DestroyGraph => cuGraphDestroy;
     Role::AddNode => cuGraphAddKernelNode cuGraphAddKernelNode_v2 cuGraphAddMemcpyNode
         cuGraphAddMemsetNode cuGraphAddNode cuGraphAddNode_v2;
+    Role::CreateStream => cuStreamCreate cuStreamCreateWithPriority;
+    Role::DestroyStream => cuStreamDestroy cuStreamDestroy_v2;
     Role::Wait => cuCtxSynchronize cuCtxSynchronize_v2 cuEventSynchronize cuStreamSynchronize
         cuStreamSynchronize_ptsz;
     Role::Query => cuEventQuery cuStreamQuery cuStreamQuery_ptsz;
