@@ -106,3 +106,37 @@ fn a_pause_that_is_planted_in_vkcube_makes_its_slowest_frame() {
     assert_eq!(steps["slowest"][0]["index"], 25, "{steps}");
     assert!(steps["slowest"][0]["time_ns"].as_f64() > Some(2e9));
 }
+
+/// Debian's validation layer is too old for these extensions.
+#[test]
+#[ignore = "needs conda-forge's lavapipe: run scripts/test --all"]
+fn commands_by_address_generated_commands_and_rays_have_rows() {
+    let (scratch, mesa) = (Scratch::new(), gputally_testkit::tool("lavapipe"));
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vulkan");
+    for (name, stage) in [("idle", "comp"), ("rays", "rgen")] {
+        let mut compile = scratch.command("glslangValidator");
+        compile.args(["--target-env", "vulkan1.2", "-g", "--vn", name, "-o", &format!("{name}.h")]);
+        succeed(compile.arg(sources.join(name).with_extension(stage)));
+    }
+    let mut compile = scratch.command("cc");
+    compile.arg(sources.join("newer.c")).args(["-I.", "-I"]).arg(mesa.join("include"));
+    succeed(compile.args(["-o", "newer", "-lvulkan"]));
+    let driver = mesa.join(format!("share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH));
+    succeed(
+        scratch.run("./newer").env("VK_ICD_FILENAMES", driver).env_remove("VK_INSTANCE_LAYERS"),
+    );
+    let rows = scratch.rows();
+    let expected = [
+        ("fill buffer", "copy_bytes", Some(4000.0)),
+        ("copy buffer", "copy_bytes", Some(12345.0)),
+        ("idle.comp", "compute_invocations", Some(3.0 * 64.0)),
+        ("generated commands", "compute_invocations", Some(5.0 * 64.0)),
+        ("rays.rgen", "compute_invocations", None),
+    ];
+    assert_eq!(rows.len(), expected.len());
+    for (name, metric, count) in expected {
+        let row = rows.iter().find(|row| row["name"].as_str().unwrap().ends_with(name)).unwrap();
+        assert_eq!(row["metrics"][metric].as_f64(), count, "{name}");
+        assert!(row["total_time_ns"].as_f64() > Some(0.0), "{name}");
+    }
+}

@@ -113,7 +113,7 @@ impl Regions {
         for (column, count) in counts.iter().enumerate() {
             match count {
                 Ok(count) => sums[column] = sums[column].wrapping_add(*count),
-                Err(Missing::NotApplicable | Missing::Mesh) => {}
+                Err(Missing::NotApplicable | Missing::Mesh | Missing::TimeAlone) => {}
                 Err(_) => missed[column] += 1,
             }
         }

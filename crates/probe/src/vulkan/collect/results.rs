@@ -62,8 +62,12 @@ impl<'a> Results<'a> {
         let span = call.time.and_then(|first| self.span(first, views, scale));
         let mut counts = [Err(Missing::NotApplicable); COLUMNS];
         counts[TIME] = span.map(|span| span.duration_ns);
-        if call.command.form == Form::MeshDraw {
-            counts[columns(Kind::DrawStatistics)].fill(Err(Missing::Mesh));
+        match call.command.form {
+            Form::MeshDraw => counts[columns(Kind::DrawStatistics)].fill(Err(Missing::Mesh)),
+            Form::TraceRays | Form::Launch => {
+                counts[columns(Kind::DispatchStatistics)].fill(Err(Missing::TimeAlone));
+            }
+            _ => {}
         }
         let statistics = call.command.form.statistics().map(|kind| (kind, call.statistics));
         for (kind, slot) in statistics.into_iter().chain([(Kind::Samples, call.samples)]) {

@@ -224,6 +224,7 @@ pub enum Missing {
     NoRoom,
     NoResult,
     Mesh,
+    TimeAlone,
     Incomplete,
     /// No work needed a pass of hardware counters when it was recorded.
     Resting,
@@ -260,6 +261,7 @@ impl Missing {
             Self::NoRoom => "more work was recorded or pending at once than the layer has room for",
             Self::NoResult => "the driver gave no result",
             Self::Mesh => "Vulkan does not count it in a mesh draw",
+            Self::TimeAlone => "Vulkan does not count it for rays, kernels or graphs",
             Self::Incomplete => "some of the work in it could not be counted",
             Self::Ungauged => {
                 "hardware counters are read only in primary command buffers of the first queue \
