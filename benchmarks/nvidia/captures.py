@@ -1,4 +1,4 @@
-"""Captures of a server that generates as a graph: how soon they come, and what they leave behind."""
+"""Captures of a server that generates as a graph: how soon they come, and what they leave."""
 
 import json
 import statistics
