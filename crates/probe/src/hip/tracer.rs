@@ -18,7 +18,7 @@ use super::queues::{Claim, Origin, Queue, Queues};
 use super::timers::{Timer, Timers};
 use super::works::{COPY_BYTES, INVOCATIONS, Route, Row, Works};
 use crate::guest::exact::TracedLaunch;
-use crate::guest::{Issuing, Recorder, ranges, thread_id};
+use crate::guest::{Issue, Issuing, Recorder, ranges, thread_id};
 
 /// What the budget is charged for a signal and its times, on the host and on the GPU.
 const TIMING_COST_NS: u64 = 2_000;
@@ -60,6 +60,8 @@ pub struct BegunCopy {
     row: Arc<Row>,
     timer: Option<Timer>,
     handed_over_ns: u64,
+    /// Holds back settling until the copy is in the backlog.
+    _issue: Issue<'static>,
 }
 
 impl Transfer {
@@ -291,19 +293,27 @@ impl Origin {
 
 /// Copies.
 impl Tracer {
-    pub fn begin_copy(&self, transfer: Transfer) -> Option<BegunCopy> {
+    pub fn begin_copy(&'static self, transfer: Transfer) -> Option<BegunCopy> {
         self.timers.give_back(transfer.signal);
         let is_wanted = self.recorder.gate().is_open() && transfer.bytes > 0;
         if !is_wanted || (self.has_opencl.load(Relaxed) && self.is_called_by_opencl()) {
             return None;
         }
         self.times_copies.call_once(|| self.hsa.time_copies());
-        let origin = self.origin(self.issuing.begin().start_ns);
+        let issue = self.issuing.begin();
+        let origin = self.origin(issue.start_ns);
         self.exact.iter().for_each(|exact| exact.lock().await_measured(self));
         let row = self.works.copy(transfer.gpu, transfer.route);
         let is_timed = transfer.signal != Signal::NONE && self.wants_timing(&row);
         let timer = is_timed.then(|| self.timers.start(transfer.signal, None, origin.entered.id));
-        Some(BegunCopy { transfer, origin, row, timer: timer.flatten(), handed_over_ns: now_ns() })
+        Some(BegunCopy {
+            transfer,
+            origin,
+            row,
+            timer: timer.flatten(),
+            handed_over_ns: now_ns(),
+            _issue: issue,
+        })
     }
 
     pub fn end_copy(&self, begun: BegunCopy, has_succeeded: bool) {

@@ -171,11 +171,10 @@ impl Works {
         }));
     }
 
-    /// The same for all that the run wants of the hardware.
+    /// The same for the portable counters, and all that the run names.
     pub fn lacks_counters(&self, gpu: u32, why: &str) {
         let request = &self.recorder.settings().counters;
-        let defaults = PORTABLE_HARDWARE.into_iter().filter(|_| request.wants_defaults());
-        self.unavailable(gpu, request.hardware_names().chain(defaults), why);
+        self.unavailable(gpu, request.hardware_names().chain(PORTABLE_HARDWARE), why);
     }
 
     fn row(&self, work: Work) -> Arc<Row> {
