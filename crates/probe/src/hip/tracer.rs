@@ -111,7 +111,7 @@ impl Tracer {
 
     /// AMD's OpenCL driver runs on this runtime too, and the OpenCL layer records its work.
     pub fn is_called_by_opencl(&self) -> bool {
-        let mut frames = [std::ptr::null_mut(); 16];
+        let mut frames = [std::ptr::null_mut(); 32];
         // SAFETY: there is room for that many.
         let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
         let mut libraries = frames[..count.max(0) as usize].iter().filter_map(|it| library_of(*it));
