@@ -94,6 +94,12 @@ fn a_busy_queues_rows_hold_its_time_and_its_heavy_frame_is_the_slowest() {
 }
 
 #[test]
+fn without_presents_a_step_is_a_submission_and_not_one_of_its_many_draws() {
+    let (scratch, _) = profile_frames(&[], &["12", "100", "16", "1"]);
+    assert_eq!(scratch.report(PROFILE).unwrap()["steps"]["count"], 12);
+}
+
+#[test]
 fn a_pause_that_is_planted_in_vkcube_makes_its_slowest_frame() {
     let scratch = Scratch::new();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vulkan/pause.c");

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::series::{self, Series, Setting};
 use super::{Batch, Detector, Focus, FoundBy, Steps, markers};
-use crate::{Error, MarkKind, Profile, Span, WorkKind};
+use crate::{Error, Profile, Span, WorkKind};
 
 /// The ranks of a job have the same steps, so only the busiest processes are tried.
 const MOST_PROCESSES: usize = 3;
@@ -51,7 +51,7 @@ fn in_process(
     let setting = &Setting { focus, blind: &blind };
     let read =
         |detector, queue, most| Pass::make(profile, (process, queue), most, detector, setting);
-    if let Some(detector) = markers::marked(profile, process, MarkKind::Frame)? {
+    if let Some(detector) = markers::frames(profile, process)? {
         return Ok(read(detector, None, u64::MAX)?.series.pop().zip(Some(FoundBy::Frames)));
     }
     let mut work = summary.rows.iter().filter(|row| row.kind != WorkKind::Region);
@@ -73,9 +73,8 @@ fn in_process(
     if trial.stopped_ns.is_some() {
         series = repeats(queue, u64::MAX)?.main_series();
     }
-    if series.is_none()
-        && let Some(detector) = markers::marked(profile, process, MarkKind::Submission)?
-    {
+    let repetitions = series.as_ref().map(|series| series.total);
+    if let Some(detector) = markers::submissions(profile, process, repetitions)? {
         return Ok(read(detector, None, u64::MAX)?.series.pop().zip(Some(FoundBy::Submissions)));
     }
     Ok(series.zip(Some(FoundBy::Repetition)))

@@ -11,19 +11,33 @@ const MOST_LAUNCHES: f64 = 0.7;
 /// What programs call their steps.
 const STEP_WORDS: [&str; 5] = ["step", "iter", "frame", "token", "batch"];
 
-/// Frames, or submissions.
-pub(super) fn marked(
+pub(super) fn frames(profile: &Profile, process: usize) -> Result<Option<Detector>, Error> {
+    let ends_ns = ends(profile, process, MarkKind::Frame)?;
+    Ok((ends_ns.len() >= LEAST_STEPS).then(|| Detector::of_frames(ends_ns)))
+}
+
+/// Submissions are the steps where the launches show no `repetitions`, or only those within each
+/// of many submissions, as a frame's draws are.
+pub(super) fn submissions(
     profile: &Profile,
     process: usize,
-    kind: MarkKind,
+    repetitions: Option<usize>,
 ) -> Result<Option<Detector>, Error> {
+    const MANY: usize = 8;
+    let ends_ns = ends(profile, process, MarkKind::Submission)?;
+    let count = ends_ns.len();
+    let serve = repetitions.map_or(count >= LEAST_STEPS, |it| count >= MANY && 2 * it > 3 * count);
+    Ok(serve.then(|| Detector::of_frames(ends_ns)))
+}
+
+fn ends(profile: &Profile, process: usize, kind: MarkKind) -> Result<Vec<u64>, Error> {
     let mut ends_ns = Vec::new();
     for mark in profile.marks() {
         let mark = mark?;
         ends_ns.extend((mark.kind == kind && mark.process == process).then_some(mark.at_ns));
     }
     ends_ns.sort();
-    Ok((ends_ns.len() >= LEAST_STEPS).then(|| Detector::of_frames(ends_ns)))
+    Ok(ends_ns)
 }
 
 /// Ranges whose names differ only by a number, such as `step 1` and `step 2`.

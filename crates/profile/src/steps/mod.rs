@@ -72,7 +72,7 @@ pub enum FoundBy {
     Repetition,
     /// The program presents frames.
     Frames,
-    /// The launches do not repeat, and each submission to a queue is taken for one.
+    /// The launches repeat only within each submission to a queue, or not at all.
     Submissions,
     /// A range of this name, numbers aside, lies around each.
     Range(String),
