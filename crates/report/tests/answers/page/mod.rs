@@ -158,7 +158,8 @@ fn the_page_works_in_chromium() {
     }
     let spool = everything();
     keep("ranges", written(&Report::merged(spool.build(), &[], Rows::Ranges(2)).unwrap()));
-    for name in ["uncoalesced-faulty", "tiny-launches-faulty", "tensor-cores-repaired"] {
+    // The last is whole: PyTorch on an H200, with `.item()` in each of its 400 steps.
+    for name in ["uncoalesced-faulty", "tiny-launches-faulty", "torch-item"] {
         let file = crate::recorded::unpacked(name);
         let report = Report::new(gputally_profile::Profile::open(file.path()).unwrap());
         keep(&format!("recorded-{name}"), written(&report));

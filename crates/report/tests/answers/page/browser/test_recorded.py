@@ -32,3 +32,11 @@ class Recorded(PageTest):
         expect(page.locator("#kernels th")).to_contain_text(["Global load sectors"])
         expect(page.locator("#unmeasured")).to_contain_text("--exact counts only kernels")
         expect(page.locator("#timeline")).to_contain_text("but not when each one ran")
+
+    def test_a_step_of_pytorch_shows_the_line_that_waits_and_the_idle_time(self) -> None:
+        page = self.open("recorded-torch-item")
+        expect(page.locator("#kernels tbody tr").first).to_contain_text("torch_faults.py:67")
+        page.locator("#steps tbody button").first.click()
+        painted = [it["text"] for it in page.evaluate("painted")]
+        self.assertIn("wait for the GPU, torch_faults.py:71 in step", painted)
+        self.assertTrue(any("the host's own work" in text for text in painted), painted)
