@@ -27,14 +27,16 @@ const stateWords = (state) => (Object.hasOwn(profile.warp_states, state) ? profi
 
 // From the counters, or else from the samples of its instructions.
 function mainStall(row) {
-  const stalls = counterEntries(row).filter((entry) => isStall(entry) && entry.cell.value > 0);
-  const [counted] = stalls.sort((a, b) => b.cell.value - a.cell.value);
+  const states = counterEntries(row).filter(({ metric, cell }) => metric.warp_state && cell.value > 0);
+  const [counted] = states.filter(isStall).sort((a, b) => b.cell.value - a.cell.value);
+  // A state that was not counted may hold all the rest.
+  const isMain = !counted || counted.cell.value >= 100 - sum(states, ({ cell }) => cell.value);
   const sampled = row.name.stalls.find(([state]) => !READY_STATES.includes(state));
   if (!counted && !sampled) return null;
   const [state, cell] = counted ? [counted.metric.warp_state, counted.cell] : [sampled[0], estimateIf(true, sampled[1])];
   const of = counted ? "of the warps' time" : "of the samples of this kernel, in all its shapes";
   const words = [el("b", {}, stateWords(state)), ` (${state.replaceAll("_", " ")}), in `, marked(cell, percent), ` ${of}.`];
-  return el("p", { class: "card padded", id: "main-stall" }, "Main stall reason: ", words);
+  return el("p", { class: "card padded", id: "main-stall" }, isMain ? "Main stall reason: " : "Largest of the stall reasons that were counted: ", words);
 }
 
 function counterLine({ metric, cell, names }) {

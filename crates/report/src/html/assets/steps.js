@@ -38,7 +38,7 @@ function slowestSteps(steps) {
       steps.median_ns ? `${digits(step.time_ns / steps.median_ns)}×` : "–",
       whole(step.launches),
       marked(estimateIf(!step.is_timed, step.gpu_ns), time),
-      el("td", { class: "wrap wide" }, step.why ?? el("span", { class: "muted" }, "nothing stands out")),
+      el("td", { class: "wrap wide" }, step.why ?? el("span", { class: "muted" }, step.is_timed ? "nothing stands out" : "nothing that is known: it was not timed")),
     ];
   };
   const headings = ["Slowest", "Time", "Over the median", "Launches", "GPU time", " What was different"];

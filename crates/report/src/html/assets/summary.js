@@ -83,13 +83,13 @@ function isLooseBound(row, metric, { quality, value }) {
 function missingValues() {
   const reasons = new Map();
   for (const row of work) {
-    for (const [index, cell] of row.cells.entries()) {
-      if (cell.quality !== "unavailable" && !isLooseBound(row, metrics[index], cell)) continue;
+    for (const { metric, cell } of counterEntries(row)) {
+      if (cell.quality !== "unavailable" && !isLooseBound(row, metric, cell)) continue;
       // Reasons that differ only in a figure are one.
       const why = cell.quality === "bound" ? "the samples give only a bound" : (cell.note ?? "no reason is known");
       const key = why.replace(/\d[\d.,]*( ?[kMGT]?B)?/g, "");
       if (!reasons.has(key)) reasons.set(key, { why, counters: new Set(), rows: new Set() });
-      reasons.get(key).counters.add(inWords(metrics[index]));
+      reasons.get(key).counters.add(inWords(metric));
       reasons.get(key).rows.add(row);
     }
   }

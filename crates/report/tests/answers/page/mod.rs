@@ -158,8 +158,9 @@ fn the_page_works_in_chromium() {
     }
     let spool = everything();
     keep("ranges", written(&Report::merged(spool.build(), &[], Rows::Ranges(2)).unwrap()));
-    // The last is whole: PyTorch on an H200, with `.item()` in each of its 400 steps.
-    for name in ["uncoalesced-faulty", "tiny-launches-faulty", "torch-item"] {
+    // The last two are of PyTorch on an H200: `train_step.py` under `--exact` with Nsight Compute's
+    // names, and a loop with `.item()` in each step. Only that one has its launches.
+    for name in ["uncoalesced-faulty", "tiny-launches-faulty", "torch-exact", "torch-item"] {
         let file = crate::recorded::unpacked(name);
         let report = Report::new(gputally_profile::Profile::open(file.path()).unwrap());
         keep(&format!("recorded-{name}"), written(&report));

@@ -40,3 +40,11 @@ class Recorded(PageTest):
         painted = [it["text"] for it in page.evaluate("painted")]
         self.assertIn("wait for the GPU, torch_faults.py:71 in step", painted)
         self.assertTrue(any("the host's own work" in text for text in painted), painted)
+
+    def test_one_stall_counter_is_not_called_the_main_reason(self) -> None:
+        page = self.open("recorded-torch-exact")
+        expect(page.locator("#summary")).not_to_contain_text("not collected in this run")
+        page.locator("#kernels tbody button").first.click()
+        expect(page.locator("#main-stall")).to_contain_text("Largest of the stall reasons")
+        expect(page.locator("#main-stall")).to_contain_text("18%")
+        expect(page.locator(".counter", has_text="DRAM read")).to_have_count(1)

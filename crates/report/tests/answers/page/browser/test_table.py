@@ -109,7 +109,7 @@ class Table(PageTest):
 class Panel(PageTest):
     def test_counters_are_grouped_in_plain_words_with_the_main_stall_first(self) -> None:
         panel = self.open("crowded", "#kernel=big+132x256").get_by_role("dialog")
-        expect(panel.locator("#main-stall")).to_contain_text("global or local memory")
+        expect(panel.locator("#main-stall")).to_contain_text("Main stall reason: Waiting for data")
         expect(panel.locator("#main-stall")).to_contain_text("~30%")
         topics = panel.locator(".topic th:first-child")
         expect(topics).to_contain_text(["What the warps were doing", "Memory", "Compute"])
