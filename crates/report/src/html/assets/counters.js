@@ -18,7 +18,7 @@ function counterEntries(row) {
   return [...Map.groupBy(applicable, ({ metric }) => inWords(metric)).values()].flatMap((twins) => {
     const known = twins.filter(({ cell }) => cell.value != null);
     const alike = Map.groupBy(known.length ? known : twins, ({ cell }) => cell.value?.toPrecision(3));
-    return [...alike.values()].map((same) => ({ ...same[0], names: same.map(({ metric }) => metric.name) }));
+    return [...alike.values()].map((same) => ({ ...(same.find(({ metric }) => metric.is_named) ?? same[0]), names: same.map(({ metric }) => metric.name) }));
   });
 }
 
