@@ -24,7 +24,7 @@ use subject::{Looker, Subject};
 
 /// The mean time between two rounds. It varies, so as not to keep step with the program.
 const PERIOD_NS: u64 = 1_000_000;
-/// The same, once no thread has made a call for a second.
+/// The same, once no call has been recorded in full for a second.
 const SLOW_PERIOD_NS: u64 = 20_000_000;
 /// So long after a call, a thread is only on its way to the next.
 const QUIET_NS: u64 = 100_000;
@@ -119,9 +119,11 @@ fn sample_for_ever(watch: &Watch) {
         let mut latest_ns = 0;
         for subject in &mut subjects {
             let (recorder, returned_ns) = (subject.caller.recorder, subject.returned_ns());
+            if !recorder.gate().is_open() || recorder.gate().is_light() {
+                continue;
+            }
             latest_ns = latest_ns.max(returned_ns);
-            let is_wanted = recorder.gate().is_open() && !recorder.gate().is_light();
-            if is_wanted && now_ns() >= subject.due_ns().max(returned_ns + QUIET_NS) {
+            if now_ns() >= subject.due_ns().max(returned_ns + QUIET_NS) {
                 watch.is_looking.store(true, SeqCst);
                 if watch.forks_under_way.load(SeqCst) == 0 {
                     recorder.guard(|| unless_forked(|| sample(subject, &mut looker)));
