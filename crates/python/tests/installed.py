@@ -3,7 +3,6 @@
 import html
 import os
 import re
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -67,7 +66,8 @@ class Installed(unittest.TestCase):
         self.assertIn(self.profile.rows[0]["short_name"], str(self.profile))
 
     def test_several_profiles_merge(self):
-        twice = gputally.open("demo.gputally", Path(shutil.copy("demo.gputally", "copy")))
+        output_of(SCRIPTS / "gputally", "demo", "-o", "second.gputally")
+        twice = gputally.open("demo.gputally", Path("second.gputally"))
         self.assertEqual(sum(row["calls"] for row in twice.rows), 2 * self.calls)
 
     def test_arrow_and_pandas_name_their_extra_and_then_hold_the_rows(self):
