@@ -7,7 +7,7 @@ use gputally_spool::Reason;
 use serde::{Deserialize, Serialize};
 
 use super::Meter;
-use super::row::{Row, State};
+use super::row::{ExactRow, State};
 use crate::kinds::Kind;
 use crate::{Outcome, RowKey};
 
@@ -153,7 +153,7 @@ impl<C> Joined<C> {
     }
 }
 
-impl<C> Row<C> {
+impl<C> ExactRow<C> {
     /// Brings the kinds' values up to date, and forms the row's ratios from the summed counts of
     /// those that are complete.
     pub fn evaluate<M: Meter<Counts = C>>(&mut self, passes: usize, meter: &M) {

@@ -16,7 +16,7 @@ pub use join::Metric;
 
 use crate::kinds::MAX_ROWS;
 use crate::{Outcome, RowKey, Site};
-use row::Row;
+use row::ExactRow;
 
 /// The most memory for the raw counts of kinds.
 const MAX_COUNTS_BYTES: usize = 192 << 20;
@@ -68,7 +68,7 @@ pub struct Traced {
 pub struct Rotation<C> {
     passes: usize,
     metrics: Vec<Metric>,
-    rows: FxHashMap<RowKey, Row<C>>,
+    rows: FxHashMap<RowKey, ExactRow<C>>,
     /// How many kinds hold raw counts, or will when the pass closes.
     counts_held: usize,
     /// Whether this is a later run, which knows the program and has no launch to spare.
@@ -110,7 +110,7 @@ impl<C> Rotation<C> {
     /// Takes up a stored rotation in the program's next run.
     pub fn resume(mut self) -> Self {
         self.rerun = true;
-        self.rows.values_mut().for_each(Row::forget_visits);
+        self.rows.values_mut().for_each(ExactRow::forget_visits);
         self
     }
 
@@ -255,7 +255,7 @@ impl<C> Rotation<C> {
         advancing && self.rows.values().any(|row| row.lacks_passes(self.passes))
     }
 
-    fn row(&mut self, key: RowKey) -> Option<&mut Row<C>> {
+    fn row(&mut self, key: RowKey) -> Option<&mut ExactRow<C>> {
         let has_room = self.rows.len() < MAX_ROWS || self.rows.contains_key(&key);
         has_room.then(|| self.rows.entry(key).or_default())
     }

@@ -12,7 +12,7 @@ use crate::kinds::{Kind, Kinds, Tolerance};
 const MAX_MISSES: u32 = 40;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Row<C> {
+pub(super) struct ExactRow<C> {
     pub kinds: Kinds<State<C>>,
     pub excluded: Option<Reason>,
     pub graph_calls: u64,
@@ -23,7 +23,7 @@ pub(super) struct Row<C> {
     visits: Vec<Visits>,
 }
 
-impl<C> Default for Row<C> {
+impl<C> Default for ExactRow<C> {
     fn default() -> Self {
         let (kinds, pooled, visits) = Default::default();
         Self { kinds, excluded: None, graph_calls: 0, pooled, frozen: false, visits }
@@ -67,7 +67,7 @@ pub(super) struct Needs {
     pub has_room: bool,
 }
 
-impl<C> Row<C> {
+impl<C> ExactRow<C> {
     pub fn forget_visits(&mut self) {
         self.visits.clear();
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::{DriverEvent, Event, Run};
+use super::{DriverEvent, Event, EventRun};
 use crate::formula::Expr;
 
 /// Something that can be counted: its names, what it means, and how it is computed.
@@ -42,7 +42,12 @@ impl Counter {
     #[doc(hidden)]
     pub fn from_driver(event: DriverEvent) -> Self {
         let name = Arc::clone(&event.name);
-        Self::new(&name, Source::Hardware, &name, Expr::events(Run::single(Event::Driver(event))))
+        Self::new(
+            &name,
+            Source::Hardware,
+            &name,
+            Expr::events(EventRun::single(Event::Driver(event))),
+        )
     }
 
     #[doc(hidden)]
@@ -140,7 +145,7 @@ impl Counter {
     pub fn inputs(&self) -> Vec<Event> {
         let mut seen = rustc_hash::FxHashSet::default();
         let runs = self.expr.runs();
-        runs.iter().flat_map(Run::events).filter(|event| seen.insert(event.clone())).collect()
+        runs.iter().flat_map(EventRun::events).filter(|event| seen.insert(event.clone())).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::notation::{self, Kind, Statement};
-use super::{Catalog, Counter, Event, EventName, Hardware, Run, Source, key};
+use super::{Catalog, Counter, Event, EventName, EventRun, Hardware, Source, key};
 use crate::formula::{self, Expr, Fault};
 use crate::{Error, Result};
 
@@ -61,7 +61,7 @@ impl Catalog {
         if let Some((first, count)) =
             name.contains('.').then(|| self.hardware.find_run(name)).flatten()
         {
-            return Some(Expr::events(Run { first: Event::Hardware(first), count }));
+            return Some(Expr::events(EventRun { first: Event::Hardware(first), count }));
         }
         let counter = || self.lookup(name).map(|counter| counter.expr.clone());
         self.constants.get(&key(name)).cloned().map(Expr::constant).or_else(counter)

@@ -82,12 +82,12 @@ pub struct DriverEvent {
 
 /// An event on `count` successive instances. Formulas and the planner treat it as one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Run {
+pub(crate) struct EventRun {
     pub first: Event,
     pub count: u16,
 }
 
-impl Run {
+impl EventRun {
     pub fn single(event: Event) -> Self {
         Self { first: event, count: 1 }
     }

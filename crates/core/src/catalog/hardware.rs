@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Counter, DataType, Event, HardwareEvent, Run, Source};
+use super::{Counter, DataType, Event, EventRun, HardwareEvent, Source};
 use crate::formula::Expr;
 
 /// A device's counting hardware.
@@ -212,7 +212,7 @@ impl Hardware {
             1 => (name.clone(), format!("on instance {}", first.instance)),
             _ => (format!("sum({name})"), format!("summed over its {count} instances")),
         };
-        let expr = Expr::events(Run { first: Event::Hardware(first), count }).sum().ok()?;
+        let expr = Expr::events(EventRun { first: Event::Hardware(first), count }).sum().ok()?;
         let description =
             format!("Event {} of the {} block, {instances}.", first.number, block.name);
         let counter = Counter::new(&name, Source::Hardware, &formula, expr)

@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use counter::{Counter, DataType, Source, Unit, Uuid};
-pub(crate) use event::Run;
+pub(crate) use event::EventRun;
 pub use event::{DriverEvent, Event, HardwareEvent, Query};
 pub use groups::DEFAULT_GROUP;
 pub use hardware::{Block, EventName, Hardware, Stage};
@@ -234,7 +234,7 @@ impl Catalog {
             }
             _ => false,
         });
-        runs.map(|run| self.run_name(&Run { first: run[0].clone(), count: run.len() as u16 }))
+        runs.map(|run| self.run_name(&EventRun { first: run[0].clone(), count: run.len() as u16 }))
             .collect()
     }
 
@@ -350,7 +350,7 @@ impl Catalog {
         reason
     }
 
-    fn run_name(&self, run: &Run) -> String {
+    fn run_name(&self, run: &EventRun) -> String {
         match &run.first {
             Event::Query(query) => query.to_string(),
             Event::Hardware(first) => self.hardware.run_name(*first, run.count),

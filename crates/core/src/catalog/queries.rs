@@ -1,6 +1,8 @@
 //! The 29 counters that graphics APIs give through their own queries.
 
-use super::{Catalog, Counter, DataType, Event, MissingCounter, Query, Run, Source, Unit, Uuid};
+use super::{
+    Catalog, Counter, DataType, Event, EventRun, MissingCounter, Query, Source, Unit, Uuid,
+};
 use crate::formula::{self, Expr};
 
 /// GPUPerfAPI's id for its hardware `GPUTime`, which is one counter with the query's.
@@ -82,7 +84,7 @@ impl Entry {
     fn counter(&self, queries: &[(String, Query)]) -> Result<Counter, String> {
         let text = self.formula.clone()?;
         let mut resolve = |name: &str, _| match queries.iter().find(|(own, _)| own == name) {
-            Some((_, query)) => Ok(Expr::events(Run::single(Event::Query(*query)))),
+            Some((_, query)) => Ok(Expr::events(EventRun::single(Event::Query(*query)))),
             None => Err(format!("there is no {name}").into()),
         };
         let expr = formula::parse(&text, 0, &mut resolve).map_err(|fault| fault.cause)?;

@@ -11,7 +11,7 @@ pub(crate) use parse::{Fault, is_name_character, parse};
 pub use program::ZeroDivision;
 pub(crate) use program::{Program, ProgramBuilder};
 
-use crate::catalog::{Event, HardwareEvent, Run};
+use crate::catalog::{Event, EventRun, HardwareEvent};
 
 /// The most operations in a formula, with the counters that it names written out.
 const MAX_SIZE: u32 = 100_000;
@@ -51,7 +51,7 @@ struct Measured {
 enum Node {
     Number(f64),
     Constant(Constant),
-    Events(Run),
+    Events(EventRun),
     /// Applied from left to right, instance by instance. A single value goes with every instance.
     Chain(Expr, Vec<(Operator, Expr)>),
     /// Folds the instances into one value.
@@ -91,7 +91,7 @@ impl Expr {
         Self(Arc::new(Measured { node: Node::Constant(constant), width: 1, depth: 1, size: 1 }))
     }
 
-    pub fn events(run: Run) -> Self {
+    pub fn events(run: EventRun) -> Self {
         Self(Arc::new(Measured { width: run.count, node: Node::Events(run), depth: 1, size: 1 }))
     }
 
@@ -143,7 +143,7 @@ impl Expr {
 
     /// Those of an event's instances from `start` up to `end` that the device has.
     pub fn instances(&self, start: u16, end: u16) -> Result<Self, String> {
-        let Node::Events(Run { first: Event::Hardware(first), count }) = &self.0.node else {
+        let Node::Events(EventRun { first: Event::Hardware(first), count }) = &self.0.node else {
             return Err("only a hardware event has instances to pick".into());
         };
         if start >= end {
@@ -154,11 +154,11 @@ impl Expr {
             return Err(format!("this device has instances 0 to {} of that event", count - 1));
         }
         let first = Event::Hardware(HardwareEvent { instance: first.instance + start, ..*first });
-        Ok(Self::events(Run { first, count: end - start }))
+        Ok(Self::events(EventRun { first, count: end - start }))
     }
 
     /// The events that it reads, each once, in the order in which it first names them.
-    pub fn runs(&self) -> Vec<Run> {
+    pub fn runs(&self) -> Vec<EventRun> {
         let mut runs = Vec::new();
         self.visit_runs(&mut |run| runs.push(run.clone()));
         if runs.len() > 1 {
@@ -169,7 +169,7 @@ impl Expr {
     }
 
     /// Shows `visit` each place where the formula names an event.
-    pub fn visit_runs(&self, visit: &mut impl FnMut(&Run)) {
+    pub fn visit_runs(&self, visit: &mut impl FnMut(&EventRun)) {
         match &self.0.node {
             Node::Events(run) => visit(run),
             node => node.operands().for_each(|operand| operand.visit_runs(visit)),

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Constant, Expr, Measured, Node, Operator};
 use crate::Raw;
-use crate::catalog::Run;
+use crate::catalog::EventRun;
 
 /// What a division by zero gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ pub(crate) struct ProgramBuilder {
 
 impl ProgramBuilder {
     /// Adds an output. `slot_of` says where the first of a run's values is; the others follow it.
-    pub fn add(&mut self, expr: &Expr, slot_of: &dyn Fn(&Run) -> u32) {
+    pub fn add(&mut self, expr: &Expr, slot_of: &dyn Fn(&EventRun) -> u32) {
         self.parts.clear();
         let output = self.compile(expr, 0, slot_of);
         self.program.outputs.push(output);
@@ -55,7 +55,7 @@ impl ProgramBuilder {
         self.program
     }
 
-    fn compile(&mut self, expr: &Expr, instance: u16, slot_of: &dyn Fn(&Run) -> u32) -> u32 {
+    fn compile(&mut self, expr: &Expr, instance: u16, slot_of: &dyn Fn(&EventRun) -> u32) -> u32 {
         let instance = if expr.width() == 1 { 0 } else { instance };
         let key = (Arc::as_ptr(&expr.0), instance);
         if let Some(step) = self.parts.get(&key) {
@@ -95,7 +95,12 @@ impl ProgramBuilder {
         self.step(Step::Constant { index: index as u32 })
     }
 
-    fn reduce(&mut self, operator: Operator, operand: &Expr, slot_of: &dyn Fn(&Run) -> u32) -> u32 {
+    fn reduce(
+        &mut self,
+        operator: Operator,
+        operand: &Expr,
+        slot_of: &dyn Fn(&EventRun) -> u32,
+    ) -> u32 {
         if let Node::Events(run) = &operand.0.node {
             return self.step(Step::Reduce { operator, slot: slot_of(run), count: run.count });
         }

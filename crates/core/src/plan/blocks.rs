@@ -4,13 +4,13 @@ use rustc_hash::FxHashMap;
 
 use super::packing::{Atom, Conflict, Mode, Part, Problem};
 use super::{Homes, Limit, PassPlan, PlanOptions};
-use crate::catalog::Run;
+use crate::catalog::EventRun;
 use crate::{Event, Hardware, HardwareEvent, Stage};
 
 /// The passes of the hardware events among `demands`.
 pub(super) fn schedule(
     hardware: &Hardware,
-    demands: &[Vec<Run>],
+    demands: &[Vec<EventRun>],
     options: &PlanOptions,
     homes: &mut Homes,
 ) -> Vec<PassPlan> {
@@ -45,13 +45,13 @@ struct Instances {
 }
 
 impl Instances {
-    fn of(run: &Run) -> Option<Self> {
+    fn of(run: &EventRun) -> Option<Self> {
         let Event::Hardware(first) = run.first else { return None };
         Some(Self { first, count: run.count })
     }
 
-    fn into_run(self) -> Run {
-        Run { first: Event::Hardware(self.first), count: self.count }
+    fn into_run(self) -> EventRun {
+        EventRun { first: Event::Hardware(self.first), count: self.count }
     }
 }
 
@@ -70,7 +70,7 @@ struct Builder<'h> {
 }
 
 impl<'h> Builder<'h> {
-    fn new(hardware: &'h Hardware, demands: &[Vec<Run>], options: &PlanOptions) -> Self {
+    fn new(hardware: &'h Hardware, demands: &[Vec<EventRun>], options: &PlanOptions) -> Self {
         let mut borders = vec![Vec::new(); hardware.blocks.len()];
         for Instances { first, count } in demands.iter().flatten().filter_map(Instances::of) {
             borders[usize::from(first.block)].extend([first.instance, first.instance + count]);

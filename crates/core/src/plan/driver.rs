@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{DriverJob, Homes, Limit, PassPlan};
-use crate::catalog::Run;
+use crate::catalog::EventRun;
 use crate::{Driver, Event, Result};
 
 /// Events that are set up as one.
@@ -17,11 +17,11 @@ struct Job {
 /// Appends the passes of the driver's events. With no driver to ask, they all fit one.
 pub(super) fn schedule(
     driver: Option<&dyn Driver>,
-    demands: &[Vec<Run>],
+    demands: &[Vec<EventRun>],
     passes: &mut Vec<PassPlan>,
     homes: &mut Homes,
 ) -> Result<()> {
-    let of_driver = |demand: &Vec<Run>| -> Vec<Event> {
+    let of_driver = |demand: &Vec<EventRun>| -> Vec<Event> {
         let events = demand.iter().map(|run| run.first.clone());
         events.filter(|event| matches!(event, Event::Driver(_))).collect()
     };
@@ -49,7 +49,7 @@ pub(super) fn schedule(
         let together = with_all(demand);
         for event in demand {
             let job = together.or_else(|| with_all(std::slice::from_ref(event)));
-            homes.extend(job.map(|job| (Run::single(event.clone()), last_passes[job])));
+            homes.extend(job.map(|job| (EventRun::single(event.clone()), last_passes[job])));
         }
     }
     Ok(())

@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use limit::Limit;
 
-use crate::catalog::Run;
+use crate::catalog::EventRun;
 use crate::formula::{Program, ProgramBuilder};
 use crate::{Catalog, Counter, Error, Event, Hardware, Query, Result, SampleType, Stage};
 
@@ -104,7 +104,7 @@ impl PassPlan {
 }
 
 /// For each counter, the pass of each of its inputs.
-type Homes = Vec<FxHashMap<Run, usize>>;
+type Homes = Vec<FxHashMap<EventRun, usize>>;
 
 impl Plan {
     /// Plans counters of `catalog`, each named once.
@@ -241,7 +241,7 @@ fn check_counters(sample_type: SampleType, counters: &[Arc<Counter>]) -> Result<
 /// The passes, as yet without their events, and where each counter's inputs go.
 fn schedule(
     catalog: &Catalog,
-    demands: &[Vec<Run>],
+    demands: &[Vec<EventRun>],
     options: &PlanOptions,
 ) -> Result<(Vec<PassPlan>, Homes)> {
     let mut homes = vec![FxHashMap::default(); demands.len()];
@@ -268,7 +268,7 @@ fn pass_for_queries(passes: &mut Vec<PassPlan>) -> usize {
 }
 
 /// The first counter that does not fit one pass with those before it.
-fn first_too_many(catalog: &Catalog, demands: &[Vec<Run>], options: &PlanOptions) -> usize {
+fn first_too_many(catalog: &Catalog, demands: &[Vec<EventRun>], options: &PlanOptions) -> usize {
     let fit = |last: &usize| {
         schedule(catalog, &demands[..=*last], options).is_ok_and(|(passes, _)| passes.len() == 1)
     };
@@ -295,7 +295,7 @@ fn fill_passes(passes: &mut [PassPlan], homes: &Homes) {
     for (pass, mut runs) in passes.iter_mut().zip(runs) {
         runs.sort_unstable();
         runs.dedup();
-        pass.events = runs.into_iter().flat_map(Run::events).collect();
+        pass.events = runs.into_iter().flat_map(EventRun::events).collect();
         pass.events.sort();
         pass.events.dedup();
         pass.first_slot = first_slot;
@@ -310,12 +310,12 @@ fn compile(
 ) -> (Program, Vec<Vec<Range<usize>>>) {
     let mut program = ProgramBuilder::default();
     let inputs = counters.iter().zip(homes).map(|(counter, homes)| {
-        let slot_of = |run: &Run| {
+        let slot_of = |run: &EventRun| {
             let pass = &passes[homes[run]];
             pass.first_slot + pass.events.partition_point(|event| *event < run.first)
         };
         program.add(&counter.expr, &|run| slot_of(run) as u32);
-        let range_of = |run: &Run| slot_of(run)..slot_of(run) + usize::from(run.count);
+        let range_of = |run: &EventRun| slot_of(run)..slot_of(run) + usize::from(run.count);
         counter.expr.runs().iter().map(range_of).collect()
     });
     let inputs = inputs.collect();

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::RwLock;
 
-use super::run::Run;
+use super::run::SessionRun;
 use super::{Device, ListHandle, ListKind, Results, SampleId, SampleType, Settings};
 use crate::{Catalog, Counter, Error, Plan, Result};
 
@@ -48,8 +48,8 @@ struct Inner {
 enum Phase {
     #[default]
     NotStarted,
-    Running(Run),
-    Pending(Run),
+    Running(SessionRun),
+    Pending(SessionRun),
     Collected(Results),
 }
 
@@ -208,7 +208,7 @@ impl SessionHandle {
         }
         let plan = self.plan_of(&mut inner)?;
         let collector = self.device.backend().start(&plan, &inner.settings)?;
-        inner.phase = Phase::Running(Run::new(plan, collector));
+        inner.phase = Phase::Running(SessionRun::new(plan, collector));
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use super::{ListHandle, ListKind, Results, SampleType};
 use crate::backend::{Collector, RawStream, Readings};
 use crate::{Error, Plan, Result};
 
-pub(super) struct Run {
+pub(super) struct SessionRun {
     plan: Plan,
     passes: Vec<PassRun>,
     open_lists: Arc<Mutex<FxHashSet<u64>>>,
@@ -27,7 +27,7 @@ struct PassRun {
     samples: Arc<Mutex<Samples>>,
 }
 
-impl Run {
+impl SessionRun {
     pub fn new(plan: Plan, collector: Box<dyn Collector>) -> Self {
         let passes = plan.passes().iter().map(|_| PassRun::default()).collect();
         Self { plan, passes, open_lists: Arc::default(), collector, collected: false }
@@ -134,7 +134,7 @@ impl Run {
     }
 }
 
-impl Drop for Run {
+impl Drop for SessionRun {
     fn drop(&mut self) {
         for pass in &mut self.passes {
             pass.lists.get_mut().iter().for_each(|list| list.release(self.collected));

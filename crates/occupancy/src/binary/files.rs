@@ -26,7 +26,7 @@ pub fn read(path: &Path, options: &Options) -> Result<Listing, Error> {
     }
     let bytes = map(path)?;
     if !bytes.starts_with(&THIN_MAGIC) {
-        return super::list(&bytes, triton::Launch::beside(path)?.as_ref(), options);
+        return super::list(&bytes, triton::TritonLaunch::beside(path)?.as_ref(), options);
     }
     let members = ArchiveFile::parse(&*bytes).map_err(Error::corrupt)?.members();
     let paths = members.map(|member| {
@@ -67,7 +67,7 @@ fn add_files_under(folder: &Path, paths: &mut Vec<PathBuf>) -> Result<(), Error>
 fn read_each(paths: &[PathBuf], options: &Options) -> Result<Listing, Error> {
     let read = |path: &Path| match map(path)? {
         bytes if host::may_hold_code(&bytes) => {
-            super::list(&bytes, triton::Launch::beside(path)?.as_ref(), options)
+            super::list(&bytes, triton::TritonLaunch::beside(path)?.as_ref(), options)
         }
         _ => Err(Error::UnknownFormat),
     };

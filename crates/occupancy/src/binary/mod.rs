@@ -33,7 +33,7 @@ use std::path::Path;
 use self::host::Contents;
 use self::image::Image;
 use self::selection::Wanted;
-use self::triton::Launch;
+use self::triton::TritonLaunch;
 use crate::Row;
 
 /// Which kernels to list, and what to assume of their launches.
@@ -162,7 +162,7 @@ pub fn parse(bytes: &[u8], options: &Options) -> Result<Listing, Error> {
     list(bytes, None, options)
 }
 
-fn list(bytes: &[u8], launch: Option<&Launch>, options: &Options) -> Result<Listing, Error> {
+fn list(bytes: &[u8], launch: Option<&TritonLaunch>, options: &Options) -> Result<Listing, Error> {
     if bytes.starts_with(files::ZIP_MAGIC) {
         return files::parse_zip(bytes, options);
     }

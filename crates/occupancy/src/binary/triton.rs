@@ -15,13 +15,13 @@ use super::image::{Found, Image};
 const LARGEST_BYTES: u64 = 1 << 20;
 
 #[derive(Deserialize)]
-pub struct Launch {
+pub struct TritonLaunch {
     name: Option<String>,
     shared: u32,
     num_warps: u32,
 }
 
-impl Launch {
+impl TritonLaunch {
     /// `None` if there is no such file, or it is not Triton's.
     pub fn beside(binary: &Path) -> Result<Option<Self>, Error> {
         let path = binary.with_extension("json");

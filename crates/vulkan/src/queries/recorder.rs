@@ -11,7 +11,7 @@ use gputally_core::{Error, Event, ListKind, Raw, Result};
 use super::clock::Calibration;
 use super::layout::{Kind, Layout, Output};
 use super::results::{Table, copied_words};
-use super::slots::{Run, Slots};
+use super::slots::{SlotRun, Slots};
 use super::stock::{Inbox, Pool, Stock};
 use crate::backend::Source;
 use crate::performance::Performance;
@@ -97,7 +97,7 @@ pub(crate) struct QueryRecorder {
 
 /// Successive spans of the list.
 struct Part {
-    run: Run,
+    run: SlotRun,
     origin: Origin,
 }
 
@@ -128,7 +128,7 @@ impl QueryRecorder {
     }
 
     /// Records the copy of a run's first views, and its reset for the next execution.
-    fn record_copy(&self, run: &Run, inbox: Inbox) {
+    fn record_copy(&self, run: &SlotRun, inbox: Inbox) {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage, QueryResultFlags as Flags};
         let (device, views) =
             (&self.pass.stock.driver.device, self.pass.stock.driver.options.views);
@@ -263,7 +263,7 @@ impl Recorder for QueryRecorder {
             Some(Part { run, origin: Origin::Own }) if run.used < run.room => run.used += 1,
             _ => {
                 let run = self.pass.slots.lease(self.spans.min(LONGEST_RUN))?;
-                self.parts.push(Part { run: Run { used: 1, ..run }, origin: Origin::Own });
+                self.parts.push(Part { run: SlotRun { used: 1, ..run }, origin: Origin::Own });
             }
         }
         self.spans += 1;

@@ -8,7 +8,7 @@ use gputally_core::{ListKind, Raw, Result};
 use super::QueryPass;
 use super::clock::{Calibration, ticks_between};
 use super::layout::{Kind, Output};
-use super::slots::Run;
+use super::slots::SlotRun;
 use super::stock::{Inbox, Pool};
 use crate::driver::failed;
 
@@ -50,7 +50,7 @@ impl Table {
 }
 
 /// The size of a run's copy: for each pool in turn, a row for each span.
-pub(super) fn copied_words(run: &Run) -> usize {
+pub(super) fn copied_words(run: &SlotRun) -> usize {
     run.block.pools.iter().map(|pool| pool.kind.words() * run.used as usize).sum()
 }
 
@@ -58,7 +58,7 @@ impl QueryPass {
     /// Brings the run's tables, one for each pool, up to date, and says whether they are complete.
     pub(super) fn read_run(
         &self,
-        run: &Run,
+        run: &SlotRun,
         recorded_on: ListKind,
         tables: &mut Vec<Table>,
     ) -> Result<bool> {
@@ -92,7 +92,7 @@ impl QueryPass {
     /// Gives a table for each pool, if the device has made the copy.
     pub(super) fn read_copy(
         &self,
-        run: &Run,
+        run: &SlotRun,
         inbox: &Inbox,
         tables: &mut Vec<Table>,
     ) -> Result<bool> {

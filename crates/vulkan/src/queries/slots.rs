@@ -32,7 +32,7 @@ pub(super) struct Block {
 }
 
 /// Successive spans of a block, of which the first `used` have been recorded.
-pub(super) struct Run {
+pub(super) struct SlotRun {
     pub block: Arc<Block>,
     pub first: u32,
     pub used: u32,
@@ -53,7 +53,7 @@ impl Slots {
     }
 
     /// Room for at least one span, and at most `wanted`.
-    pub fn lease(&self, wanted: u32) -> Result<Run> {
+    pub fn lease(&self, wanted: u32) -> Result<SlotRun> {
         let mut block = self.current.lock();
         if block.leased.load(Relaxed) == block.spans {
             if self.one_block {
@@ -68,7 +68,7 @@ impl Slots {
         let room = if self.one_block { 1 } else { wanted.clamp(1, block.spans - first) };
         block.leased.store(first + room, Relaxed);
         block.unfinished.fetch_add(1, Relaxed);
-        Ok(Run { block: Arc::clone(&block), first, used: 0, room })
+        Ok(SlotRun { block: Arc::clone(&block), first, used: 0, room })
     }
 }
 
@@ -89,7 +89,7 @@ impl Drop for Block {
     }
 }
 
-impl Run {
+impl SlotRun {
     /// The queries of the spans that have been recorded.
     pub fn queries(&self) -> Range<u32> {
         let views = self.block.stock.driver.options.views;

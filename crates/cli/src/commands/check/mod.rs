@@ -32,11 +32,11 @@ pub struct Args {
 struct Checked {
     version: &'static str,
     passed: bool,
-    rows: Vec<Row>,
+    rows: Vec<DeviceCheck>,
 }
 
 #[derive(serde::Serialize)]
-struct Row {
+struct DeviceCheck {
     id: String,
     name: String,
     driver: String,
@@ -70,7 +70,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn check(device: Opened) -> Row {
+fn check(device: Opened) -> DeviceCheck {
     say(format_args!("checking {}", device.id));
     let outcomes = match run(&device) {
         Ok(outcomes) => outcomes,
@@ -78,7 +78,7 @@ fn check(device: Opened) -> Row {
     };
     let scenarios =
         outcomes.into_iter().map(|(name, outcome)| Scenario::new(name, outcome)).collect();
-    Row { id: device.id, name: device.name, driver: device.driver, scenarios }
+    DeviceCheck { id: device.id, name: device.name, driver: device.driver, scenarios }
 }
 
 fn run(device: &Opened) -> anyhow::Result<Vec<(&'static str, Outcome)>> {
