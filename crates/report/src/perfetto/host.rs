@@ -1,5 +1,6 @@
 //! The host's side of a trace: each thread's calls, why each GPU waits, and the memory in use.
 
+use std::collections::hash_map::Entry;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 
@@ -93,10 +94,10 @@ impl<'a> Threads<'a> {
         for memory in self.profile.memory() {
             let memory = memory?;
             let key = (memory.process, memory.device);
-            if !tracks.contains_key(&key) {
+            if let Entry::Vacant(new) = tracks.entry(key) {
                 let pid = self.profile.summary().processes[memory.process].pid;
                 let name = format!("GPU {} memory of process {pid}", memory.device);
-                tracks.insert(key, trace.track(Some(self.processes[key.0]), &name, Some("bytes"))?);
+                new.insert(trace.track(Some(self.processes[key.0]), &name, Some("bytes"))?);
             }
             trace.counter(tracks[&key], memory.at_ns, memory.bytes as f64)?;
         }

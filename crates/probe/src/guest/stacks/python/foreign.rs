@@ -2,6 +2,8 @@
 //!
 //! The chain is read twice, and only the frames that both readings have are believed.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use super::super::native::NativeFrame;
@@ -58,9 +60,9 @@ impl Interpreter {
         let mut codes = Vec::new();
         for position in &first[..same + usize::from(moved)] {
             let key = (position.code, position.instruction, position.generation);
-            if !places.contains_key(&key) {
+            if let Entry::Vacant(new) = places.entry(key) {
                 let Some(place) = self.foreign_place(memory, position) else { break };
-                places.insert(key, place);
+                new.insert(place);
             }
             codes.extend(places[&key]);
         }
