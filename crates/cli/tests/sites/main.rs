@@ -229,7 +229,8 @@ fn a_backward_launch_has_its_node_and_its_forward_line_or_else_that_of_the_backw
 #[test]
 fn a_vulkan_dispatch_has_the_python_line_that_made_its_command_buffer() {
     let (python, script) = (tool("venv/bin/python"), source("../vulkan/count.py"));
-    let report = Scratch::new().profile(&[python.to_str().unwrap(), script.to_str().unwrap()]);
+    let mut report = Scratch::new().profile(&[python.to_str().unwrap(), script.to_str().unwrap()]);
+    report["rows"].as_array_mut().unwrap().retain(|row| row["kind"] == "dispatch");
     let text = fs::read_to_string(&script).unwrap();
     let finish =
         text.lines().position(|line| line.contains("encoder.finish()")).unwrap() as u64 + 1;

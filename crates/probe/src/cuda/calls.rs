@@ -122,7 +122,8 @@ impl Probe {
                 bracketed.after_ending(ending, outcome.is_some());
             }
             (Begun::Traced(call), Some(_), _) => {
-                if self.traced().is_some_and(|traced| traced.end(call)) {
+                let has_waited = self.traced().is_some_and(|traced| traced.end(call));
+                if has_waited {
                     self.harvest();
                 }
             }
