@@ -30,7 +30,9 @@ use std::sync::LazyLock;
 
 use gputally_spool::{Control, FOLDER_VARIABLE, Settings};
 
-pub use calls::{Entered, Issue, Issuing};
+#[cfg(target_os = "linux")]
+pub use calls::Issue;
+pub use calls::{Entered, Issuing};
 pub use gate::Gate;
 pub use memory::Allocations;
 pub use per_process::PerProcess;
