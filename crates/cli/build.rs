@@ -34,12 +34,7 @@ fn build_libraries(out: &Path) -> io::Result<PathBuf> {
     watch_manifests(&workspace)?;
 
     // Not under `OUT_DIR`, which moves whenever the command's dependencies change.
-    let mut target_dir = out.ancestors().nth(2).unwrap_or(out).join("gputally-carried");
-    // Cargo takes the files of its own checkouts never to change, so under `install --git` it would
-    // keep the libraries of an earlier commit. A checkout's folder is named for its commit.
-    if workspace.join(".cargo-ok").exists() {
-        target_dir.extend(workspace.canonicalize()?.file_name());
-    }
+    let target_dir = out.ancestors().nth(2).unwrap_or(out).join("gputally-carried");
     let (target, profile) = (variable("TARGET"), variable("PROFILE"));
     let mut cargo = Command::new(variable("CARGO"));
     cargo.current_dir(&workspace).args(["build", "--locked", "--target", &target]);
