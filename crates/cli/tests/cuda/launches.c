@@ -13,6 +13,8 @@
 
 #include "driver.h"
 
+CUresult cuProfilerStart(void), cuProfilerStop(void);
+
 static struct CUfunc_st blur = {"blur", 2000}, mix = {"mix", 30000}, rare = {"rare", 7000}, slow = {"slow", 600000};
 static struct CUfunc_st deep = {"deep", 5000, .waits_for_gpu = 1};
 static CUstream stream;

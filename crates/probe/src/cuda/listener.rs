@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use gputally_nvidia::cupti::callbacks::{self, Event, Topic};
-use gputally_spool::{Mode, Settings};
+use gputally_spool::{Mode, Settings, now_ns};
 use parking_lot::MutexGuard;
 
 use super::traced::{LOCK_PATIENCE, TraceState, Traced};
@@ -16,6 +16,8 @@ static IN_FLIGHT: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static CORRELATION: Cell<Option<u32>> = const { Cell::new(None) };
+    /// What exact mode has added to this thread's call. All of a counted launch is its doing.
+    static EXACTS_NS: Cell<u64> = const { Cell::new(0) };
     /// How deep this thread is in launch calls, and the correlation id of the outermost.
     static CALL: Cell<(u32, u32)> = const { Cell::new((0, 0)) };
     /// Held from the start to the end of a measured launch, so that no other falls in its range.
@@ -42,6 +44,19 @@ pub fn take_correlation() -> Option<u32> {
     CORRELATION.take()
 }
 
+/// What exact mode has added to this thread's calls since this was last asked, at most.
+pub fn take_exacts_ns() -> u64 {
+    EXACTS_NS.take()
+}
+
+fn as_exacts_cost(work: impl FnOnce()) {
+    let began_ns = now_ns();
+    hook::unhooked(work);
+    let is_counted = MEASURING.try_with(|it| it.borrow().is_some()) == Ok(true);
+    let cost_ns = if is_counted { u64::MAX } else { now_ns().saturating_sub(began_ns) };
+    EXACTS_NS.set(EXACTS_NS.get().saturating_add(cost_ns));
+}
+
 pub fn listen(event: Event<'_>) {
     let Some((probe, traced)) = PROBE.get().and_then(|it| Some((it, it.traced()?))) else { return };
     let is_exact = probe.run.settings.mode == Mode::Exact;
@@ -56,10 +71,10 @@ pub fn listen(event: Event<'_>) {
     }
     match event {
         Event::Launching(_) | Event::LaunchingGraph(_) if is_exact => {
-            hook::unhooked(|| enter_launch(probe, traced, event, correlation.unwrap_or(0)));
+            as_exacts_cost(|| enter_launch(probe, traced, event, correlation.unwrap_or(0)));
         }
         Event::Launched(succeeded) if is_exact => {
-            hook::unhooked(|| leave_launch(probe, traced, succeeded))
+            as_exacts_cost(|| leave_launch(probe, traced, succeeded))
         }
         Event::Launching(_)
         | Event::LaunchingGraph(_)

@@ -85,6 +85,7 @@ impl Traced {
     pub fn begin(&self, issue: Issue, stream: Stream) -> Option<TracedCall> {
         self.follow_gate().ok()?;
         listener::take_correlation();
+        listener::take_exacts_ns();
         self.is_tracing.load(Relaxed).then(|| TracedCall { issue, stream, start_ns: now_ns() })
     }
 
@@ -105,10 +106,8 @@ impl Traced {
             Issue::Kernel(_) => (Some(1), (in_driver_ns / 5).min(2000)),
             Issue::Transfer { .. } => (None, (in_driver_ns / 5).min(2000)),
         };
-        let call = self
-            .recorder
-            .enter(start_ns)
-            .finish(CallKind::Timed(launches), in_driver_ns - cuptis_ns);
+        let drivers_ns = (in_driver_ns - cuptis_ns).saturating_sub(listener::take_exacts_ns());
+        let call = self.recorder.enter(start_ns).finish(CallKind::Timed(launches), drivers_ns);
         let call = Call { id: CallId(correlation), scope: scopes::current(), ..call };
         self.recorder.call(call);
 

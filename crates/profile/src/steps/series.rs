@@ -174,9 +174,11 @@ impl Series {
         self.slowest.truncate(SLOWEST);
     }
 
-    /// `None` if no usual step is in focus.
+    /// `None` if no usual step is in focus, or most take no time.
     pub fn finish(mut self, process: usize, found_by: FoundBy) -> Option<Steps> {
-        let extent = self.extent.take().filter(|_| !self.times.is_empty())?;
+        // Launches that end out of turn, as several threads' do, make steps of no length.
+        let with_length = self.times.iter().filter(|(_, ns)| *ns > 0).count();
+        let extent = self.extent.take().filter(|_| 2 * with_length > self.times.len())?;
         let slowest = std::mem::take(&mut self.slowest);
         // A few hitches would make the mean step an unusual one.
         if self.usual_steps > 3.0 * SLOWEST as f64 && slowest.len() == SLOWEST {

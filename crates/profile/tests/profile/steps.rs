@@ -68,6 +68,17 @@ fn a_set_up_that_repeats_one_of_the_steps_kernels_is_no_part_of_the_steps() {
 }
 
 #[test]
+fn periods_that_all_end_before_an_earlier_one_are_no_steps() {
+    let program = Program::of(50, |it, index| {
+        let began_ns = it.now_ns;
+        it.queue = u32::from(index == 10);
+        it.launch("a", 1, if index == 10 { 900 * MS } else { 1000 }).now_ns = began_ns + LAUNCH_NS;
+        it.run("b").wait();
+    });
+    assert!(steps(&program).is_none_or(|steps| steps.quantile_ns(0.5) > 0));
+}
+
+#[test]
 fn a_program_that_does_not_repeat_has_no_steps() {
     assert!(steps(&Program::of(200, |it, index| _ = it.run(&format!("k{index}")))).is_none());
     assert!(steps(&Program::of(2, |it, _| _ = it.run("a b c d"))).is_none());
