@@ -62,10 +62,7 @@ impl Probe {
                     self.hand_over(&why);
                 }
             }
-            Request::Unload => {
-                self.works.forget_functions();
-                self.bracketed.iter().for_each(Bracketed::forget_functions);
-            }
+            Request::Unload => self.works.forget_functions(),
             Request::Free(address) => {
                 self.works
                     .devices

@@ -1,6 +1,7 @@
 //! The rows of kernels and copies, declared alike whether a hook or CUPTI tells of them.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use gputally_nvidia::cuda::{Cuda, Function, KernelFacts, KernelLaunch, Route, Transfer};
 use gputally_nvidia::cupti::activity::Kernel;
@@ -43,11 +44,13 @@ pub struct Works {
     pub devices: Devices,
     recorder: &'static Recorder,
     functions: RwLock<FxHashMap<(Context, Function), KnownKernel>>,
+    era: AtomicU32,
 }
 
 impl Works {
     pub fn new(recorder: &'static Recorder) -> Result<Self> {
-        Ok(Self { devices: Devices::new(recorder)?, recorder, functions: RwLock::default() })
+        let (functions, era) = Default::default();
+        Ok(Self { devices: Devices::new(recorder)?, recorder, functions, era })
     }
 
     /// The row of a launch that a hook saw. If its kernel had to be loaded, also when that began.
@@ -78,6 +81,13 @@ impl Works {
     /// Called when code is unloaded, after which a handle may stand for another kernel.
     pub fn forget_functions(&self) {
         self.functions.write().clear();
+        self.era.fetch_add(1, SeqCst);
+    }
+
+    /// How often that has happened. A launch's row holds only within one era.
+    #[inline]
+    pub fn era(&self) -> u32 {
+        self.era.load(SeqCst)
     }
 
     /// The row of a launch that CUPTI traced.

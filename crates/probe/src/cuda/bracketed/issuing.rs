@@ -91,7 +91,7 @@ impl Bracketed {
             _ if !is_open => return Ok(Ok(None)),
             Issue::Kernel(launch) => {
                 let site = KernelSite::new(station.context, launch, stack);
-                let known = self.sightings.count_known(site).map(Ok);
+                let known = self.sightings.count_known(site, self.works.era()).map(Ok);
                 match known.unwrap_or_else(|| self.learn(site, launch, &station, &mut start_ns)) {
                     Ok((work, number)) => (Issued::Work(work), number),
                     Err(error) => return Ok(Err(error)),
@@ -135,6 +135,7 @@ impl Bracketed {
         station: &Station,
         start_ns: &mut u64,
     ) -> Result<(WorkId, u64)> {
+        let era = self.works.era();
         let (work, loaded_from_ns) =
             self.works.launched(self.cuda, station.context, station.gpu, launch)?;
         if let Some(from_ns) = loaded_from_ns {
@@ -142,7 +143,7 @@ impl Bracketed {
             self.recorder.call(self.recorder.enter(*start_ns).finish(CallKind::Load, load_ns));
             *start_ns = now_ns();
         }
-        Ok((work, self.sightings.count_new(site, work)))
+        Ok((work, self.sightings.count_new(site, work, era)))
     }
 
     /// The driver orders a graph's launches whatever their streams, and does not know that our copy

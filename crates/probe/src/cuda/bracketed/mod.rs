@@ -97,11 +97,6 @@ impl Bracketed {
         self.stations.read().clone()
     }
 
-    /// Called when code is unloaded, after which a handle may stand for another kernel.
-    pub fn forget_functions(&self) {
-        self.sightings.forget_rows();
-    }
-
     pub fn forget_stream(&self, stream: Stream) {
         self.channels.remove_stream();
         self.stations.read().iter().for_each(|station| station.forget_queue(stream));
@@ -141,7 +136,6 @@ impl Bracketed {
             let mut stations = self.stations.write();
             stations.retain(|station| station.is_alive());
             self.works.forget_functions();
-            self.forget_functions();
             let has_ended = |gpu: &u32| stations.iter().all(|station| station.gpu != *gpu);
             let gpus = ending.stations.iter().map(|station| station.gpu).filter(has_ended);
             gpus.filter_map(|gpu| self.works.devices.memory_of(gpu))

@@ -27,15 +27,8 @@ impl KernelSite {
 
 #[derive(Default)]
 pub struct Sightings {
-    kernels: Mutex<Kernels>,
+    kernels: Mutex<FxHashMap<KernelSite, Sighting>>,
     others: Mutex<FxHashMap<Site, u64>>,
-}
-
-#[derive(Default)]
-struct Kernels {
-    sites: FxHashMap<KernelSite, Sighting>,
-    /// How often the rows have been forgotten.
-    era: u32,
 }
 
 /// It has the site's row too, so that a usual launch takes one look-up.
@@ -47,23 +40,23 @@ struct Sighting {
 
 /// Each of these counts a call, and gives its number; 0 if there are too many sites to tell.
 impl Sightings {
-    /// `None` if the site's row is not known, and then it is not counted.
+    /// `None` if the site's row is not known in this era, and then it is not counted.
     #[inline]
-    pub fn count_known(&self, site: KernelSite) -> Option<(WorkId, u64)> {
-        let Kernels { sites, era } = &mut *self.kernels.lock();
-        let known = sites.get_mut(&site).filter(|known| known.era == *era)?;
+    pub fn count_known(&self, site: KernelSite, era: u32) -> Option<(WorkId, u64)> {
+        let mut sites = self.kernels.lock();
+        let known = sites.get_mut(&site).filter(|known| known.era == era)?;
         known.count += 1;
         Some((known.work, known.count))
     }
 
-    pub fn count_new(&self, site: KernelSite, work: WorkId) -> u64 {
-        let Kernels { sites, era } = &mut *self.kernels.lock();
+    pub fn count_new(&self, site: KernelSite, work: WorkId, era: u32) -> u64 {
+        let mut sites = self.kernels.lock();
         let count = match sites.get(&site) {
             None if sites.len() >= MOST_SITES => return 0,
             Some(known) if known.work == work => known.count + 1,
             _ => 1,
         };
-        sites.insert(site, Sighting { work, era: *era, count });
+        sites.insert(site, Sighting { work, era, count });
         count
     }
 
@@ -81,12 +74,5 @@ impl Sightings {
         let count = sites.entry((id, class, stack)).or_default();
         *count += 1;
         *count
-    }
-}
-
-impl Sightings {
-    pub fn forget_rows(&self) {
-        let era = &mut self.kernels.lock().era;
-        *era = era.wrapping_add(1);
     }
 }
