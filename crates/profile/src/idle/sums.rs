@@ -51,8 +51,7 @@ struct Sums<'a> {
 }
 
 pub(super) fn add_up(profile: &Profile) -> Result<Option<Idle>, Error> {
-    let launches = profile.summary().rows.iter().fold(0, |sum, row| row.calls.saturating_add(sum));
-    if launches <= LONG_RUN_LAUNCHES {
+    if profile.all_calls() <= LONG_RUN_LAUNCHES {
         let steps = profile.steps()?.map(|steps| (steps.extent.span, steps.extent.steps));
         return add_up_within(profile, steps);
     }

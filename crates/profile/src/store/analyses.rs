@@ -59,7 +59,7 @@ impl Profile {
         FxBuildHasher.hash_one((env!("CARGO_PKG_VERSION"), run, text)).cast_signed()
     }
 
-    fn all_calls(&self) -> u64 {
+    pub(crate) fn all_calls(&self) -> u64 {
         self.summary().rows.iter().fold(0, |sum, row| row.calls.saturating_add(sum))
     }
 }
