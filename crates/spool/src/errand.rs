@@ -7,7 +7,7 @@ use std::io;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::platform;
+use crate::threads;
 
 /// Does some work on files apart from the program's descriptors, and waits for it.
 ///
@@ -27,7 +27,7 @@ impl<T: Send + 'static> Errand<T> {
     pub fn start(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> Self {
         let errand = Self(Arc::default());
         let theirs = Self(Arc::clone(&errand.0));
-        if let Err(error) = platform::spawn_apart(Box::new(move || theirs.finish(work()))) {
+        if let Err(error) = threads::spawn_apart(Box::new(move || theirs.finish(work()))) {
             errand.finish(Err(error));
         }
         errand

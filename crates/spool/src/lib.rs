@@ -23,6 +23,9 @@ mod reader;
 mod record;
 mod segment;
 mod settings;
+#[cfg_attr(windows, path = "threads_windows.rs")]
+#[cfg_attr(unix, expect(unsafe_code, reason = "it calls the system"))]
+mod threads;
 mod value;
 mod writer;
 
@@ -37,5 +40,7 @@ pub use reader::{ReadError, Reader, WriterState};
 pub use record::*;
 pub use segment::segments;
 pub use settings::{FOLDER_VARIABLE, Mode, Settings};
+#[cfg(unix)]
+pub use threads::{block_signals, leave_descriptors};
 pub use value::{Reason, Value};
 pub use writer::Writer;

@@ -1,10 +1,8 @@
 //! What the spool needs from the operating system.
 
-use std::ffi::{c_uint, c_void};
 use std::fs::File;
-use std::mem::MaybeUninit;
+use std::io;
 use std::os::fd::AsRawFd;
-use std::{io, ptr};
 
 use memmap2::{Advice, MmapMut};
 
@@ -62,42 +60,4 @@ pub fn keep_from_children(mapping: &MmapMut) {
 /// What to keep so that a file's lock lasts. Here its mapping does that, with no descriptor.
 pub fn lock_holder(_file: File) -> Option<File> {
     None
-}
-
-type Work = Box<dyn FnOnce() + Send>;
-
-/// Runs `work` on a thread that takes no signal and has a table of descriptors to itself.
-///
-/// It is no thread of Rust's, since those take the dynamic loader's lock as they start, and the
-/// caller may hold that and wait. So `work` must use no thread-local value, and must not panic.
-pub fn spawn_apart(work: Work) -> io::Result<()> {
-    extern "C" fn run(work: *mut c_void) -> *mut c_void {
-        const CLOSE_RANGE_UNSHARE: c_uint = 2;
-        // SAFETY: both calls leave the other threads' descriptors alone, and `work` is the box that
-        // was given up below.
-        unsafe {
-            if libc::syscall(libc::SYS_close_range, 3, c_uint::MAX, CLOSE_RANGE_UNSHARE) != 0 {
-                libc::unshare(libc::CLONE_FILES);
-            }
-            Box::from_raw(work.cast::<Work>())();
-        }
-        ptr::null_mut()
-    }
-    let work = Box::into_raw(Box::new(work));
-    let (mut all, mut before, mut thread) =
-        (MaybeUninit::uninit(), MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each local is initialised by the call before its use. The box goes to the thread, or
-    // is taken back if there is none.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let error = libc::pthread_create(thread.as_mut_ptr(), ptr::null(), run, work.cast());
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-        if error != 0 {
-            drop(Box::from_raw(work));
-            return Err(io::Error::from_raw_os_error(error));
-        }
-        libc::pthread_detach(thread.assume_init());
-    }
-    Ok(())
 }

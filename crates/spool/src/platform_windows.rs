@@ -32,9 +32,3 @@ pub fn keep_from_children(_mapping: &MmapMut) {}
 pub fn lock_holder(file: File) -> Option<File> {
     Some(file)
 }
-
-/// Runs `work` at once: the caller may hold the loader's lock, under which no thread starts.
-pub fn spawn_apart(work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
-    work();
-    Ok(())
-}

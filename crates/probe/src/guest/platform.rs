@@ -1,11 +1,12 @@
 //! What the guest needs from the operating system.
 
 use std::cell::Cell;
-use std::mem::MaybeUninit;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::{fs, io, ptr, thread};
+use std::{fs, io, thread};
+
+use gputally_spool::{block_signals, leave_descriptors};
 
 use super::PerProcess;
 
@@ -78,7 +79,8 @@ pub fn repeat(mut step: impl FnMut() + Send + 'static) -> io::Result<()> {
 pub fn spawn_without_descriptors(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let restore_signals = block_signals();
     let spawned = thread::Builder::new().name("gputally-stacks".into()).spawn(|| {
-        if leave_descriptors().is_some() {
+        // SAFETY: the probe holds no descriptor that `work` could have brought along.
+        if unsafe { leave_descriptors() }.is_some() {
             OUR_THREADS.get().fetch_add(1, Ordering::Relaxed);
             _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
             OUR_THREADS.get().fetch_sub(1, Ordering::Relaxed);
@@ -86,37 +88,6 @@ pub fn spawn_without_descriptors(work: impl FnOnce() + Send + 'static) -> io::Re
     });
     restore_signals();
     spawned.map(drop)
-}
-
-/// Gives this thread an empty table of descriptors. Before Linux 5.9, as on RHEL 8, that takes a
-/// copy of the table, and closing each in it.
-fn leave_descriptors() -> Option<()> {
-    const CLOSE_RANGE_UNSHARE: u32 = 2;
-    // SAFETY: it leaves the other threads' descriptors alone.
-    if unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, CLOSE_RANGE_UNSHARE) } == 0 {
-        return Some(());
-    }
-    // SAFETY: so does this.
-    (unsafe { libc::unshare(libc::CLONE_FILES) } == 0).then_some(())?;
-    let listed = fs::read_dir("/proc/thread-self/fd").ok()?;
-    let copies: Option<Vec<i32>> =
-        listed.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
-    // SAFETY: the table is this thread's alone, and nothing on it owns a descriptor.
-    copies?.into_iter().for_each(|copy| _ = unsafe { libc::close(copy) });
-    Some(())
-}
-
-/// Blocks all of this thread's signals. What it returns gives a thread the mask of before.
-fn block_signals() -> impl Fn() + Copy + Send {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
-    // SAFETY: `sigfillset` initialises `all`, and the mask call fills in `before`.
-    let before = unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        before.assume_init()
-    };
-    // SAFETY: it is a mask that the system gave.
-    move || _ = unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) }
 }
 
 /// Whether so many threads are all that run. It opens nothing, since descriptors are the
