@@ -134,7 +134,7 @@ impl Engine {
     pub fn further_lacks(&self) -> Vec<Lack> {
         let unrecorded = Control::open(&self.spool).ok().and_then(|control| control.unrecorded());
         let unrecorded = unrecorded.map(|it| Lack {
-            from_ns: Some(it.from_ns),
+            from_ns: it.from_ns,
             missing: Some(it.processes),
             ..Lack::of(LackCause::Unrecorded)
         });

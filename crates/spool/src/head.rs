@@ -1,6 +1,7 @@
 //! A writer's head: a small mapped file that says how far it has got, even when the disk is full.
 //!
-//! The writer holds a lock on it, which the system lifts however the process ends.
+//! The writer holds a lock on it, which the system lifts however the process ends. Where a full
+//! disk can keep even the head from being written, the file's flag tells of the loss.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -19,6 +20,8 @@ const IS_LOCKED: usize = 3;
 const HAS_ENDED: usize = 4;
 const LOST_FROM_NS: usize = 5;
 const LOST_FOR_ROOM: usize = 6;
+/// Some file systems show every file as flagged.
+const CAN_BE_FLAGGED: usize = 7;
 /// The reader's word, in a cache line of its own.
 const READ: usize = 8;
 
@@ -37,7 +40,7 @@ pub fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 #[derive(Debug)]
 pub(crate) struct Head {
-    words: Words,
+    pub words: Words,
     _lock_holder: Option<File>,
 }
 
@@ -55,7 +58,7 @@ impl Head {
                 other => other?,
             };
             let name = |head| fs::rename(&draft, &path).map(|()| head);
-            let head = (!path.exists()).then(|| Self::fill_in(file).and_then(name));
+            let head = (!path.exists()).then(|| Self::fill_in(&draft, file).and_then(name));
             if !matches!(head, Some(Ok(_))) {
                 let _ = fs::remove_file(&draft);
             }
@@ -65,12 +68,15 @@ impl Head {
         }
     }
 
-    fn fill_in(file: File) -> io::Result<Self> {
-        let mut mapping = mapping::allocate(&file, Words::BYTES)?;
+    fn fill_in(path: &Path, file: File) -> io::Result<Self> {
+        let mapping = mapping::allocate(&file, Words::BYTES)?;
         platform::keep_from_children(&mapping);
-        mapping[..MAGIC.len()].copy_from_slice(MAGIC);
-        let words = Words::of(mapping);
-        words.set(IS_LOCKED, file.try_lock().is_ok().into());
+        let words = Words::of(&file, mapping);
+        for (index, &word) in MAGIC.as_chunks().0.iter().enumerate() {
+            words.set(index, u64::from_ne_bytes(word))?;
+        }
+        words.set(CAN_BE_FLAGGED, (!platform::has_flag(path)).into())?;
+        words.set(IS_LOCKED, file.try_lock().is_ok().into())?;
         Ok(Self { words, _lock_holder: platform::lock_holder(file) })
     }
 
@@ -110,8 +116,10 @@ impl Head {
         self.words.get(WRITTEN)
     }
 
-    pub fn set_written(&self, bytes: u64) {
-        self.words.set(WRITTEN, bytes);
+    /// Puts `more` bytes in a segment's `room`, and says how many have then been `written` in all.
+    #[inline]
+    pub fn set_written(&self, room: &mut [u8], more: &[u8], written: u64) -> io::Result<()> {
+        self.words.set_after(room, more, WRITTEN, written)
     }
 
     pub fn read(&self) -> u64 {
@@ -119,15 +127,16 @@ impl Head {
     }
 
     pub fn set_read(&self, bytes: u64) {
-        self.words.set(READ, bytes);
+        let _ = self.words.set(READ, bytes);
     }
 
     pub fn has_ended(&self) -> bool {
         self.words.get(HAS_ENDED) != 0
     }
 
+    /// Where this fails, the writer is seen to be gone.
     pub fn end(&self) {
-        self.words.set(HAS_ENDED, 1);
+        let _ = self.words.set(HAS_ENDED, 1);
     }
 
     /// Why records are being lost, and since when.
@@ -137,12 +146,25 @@ impl Head {
         Some((if is_for_room { GapCause::NoRoom } else { GapCause::Overflow }, from_ns))
     }
 
-    pub fn begin_loss(&self, cause: GapCause, from_ns: u64) {
-        self.words.set(LOST_FOR_ROOM, (cause == GapCause::NoRoom).into());
-        self.words.set(LOST_FROM_NS, from_ns);
+    /// Says whether the words tell of it, and not only the flag.
+    pub fn begin_loss(&self, path: &Path, cause: GapCause, from_ns: u64) -> bool {
+        let words = [(LOST_FOR_ROOM, (cause == GapCause::NoRoom).into()), (LOST_FROM_NS, from_ns)];
+        let is_told = words.into_iter().all(|(index, value)| self.words.set(index, value).is_ok());
+        if !is_told {
+            platform::set_flag(path, true);
+        }
+        is_told
     }
 
-    pub fn end_loss(&self) {
-        self.words.set(LOST_FROM_NS, 0);
+    pub fn end_loss(&self, path: &Path) {
+        let _ = self.words.set(LOST_FROM_NS, 0);
+        if !self.words.takes_plain_stores() {
+            platform::set_flag(path, false);
+        }
+    }
+
+    /// Whether records were being lost, and there was no room to say since when.
+    pub fn has_untold_loss(&self, path: &Path) -> bool {
+        self.words.get(CAN_BE_FLAGGED) != 0 && self.loss().is_none() && platform::has_flag(path)
     }
 }

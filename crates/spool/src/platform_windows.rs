@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use memmap2::MmapMut;
@@ -18,6 +19,27 @@ pub fn file_size_limit() -> usize {
 /// A file that is not sparse gets its room with its length.
 pub fn reserve(file: &File, bytes: usize) -> io::Result<()> {
     file.set_len(bytes as u64)
+}
+
+/// Its room is the file's for good.
+pub fn stores_need_room(_file: &File) -> bool {
+    false
+}
+
+/// No store needs it.
+///
+/// # Safety
+/// It does nothing.
+#[expect(unsafe_code, reason = "it has the signature that it has elsewhere")]
+pub unsafe fn copy_by_kernel<const N: usize>(_copies: [(*mut u8, &[u8]); N]) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// No store fails, so no file is flagged.
+pub fn set_flag(_path: &Path, _is_set: bool) {}
+
+pub fn has_flag(_path: &Path) -> bool {
+    false
 }
 
 /// Each page is faulted in at its first use.

@@ -34,6 +34,8 @@ pub enum WriterState {
     Ended,
     /// It left without finishing, by `_exit`, `exec` or a signal. All that it wrote has been read.
     Gone,
+    /// The same, and its last records found no room, not even for a [`Gap`].
+    Starved,
 }
 
 /// Yields a writer's records.
@@ -120,7 +122,11 @@ impl Reader {
             && head.written() <= *position
             && !head.has_ended()
             && head.loss().is_none_or(|(_, ns)| Some(ns) == self.told_loss_ns);
-        if is_gone { WriterState::Gone } else { WriterState::Live }
+        match is_gone {
+            true if head.has_untold_loss(path) => WriterState::Starved,
+            true => WriterState::Gone,
+            false => WriterState::Live,
+        }
     }
 
     /// Whether its writer is still there, however much has been read.

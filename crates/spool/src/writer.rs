@@ -20,6 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// Past so many bytes that wait for room, the loss lasts for good.
 const MOST_HELD_BYTES: usize = 32 << 20;
+/// Room for any event but one with many counts.
+const STAGED_BYTES: usize = 256;
 
 /// One writer's files in a spool. It holds no descriptor.
 #[derive(Debug)]
@@ -85,15 +87,11 @@ impl Writer {
     /// Appends a record. If it finds no room, the reader gets a [`Gap`].
     pub fn append(&mut self, record: &Record) {
         if matches!(record, Record::End) {
-            self.recover(PATIENCE);
-            return self.head.end();
+            return self.end();
         }
-        if self.loss.is_none()
-            && let Some(bytes) = frame::encode_in(&mut self.segment[self.used..], record)
-        {
-            return self.commit(bytes);
+        if self.loss.is_some() || self.place(record).is_none() {
+            self.append_across_segments(record);
         }
-        self.append_across_segments(record);
     }
 
     /// Ends a loss if there is room again. Call it now and then, since no record may come.
@@ -104,10 +102,34 @@ impl Writer {
         }
     }
 
-    fn commit(&mut self, bytes: usize) {
+    fn end(&mut self) {
+        self.recover(PATIENCE);
+        let is_told = |it: &Loss| self.head.begin_loss(&self.path, it.cause, it.from_ns);
+        if self.loss.as_ref().is_none_or(is_told) {
+            self.head.end();
+        }
+    }
+
+    /// Puts a record in the segment, if it fits.
+    #[inline]
+    fn place(&mut self, record: &Record) -> Option<()> {
+        let room = &mut self.segment[self.used..];
+        let bytes;
+        if self.head.words.takes_plain_stores() {
+            bytes = frame::encode_in(room, record)?;
+            self.head.set_written(&mut [], &[], self.written + bytes as u64).ok()?;
+        } else {
+            let staged = &mut [0; STAGED_BYTES][..room.len().min(STAGED_BYTES)];
+            bytes = frame::encode_in(staged, record)?;
+            self.head.set_written(room, &staged[..bytes], self.written + bytes as u64).ok()?;
+        }
+        self.advance(bytes);
+        Some(())
+    }
+
+    fn advance(&mut self, bytes: usize) {
         self.used += bytes;
         self.written += bytes as u64;
-        self.head.set_written(self.written);
         if self.is_guest && self.next.is_none() && self.used > self.segment.len() / 2 {
             self.next = Some(self.order_next());
         }
@@ -127,7 +149,7 @@ impl Writer {
         if let Some(loss) = &mut self.loss {
             loss.retry_at.take_if(|_| self.held.len() > MOST_HELD_BYTES);
         } else if let Err((cause, error)) = self.place_held(PATIENCE) {
-            self.head.begin_loss(cause, from_ns);
+            self.head.begin_loss(&self.path, cause, from_ns);
             let retry_at = Some(Instant::now() + RETRY_AFTER);
             self.loss = Some(Loss { cause, from_ns, error, retry_at });
         }
@@ -141,7 +163,7 @@ impl Writer {
             self.place_held(patience)
         });
         if placed.is_ok() {
-            return self.head.end_loss();
+            return self.head.end_loss(&self.path);
         }
         loss.retry_at = Some(Instant::now() + RETRY_AFTER);
         self.loss = Some(loss);
@@ -152,8 +174,12 @@ impl Writer {
             if self.used == self.segment.len() {
                 self.take_next(patience)?;
             }
-            let placed = io::Read::read(&mut self.held, &mut self.segment[self.used..]);
-            self.commit(placed.unwrap_or_default());
+            let (room, held) = (&mut self.segment[self.used..], self.held.as_slices().0);
+            let bytes = held.len().min(room.len());
+            let placed = self.head.set_written(room, &held[..bytes], self.written + bytes as u64);
+            placed.map_err(|error| (GapCause::NoRoom, error))?;
+            self.held.drain(..bytes);
+            self.advance(bytes);
         }
         self.held.shrink_to_fit();
         Ok(())
@@ -212,5 +238,59 @@ impl Record {
             Self::MemoryInUse(memory) => Some(memory.at_ns),
             _ => None,
         }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::{DeviceId, MemoryInUse, Notice, Reader, WriterState};
+
+    fn event(at_ns: u64) -> Record {
+        Record::MemoryInUse(MemoryInUse { device: DeviceId(0), at_ns, bytes: 1 })
+    }
+
+    /// Writes events 1 to 9,999 over several segments, and finds the disk full at the next.
+    fn starved(folder: &Path) -> (Writer, Reader) {
+        let mut writer = Writer::create(folder, "probe").unwrap();
+        writer.head.words.simulate_copy_on_write(false);
+        writer.write((1..10_000).map(event)).unwrap();
+        writer.head.words.simulate_copy_on_write(true);
+        let error = writer.write([event(10_000), event(10_001)]).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::StorageFull);
+        let mut reader = Reader::open(writer.path()).unwrap();
+        assert_eq!(drain(&mut reader), Vec::from_iter((1..10_000).map(event)));
+        (writer, reader)
+    }
+
+    fn drain(reader: &mut Reader) -> Vec<Record> {
+        std::iter::from_fn(|| reader.next_record().unwrap()).collect()
+    }
+
+    #[test]
+    fn a_loss_is_known_though_not_even_the_head_could_be_written() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut writer, mut reader) = starved(folder.path());
+        writer.append(&Record::End);
+        drop(writer);
+        assert_eq!((drain(&mut reader), reader.state()), (vec![], WriterState::Starved));
+    }
+
+    #[test]
+    fn records_go_on_once_stores_find_room_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut writer, mut reader) = starved(folder.path());
+        let notice = Record::Notice(Notice::without_fix("x".repeat(2 * STAGED_BYTES)));
+        writer.append(&notice);
+        writer.head.words.simulate_copy_on_write(false);
+        writer.recover(PATIENCE);
+        writer.write([event(20_000)]).unwrap();
+        drop(writer);
+        let [held, declaration, Record::Gap(gap), last] = &drain(&mut reader)[..] else {
+            panic!("the loss is not told")
+        };
+        assert_eq!([held, declaration, last], [&event(10_000), &notice, &event(20_000)]);
+        assert_eq!((gap.cause, gap.from_ns), (GapCause::NoRoom, 10_000));
+        assert_eq!(reader.state(), WriterState::Gone);
     }
 }

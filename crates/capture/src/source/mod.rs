@@ -115,13 +115,16 @@ impl Source {
     /// Ends it if its writer has left. Call it when [`Self::read`] has found nothing.
     pub fn end_if_gone(&mut self, flow: &mut Flow) {
         let state = self.reader.as_ref().filter(|_| !self.is_done).map(Reader::state);
-        if state == Some(WriterState::Gone) {
+        match state {
+            Some(WriterState::Starved) => self.lose(LackCause::NoRoom, flow),
             // Only calls can tell that nothing was under way.
-            if self.has_launches && !self.has_calls {
+            Some(WriterState::Gone) if self.has_launches && !self.has_calls => {
                 self.lose(LackCause::CutOff, flow);
             }
-            self.end(true, flow);
+            Some(WriterState::Gone) => {}
+            Some(WriterState::Live | WriterState::Ended) | None => return,
         }
+        self.end(true, flow);
     }
 
     /// Gives out what it holds, though its writer goes on.
