@@ -55,7 +55,7 @@ pub use replay::{Layout, Member, Replay};
 pub use roster::Roster;
 pub use row::{Cell, Row, Variant, larger_needs};
 pub use rusqlite::Error as StorageError;
-pub use secrets::mask_secrets;
+pub use secrets::{mask_secrets, mask_secrets_of};
 pub use sites::{
     ByCode, Frame, Frames, NO_SITE, NoLine, Origin, RowSite, Site, SiteMerger, SiteSums, Sites,
     Stack,

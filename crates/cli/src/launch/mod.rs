@@ -115,8 +115,10 @@ fn begin(
 
 /// The command as it may be stored and shown.
 fn masked(command: &[OsString]) -> Vec<String> {
-    let words: Vec<_> = command.iter().map(|word| word.display().to_string()).collect();
-    gputally_profile::mask_secrets(&words)
+    let text = |word: &OsString| word.display().to_string();
+    let variables = std::env::vars_os().map(|(name, value)| (text(&name), text(&value)));
+    let words: Vec<_> = command.iter().map(text).collect();
+    gputally_profile::mask_secrets_of(&words, &Vec::from_iter(variables))
 }
 
 /// The system could not start the program.

@@ -1,5 +1,6 @@
 //! Masks the tokens, keys and passwords in a command, since profiles and pages get passed around.
 
+mod generated;
 mod names;
 mod shapes;
 
@@ -17,9 +18,19 @@ const QUOTES: [char; 2] = ['"', '\''];
 /// The command with `***` in place of each secret. Scripts and JSON inside an argument are searched
 /// too.
 pub fn mask_secrets(command: &[String]) -> Vec<String> {
+    mask_secrets_of(command, &[])
+}
+
+/// The same, and the values of those of these variables that are named as secrets, since a shell
+/// puts `$API_KEY` wherever it is asked to.
+pub fn mask_secrets_of(command: &[String], variables: &[(String, String)]) -> Vec<String> {
     let text = command.join(&BREAK.to_string());
     let mut is_secret = vec![false; text.len() + 1];
-    for secret in shapes::in_addresses(&text).into_iter().chain(Scanner::secrets(&text)) {
+    let values = variables.iter().filter(|(name, value)| names::holds_secret(name, value));
+    let expanded = values.flat_map(|(_, value)| text.matches(value)).map(|it| place_in(&text, it));
+    let found =
+        [shapes::in_addresses(&text), Scanner::secrets(&text), generated::in_arguments(&text)];
+    for secret in found.into_iter().flatten().chain(expanded) {
         is_secret[secret].fill(true);
     }
     let mut start = 0;
@@ -37,6 +48,12 @@ pub fn mask_secrets(command: &[String]) -> Vec<String> {
         masked
     };
     command.iter().map(mask).collect()
+}
+
+/// Where a slice of `text` lies in it.
+fn place_in(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
 }
 
 /// Walks over the names in a command, and looks at what follows each.

@@ -23,6 +23,7 @@ const ORDINARY_KEYS: &str = "cache sort public primary partition text label data
 const ORDINARY_TOKENS: &str = "eos bos eot eod pad padding unk sep cls mask blank stop start end \
     special per first last next max min num new by to image placeholder initializer trigger \
     prefix suffix class split";
+const PUBLIC_IDS: &str = "revision rev commit sha hash digest checksum md uuid";
 
 /// `None` for an ordinary name, such as `--max-tokens`, `--tokenizer` or `--password-file`.
 pub(super) fn sign_of(name: &str, is_in_query: bool) -> Option<Sign> {
@@ -53,6 +54,16 @@ pub(super) fn sign_of(name: &str, is_in_query: bool) -> Option<Sign> {
     // A switch may take the secret itself, as `--use_auth_token` does.
     let is_switch = parts.first().is_some_and(|first| is_among(SWITCHES, first));
     sign.map(|sign| if is_switch { Sign::Faint } else { sign })
+}
+
+/// Whether a variable of the environment holds a secret that is long enough to be known again.
+pub(super) fn holds_secret(name: &str, value: &str) -> bool {
+    value.len() >= 4 && name != "PWD" && sign_of(name, false).is_some_and(|it| it.holds_for(value))
+}
+
+/// Whether what follows looks random and is no secret, as after `--revision` or `sha256:`.
+pub(super) fn announces_public_id(name: &str) -> bool {
+    parts_of(name).last().is_some_and(|last| is_among(PUBLIC_IDS, last))
 }
 
 impl Sign {

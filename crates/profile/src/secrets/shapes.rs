@@ -58,10 +58,7 @@ pub(super) fn begins_private_key(text: &str) -> bool {
 
 /// The passwords in `scheme://user:password@host` and `user:password@host`, and webhooks' paths.
 pub(super) fn in_addresses(text: &str) -> Vec<Range<usize>> {
-    let place = |part: &str| {
-        let start = part.as_ptr().addr() - text.as_ptr().addr();
-        start..start + part.len()
-    };
+    let place = |part: &str| super::place_in(text, part);
     let mut secrets = Vec::new();
     for word in text.split(|it: char| it == BREAK || it.is_whitespace() || QUOTES.contains(&it)) {
         if !word.contains("://") {

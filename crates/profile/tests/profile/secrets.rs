@@ -3,6 +3,8 @@
 use gputally_profile::mask_secrets;
 use proptest::prelude::*;
 
+use crate::dice::Dice;
+
 /// Arguments are separated by `¦`.
 fn masked(command: &str) -> String {
     mask_secrets(&Vec::from_iter(command.split('¦').map(String::from))).join("¦")
@@ -77,6 +79,11 @@ fn what_only_looks_like_a_secret_is_kept() {
         "docker¦run¦-u¦1000:1000¦-p¦80:80¦secret:latest¦python¦-u¦a.py",
         "a¦--revision¦0123456789abcdef0123456789abcdef01234567¦--prompt¦the secret of a key",
         "sh¦-c¦TOKEN= a --token $HF_TOKEN --password=\"${PW}\"",
+        "t-0123456789abcdef¦meta-llama/Meta-Llama-3.1-70B-Instruct¦Qwen2.5-Coder-32B-Instruct-GPTQ-Int4",
+        "a¦LlamaForCausalLM¦DistributedDataParallel¦--gradientAccumulationSteps¦MobileNetV3Large",
+        "a¦sm90_xmma_gemm_f16f16_f16f32_f32_tn_n¦H100-SXM5-80GB-fp16-bs32-tp8¦128x128x64x32x16",
+        "a¦runs/20240101T120000Z/ckpt¦1700000000123456789¦internationalization¦CUDA_VISIBLE_DEVICES=0",
+        "a¦GPU-8f2b1c9e-77aa-4d01-9b3c-5e6f7a8b9c0d¦img@sha256:9f86d081884c7d659a2feaa0¦out-%04d.Png",
     ];
     for command in commands {
         assert_eq!(masked(command), command);
@@ -116,4 +123,41 @@ fn a_secret_is_masked_where_its_name_is_a_switch_or_stands_further_off() {
             |secret| Vec::from_iter(command.split(' ').map(|it| it.replace("SECRET", secret)));
         assert_eq!(gputally_profile::mask_secrets(&words("Zq8xT1mN4bV7cX2a9")), words("***"));
     }
+}
+
+#[test]
+fn a_random_key_is_masked_though_nothing_announces_it() {
+    let letters = "abcdefghijklmnopqrstuvwxyz";
+    let base_62 = format!("0123456789{letters}{}", letters.to_uppercase());
+    let (base_64, base_36) = (format!("{base_62}+/"), &base_62[..36]);
+    let kinds =
+        [(&base_62[..16], 32), (base_36, 24), (&base_62, 20), (&base_64, 40), (letters, 32)];
+    let dice = &mut Dice::new(1);
+    for (alphabet, length) in kinds {
+        let leaks = (0..1000).filter(|_| {
+            let mut letter =
+                || alphabet.as_bytes()[(dice.uniform() * alphabet.len() as f64) as usize];
+            let key = String::from_iter((0..length).map(|_| char::from(letter())));
+            let shown = masked(&format!("a¦-k¦{key}¦b"));
+            shown.len() > "a¦-k¦***¦b".len() + length / 2
+        });
+        let leaks = leaks.count();
+        assert!(leaks <= 10, "{leaks} of 1,000 keys of {length} of {alphabet}");
+    }
+    for secret in ["3f2b8c1e-9a47-4d06-b5e3-7c1d2a9f0e64", "Tr0ub4dor&3", "xK9mQ2vLp7Rw"] {
+        assert_eq!(masked(&format!("a¦{secret}¦--x={secret}")), "a¦***¦--x=***");
+    }
+    assert_eq!(
+        masked("a¦https://host/hook/Zq8xT1mN4bV7cX2a9/send"),
+        "a¦https://host/hook/***/send"
+    );
+}
+
+#[test]
+fn a_secret_from_the_environment_is_masked_whatever_it_looks_like() {
+    let variables = [("DB_PASSWORD", "swordfish"), ("PWD", "/home/Me"), ("MODEL", "bert")];
+    let variables = variables.map(|(name, value)| (name.into(), value.into()));
+    let command = ["a", "-xswordfish", "/home/Me", "bert"].map(String::from);
+    let masked = gputally_profile::mask_secrets_of(&command, &variables);
+    assert_eq!(masked, ["a", "-x***", "/home/Me", "bert"]);
 }
