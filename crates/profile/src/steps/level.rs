@@ -8,6 +8,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::beat::Beat;
+use super::chance::may_be_chance;
 use super::quantile;
 
 const MOST_LEVELS: usize = 12;
@@ -119,7 +120,13 @@ impl Level {
                 length > 1 && is_most && repeated as f64 >= launches.max(within) / 4.0
             }
         };
-        (launches >= REGULAR * within && is_enough).then_some(Self {
+        let is_by_names = matches!(anchor, Anchor::Name(_) | Anchor::Turn(..));
+        let is_chance = || {
+            is_by_names
+                && length <= SHORT_PERIOD
+                && may_be_chance(beats, &places[steady.start..=steady.end])
+        };
+        (launches >= REGULAR * within && is_enough && !is_chance()).then_some(Self {
             anchor,
             places,
             steady,

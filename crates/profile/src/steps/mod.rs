@@ -4,6 +4,7 @@
 //! one that is going on.
 
 mod beat;
+mod chance;
 mod detector;
 mod find;
 mod level;

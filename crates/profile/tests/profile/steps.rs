@@ -92,11 +92,11 @@ fn a_program_that_does_not_repeat_has_no_steps() {
 
 #[test]
 fn a_few_kernels_in_a_random_order_seldom_look_like_steps() {
-    let has_steps = |seed: &u64| {
-        let (dice, launches) = (&mut Dice::new(*seed), 100 + seed);
+    let has_steps = |kernels: f64, seed: u64| {
+        let (dice, launches) = (&mut Dice::new(seed), 20 + seed);
         let mut detector = Detector::new(true);
         for number in 0..launches {
-            let name = (dice.uniform() * [4.0, 6.0][*seed as usize % 2]) as u32;
+            let name = (dice.uniform() * kernels) as u32;
             let span = Some(Span { start_ns: number * LAUNCH_NS, duration_ns: 10_000 });
             detector.add_launch(
                 &Launch { row: name as usize, span, ..Launch::default() },
@@ -110,8 +110,19 @@ fn a_few_kernels_in_a_random_order_seldom_look_like_steps() {
         });
         5 * most_ns >= 2 * launches * LAUNCH_NS
     };
-    let fooled: Vec<_> = (0..500).filter(has_steps).collect();
-    assert!(fooled.len() <= 5, "{fooled:?}");
+    let fooled =
+        [2.0, 3.0, 4.0, 6.0].map(|it| (0..300).filter(|&seed| has_steps(it, seed)).count());
+    assert!(fooled.iter().all(|&runs| runs <= 3), "{fooled:?} of 300");
+}
+
+#[test]
+fn a_short_loop_over_a_few_kernels_has_steps() {
+    assert_eq!(shape(&Program::of(4, |it, _| _ = it.run("a b"))), (4, 2));
+    assert_eq!(shape(&Program::of(6, |it, _| _ = it.run("a b b"))), (6, 3));
+    let after_set_up = |it: &mut Program, index| {
+        it.repeat(if index == 0 { 9 } else { 0 }, "fill").run("a b");
+    };
+    assert_eq!(shape(&Program::of(12, after_set_up)), (12, 2));
 }
 
 /// Set-up, a slow first step, a pause before step 37 and a slow kernel in step 70.
