@@ -59,6 +59,7 @@ impl Hardware {
             config: chip.configure(&metrics)?,
             chip: chip.name().into(),
             ordinal: gpu.index,
+            uuid: gpu.uuid,
             sampler: None,
             turn: Turn::new(gpu.uuid),
         };
@@ -135,6 +136,7 @@ struct SamplerStream {
     config: Arc<Config>,
     chip: String,
     ordinal: u32,
+    uuid: GpuUuid,
     sampler: Option<Sampler>,
     turn: Turn,
 }
@@ -179,6 +181,10 @@ impl CounterStream for SamplerStream {
 
     fn close(&mut self) {
         self.sampler = None;
+    }
+
+    fn memory_in_use(&self) -> Option<u64> {
+        gputally_nvidia::memory_in_use(self.uuid)
     }
 
     fn claim_turn(&mut self) -> bool {

@@ -30,6 +30,7 @@ impl Board {
         let mut page = self.0.lock();
         let new = || DeviceSeries::new(reading.device, &reading.name, None);
         let device = page.devices.entry(reading.device as usize).or_insert_with(new);
+        device.memory_bytes = reading.memory_bytes;
         let seconds = reading.sampled_ns as f64 / 1e9;
         device.add_counters(&page::Counters {
             seconds,

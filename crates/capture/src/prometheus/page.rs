@@ -100,7 +100,9 @@ const OF_DEVICES: [(&str, &str, DeviceValue); 7] = [
     ("busy_seconds_total", "Time in which the device ran the program's work.", |it| {
         Some(it.busy_ns? as f64 / 1e9)
     }),
-    ("memory_bytes", "Device memory that the program holds.", |it| Some(it.memory_bytes? as f64)),
+    ("memory_bytes", "Device memory that the program holds, or from top all programs.", |it| {
+        Some(it.memory_bytes? as f64)
+    }),
     (
         "sampled_seconds_total",
         "Time that the device's counters cover. Divide their rates by its rate.",

@@ -31,6 +31,7 @@ pub struct Reading {
     pub dram_read_bytes: Option<f64>,
     pub dram_write_bytes: Option<f64>,
     pub dram_percent_of_peak: Option<f64>,
+    pub memory_bytes: Option<u64>,
 }
 
 impl LiveCounters {
@@ -83,6 +84,7 @@ impl LiveCounters {
             dram_read_bytes: read,
             dram_write_bytes: written,
             dram_percent_of_peak: read.zip(written).zip(self.gpu.peak_dram_bytes_per_s).map(share),
+            memory_bytes: self.paced.stream.memory_in_use(),
         }
     }
 }

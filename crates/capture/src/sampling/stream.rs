@@ -62,6 +62,9 @@ pub trait CounterStream {
     /// Gives the hardware back, if it is open.
     fn close(&mut self);
 
+    /// The bytes of the GPU's memory that all programs hold now. It needs no turn.
+    fn memory_in_use(&self) -> Option<u64>;
+
     /// Takes the turn with the hardware, which gputally's processes share, if it is free. Otherwise
     /// its holder sees that someone waits.
     fn claim_turn(&mut self) -> bool;

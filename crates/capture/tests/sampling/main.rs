@@ -239,5 +239,9 @@ fn live_counters_cover_the_time_between_readings_and_give_way_to_a_profile() {
 
     gpu.state().rival_waits = true;
     reading_after(MS);
-    assert_eq!(reading_after(100 * MS).dram_read_bytes, None);
+    let (reading, board) =
+        (reading_after(100 * MS), gputally_capture::prometheus::Board::default());
+    assert_eq!(reading.dram_read_bytes, None);
+    board.add_reading(&reading);
+    assert!(board.text().contains("\ngputally_device_memory_bytes{device=\"0\"} 3221225472\n"));
 }

@@ -165,6 +165,10 @@ impl CounterStream for ReplayedGpu {
         (state.opened, state.taken) = (None, None);
     }
 
+    fn memory_in_use(&self) -> Option<u64> {
+        Some(3 << 30)
+    }
+
     fn claim_turn(&mut self) -> bool {
         let mut state = self.state();
         state.holds_turn |= !state.rival_holds_turn;

@@ -91,7 +91,7 @@ fn failure(fault: Fault) -> anyhow::Error {
 fn print(readings: &[Reading], format: Format, heading: bool) -> io::Result<()> {
     let mut out = io::stdout().lock();
     if heading && matches!(format, Format::Table) {
-        writeln!(out, "GPU  SM active  Tensor active  Read GB/s  Write GB/s  DRAM use")?;
+        writeln!(out, "GPU  SM active  Tensor active  Read GB/s  Write GB/s  DRAM use  Memory GB")?;
     }
     readings.iter().try_for_each(|reading| match format {
         Format::Table => writeln!(out, "{}", table_line(reading)),
@@ -105,13 +105,14 @@ fn table_line(reading: &Reading) -> String {
         bytes.map_or("-".into(), |bytes| format!("{:.1}", bytes / reading.sampled_ns as f64))
     };
     format!(
-        "{:>3}  {:>9}  {:>13}  {:>9}  {:>10}  {:>8}  {}",
+        "{:>3}  {:>9}  {:>13}  {:>9}  {:>10}  {:>8}  {:>9}  {}",
         reading.device,
         percent(reading.sm_active_percent),
         percent(reading.tensor_active_percent),
         speed(reading.dram_read_bytes),
         speed(reading.dram_write_bytes),
         percent(reading.dram_percent_of_peak),
+        reading.memory_bytes.map_or("-".into(), |bytes| format!("{:.1}", bytes as f64 / 1e9)),
         if reading.sampled_ns == 0 { "another gputally has the counters" } else { &reading.name },
     )
 }

@@ -8,6 +8,7 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 
 pub const DRIVER: &str = "libcuda.so.1";
+pub const NVML: &str = "libnvidia-ml.so.1";
 /// CUPTI's file names, each with the CUDA major version that it needs.
 pub const CUPTI: [(&str, u32); 2] = [("libcupti.so.13", 13), ("libcupti.so.12", 12)];
 pub const PERF_HOST: &str = "libnvperf_host.so";

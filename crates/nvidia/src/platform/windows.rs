@@ -6,6 +6,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub const DRIVER: &str = "nvcuda.dll";
+pub const NVML: &str = "nvml.dll";
 /// CUPTI's file names, each with the CUDA major version that it needs.
 pub const CUPTI: [(&str, u32); 0] = [];
 pub const PERF_HOST: &str = "nvperf_host.dll";
