@@ -95,9 +95,9 @@ impl Backend for GlBackend {
         }
     }
 
-    fn start(&self, plan: &Plan, _settings: &Settings) -> Result<Box<dyn Collector>> {
+    fn start(&self, plan: &Plan, settings: &Settings) -> Result<Box<dyn Collector>> {
         let gl = self.shared.gl.current()?;
-        let setup = |pass| PassSetup::new(gl, &self.shared, pass).map(Arc::new);
+        let setup = |pass| PassSetup::new(gl, &self.shared, pass, settings).map(Arc::new);
         let passes = plan.passes().iter().map(setup).collect::<Result<_>>()?;
         Ok(Box::new(GlCollector { shared: Arc::clone(&self.shared), passes }))
     }

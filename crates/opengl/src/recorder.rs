@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gputally_core::backend::{Readings, Recorder};
-use gputally_core::{Error, PassPlan, Quality, Raw, Result};
+use gputally_core::{Error, PassPlan, Quality, Raw, Result, Settings};
 
 use crate::backend::Shared;
 use crate::clock::Clock;
@@ -26,11 +26,12 @@ pub struct PassSetup {
     origins: Vec<Origin>,
     layout: Arc<Layout>,
     selection: Option<Arc<Selection>>,
+    without_bounds: bool,
 }
 
 impl PassSetup {
     /// Finds a query or a monitor counter for each of the pass's events.
-    pub fn new(gl: Current, shared: &Shared, pass: &PassPlan) -> Result<Self> {
+    pub fn new(gl: Current, shared: &Shared, pass: &PassPlan, settings: &Settings) -> Result<Self> {
         let (mut origins, mut addresses) = (Vec::new(), Vec::new());
         for event in pass.events() {
             origins.push(if let Some(query) = shared.counters.query(event) {
@@ -44,7 +45,7 @@ impl PassSetup {
         let layout = Arc::new(Layout::new(gl, methods(&origins)));
         let monitors = gl.monitors().filter(|_| !addresses.is_empty());
         let selection = monitors.map(|gl| Arc::new(Selection::new(gl, addresses)));
-        Ok(Self { origins, layout, selection })
+        Ok(Self { origins, layout, selection, without_bounds: settings.without_bounds })
     }
 }
 
@@ -135,6 +136,11 @@ impl ListRecorder {
 
     fn value(&self, span: usize, origin: Origin) -> Raw {
         match (origin, &self.objects.monitors) {
+            (Origin::Query(method), _)
+                if self.setup.without_bounds && self.objects.queries.is_bound(span, method) =>
+            {
+                Raw::Missing("after an overflow, OpenGL gives only an upper bound of it".into())
+            }
             (Origin::Query(method), _) => self.objects.queries.value(span, method, &self.clock),
             (Origin::Monitor(place), Some(monitors)) => monitors.value(span, place),
             (Origin::Monitor(_), None) => Raw::Missing("the driver has no monitors".into()),

@@ -88,6 +88,9 @@ pub struct Settings {
     pub instruction_mask: u32,
     /// The compute unit whose instructions an AMD thread trace has in detail.
     pub compute_unit: u32,
+    /// Whether a value that is only a bound is unavailable, for a caller that cannot show quality.
+    #[doc(hidden)]
+    pub without_bounds: bool,
 }
 
 impl Settings {

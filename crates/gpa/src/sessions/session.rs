@@ -71,7 +71,10 @@ pub fn delete_if(test: impl Fn(&Session) -> bool) {
 
 /// `GpaBeginSession`.
 pub fn begin(id: Handle) -> Outcome {
-    Ok(get(id)?.handle.begin()?)
+    let handle = &get(id)?.handle;
+    // The ABI cannot mark a bound as one. Where this is refused, so is the beginning.
+    let _ = handle.configure(|settings| settings.without_bounds = true);
+    Ok(handle.begin()?)
 }
 
 /// `GpaEndSession`.

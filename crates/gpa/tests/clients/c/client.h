@@ -73,5 +73,6 @@ void check_library(void);
 void check_sessions(const Workload*, void* native);
 void check_random_calls(const Workload*, void* native);
 void check_direct3d_refusals(const Workload*, void* native);
+void check_overflow(void* native);
 void check_opencl(void);
 void check_amd(void* native);

@@ -74,6 +74,7 @@ static void check(const char* name) {
     void* native = workload->open();
     check_library();
     check_sessions(workload, native);
+    if (workload == &egl_workload) check_overflow(native);
     if (workload == &egl_workload) check_random_calls(workload, native);
 }
 #endif

@@ -13,6 +13,7 @@ static void* open_wgl(void) {
     return context;
 }
 #else
+#define GL_GLEXT_PROTOTYPES
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
 #include <GL/glx.h>
@@ -44,6 +45,50 @@ static void* open_glx(void) {
     GLXContext context = glXCreateNewContext(display, configs[0], GLX_RGBA_TYPE, NULL, True);
     CHECK(glXMakeContextCurrent(display, surface, surface, context));
     return context;
+}
+
+/* A buffer holds 4 points. Of 3 the need is known, and of 9 more it is only a bound. */
+void check_overflow(void* native) {
+    const char* source = "#version 130\nvoid main() { gl_Position = vec4(0, 0, 0, 1); }";
+    const char* captured = "gl_Position";
+    GLuint shader = glCreateShader(GL_VERTEX_SHADER), program = glCreateProgram(), buffer;
+    glShaderSource(shader, 1, &source, NULL);
+    glCompileShader(shader);
+    glAttachShader(program, shader);
+    glTransformFeedbackVaryings(program, 1, &captured, GL_INTERLEAVED_ATTRIBS);
+    glLinkProgram(program);
+    glUseProgram(program);
+    glGenBuffers(1, &buffer);
+    glBindBufferBase(GL_TRANSFORM_FEEDBACK_BUFFER, 0, buffer);
+    glBufferData(GL_TRANSFORM_FEEDBACK_BUFFER, 4 * 4 * sizeof(float), NULL, GL_STREAM_READ);
+
+    GpaContextId context;
+    GpaSessionId session;
+    GpaCommandListId list;
+    GpaUInt64 needed;
+    OK(GpaInitialize(kGpaInitializeDefaultBit));
+    OK(GpaOpenContext(native, kGpaOpenContextClockModeNoneBit, &context));
+    OK(GpaCreateSession(context, kGpaSessionSampleTypeDiscreteCounter, &session));
+    OK(GpaEnableCounterByName(session, "PRIMSSTORAGENEED_S0"));
+    OK(GpaBeginSession(session));
+    OK(GpaBeginCommandList(session, 0, NULL, kGpaCommandListNone, &list));
+    glBeginTransformFeedback(GL_POINTS);
+    for (GpaUInt32 points = 3; points <= 9; points += 6) {
+        OK(GpaBeginSample(points, list));
+        glDrawArrays(GL_POINTS, 0, points);
+        OK(GpaEndSample(list));
+    }
+    glEndTransformFeedback();
+    glUseProgram(0);
+    OK(GpaEndCommandList(list));
+    OK(GpaEndSession(session));
+    OK(GpaGetSampleResult(session, 3, sizeof needed, &needed));
+    CHECK(needed == 3 && glGetError() == GL_NO_ERROR);
+    REFUSED(ReadingSampleResult, GpaGetSampleResult(session, 9, sizeof needed, &needed));
+    CHECK(strstr(last_message, "only an upper bound"));
+    OK(GpaDeleteSession(session));
+    OK(GpaCloseContext(context));
+    OK(GpaDestroy());
 }
 #endif
 
