@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
-use crate::store::stream::Table;
+use crate::store::scan::{Pages, Record};
+use crate::store::stream::{Stream, Table};
 use crate::store::{self, read};
 use crate::{Activity, Error, Fault, Frames, Range, Sample, Scope, Site, Summary};
 
@@ -15,6 +16,7 @@ use crate::{Activity, Error, Fault, Frames, Range, Sample, Scope, Site, Summary}
 #[derive(Debug)]
 pub struct Profile {
     pub(crate) database: Connection,
+    pages: Pages,
     pub(crate) part: crate::Part,
     pub(crate) steps: OnceCell<Option<crate::steps::Steps>>,
     pub(crate) idle: OnceCell<Option<crate::idle::Idle>>,
@@ -42,9 +44,13 @@ impl Profile {
 
     fn open_file(path: &Path) -> Result<Self, Fault> {
         store::identify(path)?;
+        if let Some((copy, scratch)) = store::copy_with_log(path).map_err(Fault::unreadable)? {
+            return Ok(Self::open_file(&copy)?.standing_for(path, scratch));
+        }
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let database = store::connect(path, flags).map_err(Fault::unreadable)?;
         let (summary, origin_ns) = read::summary(&database).map_err(damaged)?;
+        let pages = Pages::open(path).map_err(Fault::damaged)?;
         let frames = store::sites::frames(&database).map_err(damaged)?;
         let sites = store::sites::sites(&database, &summary, frames.len()).map_err(damaged)?;
         Ok(Self {
@@ -52,6 +58,7 @@ impl Profile {
             steps: OnceCell::new(),
             idle: OnceCell::new(),
             database,
+            pages,
             path: path.to_owned(),
             summary,
             frames,
@@ -116,18 +123,24 @@ impl Profile {
     pub(crate) fn stream<'a, T: 'a>(
         &'a self,
         name: &'static str,
-        decode: fn(&Table<'a>, &rusqlite::Row) -> rusqlite::Result<T>,
+        decode: impl Fn(&Table<'a>, &Record) -> rusqlite::Result<T> + 'a,
     ) -> impl Iterator<Item = Result<T, Error>> + 'a {
-        let mut table = Some(Table::open(&self.database, &self.summary, self.origin_ns, name));
-        let mut page = Vec::new().into_iter();
+        let file = (&self.database, &self.pages);
+        let (mut stream, mut fault) = match Stream::open(file, &self.summary, self.origin_ns, name)
+        {
+            Ok(stream) => (Some(stream), None),
+            Err(error) => (None, Some(error)),
+        };
         iter::from_fn(move || {
-            if page.len() == 0 {
-                match table.take()?.and_then(|mut table| Ok((table.page(decode)?, table))) {
-                    Ok((records, rest)) => (page, table) = (records.into_iter(), Some(Ok(rest))),
-                    Err(error) => return Some(Err(damaged(error).at(&self.path))),
-                }
-            }
-            page.next().map(Ok)
+            let error = match &mut stream {
+                Some(stream) => match stream.next(&decode)? {
+                    Ok(record) => return Some(Ok(record)),
+                    Err(error) => error,
+                },
+                None => fault.take()?,
+            };
+            stream = None;
+            Some(Err(damaged(error).at(&self.path)))
         })
     }
 }

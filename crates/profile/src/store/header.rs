@@ -8,7 +8,7 @@ use super::{APPLICATION_ID, SCHEMA_VERSION};
 use crate::{Error, Fault};
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
-const HEADER_BYTES: usize = 100;
+pub(super) const HEADER_BYTES: usize = 100;
 const PAGE_SIZE_AT: usize = 16;
 const PAGE_COUNT_AT: usize = 28;
 const USER_VERSION_AT: usize = 60;
@@ -33,12 +33,15 @@ pub(crate) fn identify(path: &Path) -> Result<(), Fault> {
     if word(USER_VERSION_AT) > SCHEMA_VERSION {
         return Err(Fault::Newer(word(USER_VERSION_AT)));
     }
-    let page_bytes = match word(PAGE_SIZE_AT) >> 16 {
-        1 => 1 << 16,
-        bytes => u64::from(bytes),
-    };
-    let expected = page_bytes * u64::from(word(PAGE_COUNT_AT));
+    let expected = page_bytes(&header) * u64::from(word(PAGE_COUNT_AT));
     if found < expected { Err(Fault::Truncated { found, expected }) } else { Ok(()) }
+}
+
+pub(super) fn page_bytes(header: &[u8]) -> u64 {
+    match u16::from_be_bytes([header[PAGE_SIZE_AT], header[PAGE_SIZE_AT + 1]]) {
+        1 => 1 << 16,
+        bytes => bytes.into(),
+    }
 }
 
 /// Whether gputally wrote this file as a profile, even if this release cannot read it.

@@ -8,6 +8,7 @@ mod header;
 mod keyword;
 mod migrate;
 pub(crate) mod read;
+pub(crate) mod scan;
 pub(crate) mod stream;
 mod tables;
 mod trim;
@@ -24,6 +25,7 @@ pub(crate) use header::identify;
 pub use header::{check_destination, is_profile};
 pub use keyword::Keyword;
 pub(crate) use tables::sites;
+pub(crate) use wal::copy_with_log;
 pub use wal::remove_stale_logs;
 
 /// The file's `user_version`. Every later release opens every earlier version.

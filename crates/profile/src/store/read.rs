@@ -61,17 +61,35 @@ pub(crate) fn scopes(database: &Connection) -> Result<Vec<Scope>> {
     })
 }
 
+/// A record, from a statement or from a scan.
+pub(super) trait Fields {
+    fn field<T: FromSql>(&self, column: usize) -> Result<T>;
+    fn word(&self, column: usize) -> Option<&str>;
+}
+
+impl Fields for Record<'_> {
+    fn field<T: FromSql>(&self, column: usize) -> Result<T> {
+        self.get(column)
+    }
+
+    fn word(&self, column: usize) -> Option<&str> {
+        self.get_ref(column).ok()?.as_str().ok()
+    }
+}
+
 /// A column's value as a place in a list of this length.
-pub(super) fn place(record: &Record, column: usize, length: usize) -> Result<usize> {
+#[inline(always)]
+pub(super) fn place(record: &impl Fields, column: usize, length: usize) -> Result<usize> {
     optional_place(record, column, length)?.ok_or_else(|| broken(column, "a reference is missing"))
 }
 
+#[inline(always)]
 pub(super) fn optional_place(
-    record: &Record,
+    record: &impl Fields,
     column: usize,
     length: usize,
 ) -> Result<Option<usize>> {
-    match record.get(column)? {
+    match record.field(column)? {
         Some(place) if place >= length => Err(broken(column, "a reference leads nowhere")),
         place => Ok(place),
     }
@@ -85,11 +103,12 @@ pub(super) fn added<T: FromSql>(record: &Record, column: usize) -> Result<Option
     }
 }
 
-pub(super) fn parsed<T: FromStr>(record: &Record, column: usize) -> Result<T> {
-    let word = record.get_ref(column)?.as_str().ok();
+pub(super) fn parsed<T: FromStr>(record: &impl Fields, column: usize) -> Result<T> {
+    let word = record.word(column);
     word.and_then(|word| word.parse().ok()).ok_or_else(|| broken(column, "a word is unknown"))
 }
 
+#[cold]
 pub(super) fn broken(column: usize, why: &str) -> Error {
     Error::FromSqlConversionFailure(column, Type::Integer, why.into())
 }
@@ -117,9 +136,8 @@ pub(super) fn numbered<T>(
     })
 }
 
-pub(super) fn keyword<T: Keyword>(record: &Record, column: usize) -> Result<T> {
-    let word = record.get_ref(column)?.as_str().ok();
-    word.and_then(T::from_keyword).ok_or_else(|| broken(column, "a word is unknown"))
+pub(super) fn keyword<T: Keyword>(record: &impl Fields, column: usize) -> Result<T> {
+    record.word(column).and_then(T::from_keyword).ok_or_else(|| broken(column, "a word is unknown"))
 }
 
 fn run(record: &Record) -> Result<(Run, u64)> {

@@ -1,17 +1,46 @@
-//! Reads the timeline's tables a page at a time, so that memory does not grow with the run.
+//! Decodes the timeline's tables a record at a time, so that memory does not grow with the run.
 
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, Result, Row as Record};
+use rusqlite::{Connection, OptionalExtension, Result};
 
-use super::read::{added, optional_place, place};
+use super::read::{optional_place, place};
+use super::scan::{Pages, Record, Scan};
 use super::{LATE_COLUMNS, METRIC_COLUMN};
 use crate::{Activity, Launch, Range, Sample, Span, Summary};
 
-const PAGE_RECORDS: usize = 4096;
+/// One table being read.
+pub(crate) struct Stream<'a> {
+    scan: Scan<'a>,
+    table: Table<'a>,
+}
+
+impl<'a> Stream<'a> {
+    pub fn open(
+        (database, pages): (&Connection, &'a Pages),
+        summary: &'a Summary,
+        origin_ns: u64,
+        name: &str,
+    ) -> Result<Self> {
+        let sql = "SELECT rootpage FROM sqlite_schema WHERE type = 'table' AND name = ?";
+        let root = database.prepare_cached(sql)?.query_row([name], |it| it.get(0)).optional()?;
+        let table = Table::open(database, summary, origin_ns, name)?;
+        Ok(Self { scan: Scan::new(pages, root), table })
+    }
+
+    #[inline]
+    pub fn next<T>(
+        &mut self,
+        decode: impl Fn(&Table<'a>, &Record) -> Result<T>,
+    ) -> Option<Result<T>> {
+        match self.scan.next() {
+            Ok(record) => Some(decode(&self.table, &record?)),
+            Err(error) => Some(Err(error)),
+        }
+    }
+}
 
 /// What decoding a table's records needs. A record's first column is its `rowid`.
 pub(crate) struct Table<'a> {
-    database: &'a Connection,
     pub summary: &'a Summary,
     origin_ns: u64,
     /// How many scopes there are.
@@ -20,20 +49,18 @@ pub(crate) struct Table<'a> {
     pub stacks: usize,
     /// The place of each of the [`LATE_COLUMNS`] that the table has.
     late_columns: [Option<usize>; LATE_COLUMNS.len()],
-    sql: String,
     /// Each metric's column, and its place in the summary.
     metric_columns: Vec<(usize, usize)>,
-    next_rowid: i64,
 }
 
 impl<'a> Table<'a> {
-    pub fn open(
-        database: &'a Connection,
+    fn open(
+        database: &Connection,
         summary: &'a Summary,
         origin_ns: u64,
         name: &str,
     ) -> Result<Self> {
-        let sql = format!("SELECT rowid, * FROM {name} WHERE rowid >= ? LIMIT {PAGE_RECORDS}");
+        let sql = format!("SELECT rowid, * FROM {name}");
         let metric = |column: &str| column.strip_prefix(METRIC_COLUMN)?.parse().ok();
         let statement = database.prepare_cached(&sql)?;
         let late_columns = LATE_COLUMNS.map(|name| statement.column_index(name).ok());
@@ -44,38 +71,13 @@ impl<'a> Table<'a> {
             .collect();
         let scopes = database.query_row("SELECT count(*) FROM scopes", [], |it| it.get(0))?;
         let stacks = database.query_row("SELECT count(*) FROM stacks", [], |it| it.get(0))?;
-        Ok(Self {
-            database,
-            summary,
-            origin_ns,
-            scopes,
-            stacks,
-            late_columns,
-            sql,
-            metric_columns,
-            next_rowid: 0,
-        })
-    }
-
-    /// The next records; none at the table's end.
-    pub fn page<T>(&mut self, decode: fn(&Self, &Record) -> Result<T>) -> Result<Vec<T>> {
-        let mut statement = self.database.prepare_cached(&self.sql)?;
-        let mut records = statement.query([self.next_rowid])?;
-        let mut page = Vec::with_capacity(PAGE_RECORDS);
-        while let Some(record) = records.next()? {
-            // A damaged tree may give ids out of order, and must not send us round in circles.
-            let rowid: i64 = record.get(0)?;
-            if !(self.next_rowid..i64::MAX).contains(&rowid) {
-                return Err(rusqlite::Error::IntegralValueOutOfRange(0, rowid));
-            }
-            self.next_rowid = rowid + 1;
-            page.push(decode(self, record)?);
-        }
-        Ok(page)
+        Ok(Self { summary, origin_ns, scopes, stacks, late_columns, metric_columns })
     }
 
     /// With its `rowid`.
+    #[inline]
     pub fn launch(&self, record: &Record) -> Result<(i64, Launch)> {
+        #[inline(always)]
         fn late<T: FromSql>(record: &Record, column: Option<usize>) -> Result<Option<T>> {
             column.map_or(Ok(None), |column| record.get(column))
         }
@@ -132,8 +134,8 @@ impl<'a> Table<'a> {
             span: self.span(record.get(2)?, record.get(3)?),
             launches: record.get(4)?,
             busy_ns: record.get(5)?,
-            estimated_ns: added(record, 6)?.unwrap_or(0),
-            ours_ns: added(record, 7)?.unwrap_or(0),
+            estimated_ns: record.get::<Option<_>>(6)?.unwrap_or(0),
+            ours_ns: record.get::<Option<_>>(7)?.unwrap_or(0),
         })
     }
 
@@ -145,10 +147,11 @@ impl<'a> Table<'a> {
         self.origin_ns.wrapping_add_signed(from_origin_ns)
     }
 
+    #[inline]
     pub fn metrics<T: FromSql>(&self, record: &Record) -> Result<Vec<(usize, T)>> {
         let mut values = Vec::new();
-        for &(column, metric) in &self.metric_columns {
-            values.extend(record.get::<_, Option<T>>(column)?.map(|value| (metric, value)));
+        for &(column, metric) in self.metric_columns.iter().take_while(|it| it.0 < record.width()) {
+            values.extend(record.get::<Option<T>>(column)?.map(|value| (metric, value)));
         }
         Ok(values)
     }
