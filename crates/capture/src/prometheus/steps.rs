@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use gputally_profile::steps::{Batch, Detector};
-use gputally_profile::{HostCall, Launch, Mark, MarkKind, WorkKind};
+use gputally_profile::steps::{Batch, Detector, Role};
+use gputally_profile::{HostCall, Launch, Mark, MarkKind};
 use rustc_hash::FxHashMap;
 
 use crate::registry::{Identity, Registry};
@@ -42,7 +42,7 @@ impl LiveSteps {
         if let Some(detector) =
             self.process(launch.process, at_ns).and_then(|it| it.detector.as_mut())
         {
-            detector.add_launch(launch, name, identity.kind == WorkKind::Copy);
+            detector.add_launch(launch, name, Role::of(identity.kind, &identity.name));
         }
     }
 

@@ -1,6 +1,6 @@
 //! A launch as the search for steps sees it.
 
-use crate::{HostCall, HostCallKind, Launch};
+use crate::{HostCall, HostCallKind, Launch, WorkKind};
 
 /// A launch's place in the program's order: when it was issued, and within one call when it ran.
 pub(crate) type Order = (u64, u64);
@@ -9,6 +9,29 @@ pub(crate) type Order = (u64, u64);
 pub(crate) fn order(launch: &Launch) -> Option<Order> {
     let issued_ns = launch.issued_ns.or(launch.place().map(|span| span.start_ns))?;
     Some((issued_ns, launch.span.map_or(0, |span| span.start_ns)))
+}
+
+/// What a launch can tell about a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It computes or draws.
+    Work,
+    /// It brings data from the host, as a step's input does.
+    Input,
+    /// Any other copy, such as that of a value to log.
+    Copy,
+}
+
+impl Role {
+    /// That of a row's launches.
+    pub fn of(kind: WorkKind, name: &str) -> Self {
+        const INPUTS: [&str; 2] = ["host to device", "clEnqueueWrite"];
+        match kind {
+            WorkKind::Copy if INPUTS.iter().any(|it| name.contains(it)) => Self::Input,
+            WorkKind::Copy => Self::Copy,
+            _ => Self::Work,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -30,13 +53,13 @@ pub(super) struct Beat {
     pub queue: u32,
     pub stack: Option<u32>,
     pub is_timed: bool,
-    pub is_copy: bool,
+    pub role: Role,
     /// Whether it follows a wait or, where none are recorded, an unusual gap.
     pub follows_pause: bool,
 }
 
 impl Beat {
-    pub fn new(launch: &Launch, name: u32, is_copy: bool) -> Option<Self> {
+    pub fn new(launch: &Launch, name: u32, role: Role) -> Option<Self> {
         let order = order(launch)?;
         Some(Self {
             order,
@@ -51,13 +74,17 @@ impl Beat {
             queue: launch.queue,
             stack: launch.stack.map(|stack| stack as u32),
             is_timed: launch.span.is_some(),
-            is_copy,
+            role,
             follows_pause: false,
         })
     }
 
     pub fn end_ns(&self) -> u64 {
         self.start_ns.saturating_add(self.time_ns)
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.role != Role::Work
     }
 
     pub fn is_waited_for(&self) -> bool {

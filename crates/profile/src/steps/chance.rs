@@ -1,44 +1,56 @@
-//! Tells repetition from chance, where a program has so few kernels that any order repeats here and there.
+//! Whether launches in a random order could have given a level. Where a program has few kernels,
+//! any two stretches of one length hold much the same, and so its periods look alike.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::beat::Beat;
+use super::level::Level;
 
-const FEW_NAMES: usize = 3;
-/// A random order gives steps once in so many searches, at most.
-const ODDS: f64 = 16.0;
+/// Periods with more names than this are not alike by chance.
+const FEW_NAMES: usize = 8;
+/// Chance must be less likely than e to the minus this, since many anchors are tried.
+const ENOUGH_EVIDENCE: f64 = 9.0;
+/// However few they are, launches that repeat as faithfully as this do repeat.
+const FAITHFUL: f64 = 0.95;
 
-/// Whether the periods between these places are alike too seldom to rule out a random order.
-///
-/// Two accounts of the anchor's queue are weighed: each launch is drawn by itself, or each period is
-/// as likely as not to copy the one before.
-pub(super) fn may_be_chance(beats: &[Beat], places: &[usize]) -> bool {
-    let queue = beats[places[0]].queue;
-    let period = |ends: &[usize]| names_on(queue, &beats[ends[0] + 1..=ends[1]]);
-    let mut names = Vec::new();
-    for name in period(&[places[0], places[places.len() - 1]]) {
-        names.extend((!names.contains(&name)).then_some(name));
-        if names.len() > FEW_NAMES {
-            return false;
-        }
-    }
-    let mut calls = FxHashMap::<u32, f64>::default();
-    names_on(queue, beats).for_each(|name| *calls.entry(name).or_default() += 1.0);
-    let all: f64 = calls.values().sum();
-    let (mut bits, mut repeated, mut was_copy) = (0.0, 0, false);
-    for ends in places.windows(3) {
-        let is_copy = period(&ends[..2]).eq(period(&ends[1..]));
-        let surprise = || period(&ends[1..]).map(|name| all / calls[&name]).product::<f64>();
-        bits += if is_copy { (0.5 + 0.5 * surprise()).log2() } else { -1.0 };
-        // The first of a row of copies brings its original along.
-        let periods = usize::from(is_copy) + usize::from(is_copy && !was_copy);
-        (repeated, was_copy) = (repeated + periods * period(&ends[1..]).count(), is_copy);
-    }
-    // One more lies before the first place and after the last. A loop over one kernel surprises no one.
-    let is_most = (repeated + period(places).count()) as f64 >= 0.8 * all;
-    !is_most && bits < (ODDS * all).log2()
+pub(super) fn is_ruled_out(level: &Level, beats: &[Beat]) -> bool {
+    let mut periods = level.steady.clone().map(|n| level.period(n, beats));
+    let usual = periods.find(|period| period.len() == level.length).unwrap_or_default();
+    let names: FxHashSet<_> = usual.iter().map(|beat| beat.name).collect();
+    names.len() > FEW_NAMES || has_even_periods(level) || repeats_in_order(level, beats, &names)
 }
 
-fn names_on(queue: u32, beats: &[Beat]) -> impl Iterator<Item = u32> {
-    beats.iter().filter(move |beat| beat.queue == queue).map(|beat| beat.name)
+/// Whether too many periods are about as long as the one before.
+fn has_even_periods(level: &Level) -> bool {
+    /// Of long random periods, about so many are. Short ones are often equal.
+    const BY_CHANCE: f64 = 0.25;
+    let length = level.length as f64;
+    let by_chance = BY_CHANCE.max(1.0 / (2.0 * length - 1.0));
+    evidence(level.like_pairs, level.steady.len() - 1, by_chance) >= ENOUGH_EVIDENCE
+}
+
+/// Whether too many launches, from the first of these names to the last, are just like the one a
+/// period later.
+fn repeats_in_order(level: &Level, beats: &[Beat], names: &FxHashSet<u32>) -> bool {
+    let likeness = |beat: &Beat| (beat.name, level.anchor.marks(beat));
+    let is_own = |beat: &Beat| names.contains(&beat.name);
+    let (first, last) = (beats.iter().position(is_own), beats.iter().rposition(is_own));
+    let own = Vec::from_iter(beats[first.unwrap_or(0)..=last.unwrap_or(0)].iter().map(likeness));
+    let pairs = own.len().saturating_sub(level.length);
+    let equal = own.iter().zip(own.iter().skip(level.length)).filter(|(a, b)| a == b).count();
+    let mut counts = FxHashMap::<_, f64>::default();
+    own.iter().for_each(|it| *counts.entry(it).or_default() += 1.0);
+    let by_chance = counts.values().map(|count| (count / own.len() as f64).powi(2)).sum();
+    equal as f64 >= FAITHFUL * pairs as f64 || evidence(equal, pairs, by_chance) >= ENOUGH_EVIDENCE
+}
+
+/// Chernoff's bound on so many hits or more, as the negative of its logarithm.
+fn evidence(hits: usize, tries: usize, by_chance: f64) -> f64 {
+    let (hits, tries) = (hits as f64, tries as f64);
+    let term =
+        |seen: f64, expected: f64| if seen > 0.0 { seen * (seen / expected).ln() } else { 0.0 };
+    match hits > by_chance * tries {
+        true => term(hits, by_chance * tries) + term(tries - hits, (1.0 - by_chance) * tries),
+        false => 0.0,
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::beat::{self, Beat, Order};
+use super::beat::{self, Beat, Order, Role};
 use super::level::{Anchor, NameCounts};
 use super::repetition::{Pattern, Phase, Search};
 use crate::{HostCall, HostCallKind, Launch, Span};
@@ -75,9 +75,9 @@ impl Detector {
     }
 
     /// Adds a launch that is no region. `name` is a small number that its launch shapes share.
-    pub fn add_launch(&mut self, launch: &Launch, name: u32, is_copy: bool) {
+    pub fn add_launch(&mut self, launch: &Launch, name: u32, role: Role) {
         self.counts.make_room_for(name);
-        self.beats.extend(Beat::new(launch, name, is_copy));
+        self.beats.extend(Beat::new(launch, name, role));
     }
 
     /// Adds a call of the host.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::series::{self, Series, Setting};
-use super::{Batch, Detector, Focus, FoundBy, Steps, markers};
+use super::{Batch, Detector, Focus, FoundBy, Role, Steps, markers};
 use crate::{Error, Profile, Span, WorkKind};
 
 /// The ranks of a job have the same steps, so only the busiest processes are tried.
@@ -103,7 +103,8 @@ impl Pass {
         let mut names = FxHashMap::default();
         let name = |row: &crate::Row| {
             let next = names.len() as u32;
-            *names.entry((row.device, row.name.clone())).or_insert(next)
+            let name = *names.entry((row.device, row.name.clone())).or_insert(next);
+            (name, Role::of(row.kind, &row.name))
         };
         let names: Vec<_> = rows.iter().map(name).collect();
         let mut pass = Self { launches_in_scope: vec![0; scopes + 1], ..Self::default() };
@@ -134,7 +135,8 @@ impl Pass {
             pass.launches_in_scope[launch.scope.unwrap_or(scopes)] += 1;
             let time_ns = launch.place().map_or(0.0, |span| span.duration_ns as f64);
             *pass.time_on_queue.entry(launch.queue).or_default() += time_ns;
-            detector.add_launch(&launch, names[launch.row], kind == WorkKind::Copy);
+            let (name, role) = names[launch.row];
+            detector.add_launch(&launch, name, role);
             if detector.is_full() {
                 add_calls(&mut detector, launch.issued_ns.unwrap_or(0))?;
                 detector.settle(|batch| pass.add(&batch, setting));

@@ -7,9 +7,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::beat::Beat;
-use super::chance::may_be_chance;
-use super::quantile;
+use super::beat::{Beat, Role};
+use super::{chance, quantile};
 
 const MOST_LEVELS: usize = 12;
 /// Of a level's launches, at least this share is in periods that resemble a neighbour.
@@ -39,7 +38,7 @@ pub(super) enum Anchor {
 }
 
 impl Anchor {
-    fn marks(self, beat: &Beat) -> bool {
+    pub fn marks(self, beat: &Beat) -> bool {
         match self {
             Self::Name(name) => beat.name == name,
             Self::Turn(previous, name) => (beat.previous, beat.name) == (previous, name),
@@ -70,6 +69,8 @@ pub(super) struct Level {
     /// The share of all launches in regular periods.
     pub share: f64,
     time_share: f64,
+    /// How many of the steady periods resemble the one before.
+    pub like_pairs: usize,
     /// For each period, the launches by which it differs from the one before.
     distances: Vec<usize>,
 }
@@ -110,29 +111,24 @@ impl Level {
                     && (length > SHORT_PERIOD || are_in_one_order(a, b))
             })
         };
-        let like_pairs = steady.clone().filter(|&n| is_like_last(n)).count() as f64;
+        let like_pairs = steady.clone().filter(|&n| is_like_last(n)).count();
         let is_enough = match regular().count() {
             COUNTLESS_PERIODS.. => true,
-            MANY_PERIODS.. if like_pairs >= REGULAR * (steady.len() - 1) as f64 => true,
+            MANY_PERIODS.. if like_pairs as f64 >= REGULAR * (steady.len() - 1) as f64 => true,
             _ => {
                 let repeated: usize = regular().filter(has_twin).map(|n| period(n).len()).sum();
                 let is_most = length > SHORT_PERIOD || share + time_share >= 0.6;
                 length > 1 && is_most && repeated as f64 >= launches.max(within) / 4.0
             }
         };
-        let is_by_names = matches!(anchor, Anchor::Name(_) | Anchor::Turn(..));
-        let is_chance = || {
-            is_by_names
-                && length <= SHORT_PERIOD
-                && may_be_chance(beats, &places[steady.start..=steady.end])
-        };
-        (launches >= REGULAR * within && is_enough && !is_chance()).then_some(Self {
+        (launches >= REGULAR * within && is_enough).then_some(Self {
             anchor,
             places,
             steady,
             length,
             share,
             time_share,
+            like_pairs,
             distances,
         })
     }
@@ -142,10 +138,27 @@ impl Level {
         let levels = candidates(beats).into_iter().filter_map(|it| Self::new(it, beats, counts));
         let mut levels: Vec<_> = levels.collect();
         levels.sort_by_key(|level| level.length);
+        // A layer may be no more regular than chance would make it, but the step around it is.
+        let is_real = Vec::from_iter(levels.iter().map(|it| chance::is_ruled_out(it, beats)));
+        levels.truncate(is_real.iter().rposition(|&it| it)? + 1);
         let weight = |level: &Self| level.share + level.time_share;
         let heaviest = levels.iter().map(weight).fold(0.0, f64::max);
-        let levels = levels.into_iter().skip_while(|level| weight(level) < heaviest / 2.0);
-        levels.reduce(|inner, outer| if inner.is_part_of(&outer, beats) { outer } else { inner })
+        let levels =
+            levels.into_iter().zip(is_real).skip_while(|it| weight(&it.0) < heaviest / 2.0);
+        let step = levels.reduce(|inner, outer| {
+            if outer.1 && inner.0.is_part_of(&outer.0, beats) { outer } else { inner }
+        });
+        step.map(|(level, _)| level)
+    }
+
+    pub fn period<'a>(&self, n: usize, beats: &'a [Beat]) -> &'a [Beat] {
+        &beats[self.places[n]..self.places[n + 1]]
+    }
+
+    /// The share of its steady periods that copy from the host.
+    fn share_with_input(&self, beats: &[Beat]) -> f64 {
+        let has_input = |&n: &usize| self.period(n, beats).iter().any(|it| it.role == Role::Input);
+        self.steady.clone().filter(has_input).count() as f64 / self.steady.len() as f64
     }
 
     fn launches(&self) -> Range<usize> {
@@ -169,7 +182,7 @@ impl Level {
         // The host waits once or twice in a step. One that waits for every launch tells nothing.
         let has_each = |is_end: fn(&Beat) -> bool| {
             let is_ended = |&&n: &&usize| {
-                let period = &beats[self.places[n]..self.places[n + 1]];
+                let period = self.period(n, beats);
                 let ends = period.iter().filter(|beat| is_end(beat)).count();
                 (1..=3).contains(&ends) && ends < period.len()
             };
@@ -183,9 +196,12 @@ impl Level {
         let outer_distance: usize = outer.distances[outer.steady.clone()][1..].iter().sum();
         let own = inner_distance.saturating_sub(outer_distance) as f64 / (2 * steps) as f64;
         let is_notable = own >= (0.1 * self.length as f64).max(0.5);
+        let has_own_input =
+            outer.share_with_input(beats) >= 0.9 && self.share_with_input(beats) < 0.6;
         match outer.anchor {
+            _ if has_own_input && !has_each(|beat| beat.follows_pause) => true,
             Anchor::Pause => self.length <= LONGEST_BATCHED,
-            _ if beats[launches.start].is_copy => false,
+            _ if beats[launches.start].is_copy() => false,
             _ if is_notable && own >= 1.5 => true,
             Anchor::Row(_) => !has_each(|beat| beat.follows_pause),
             _ => is_notable && !has_each(|beat| beat.follows_pause),
@@ -247,8 +263,8 @@ fn candidates(beats: &[Beat]) -> Vec<Anchor> {
         let anchors = [Anchor::Name(beat.name), turn, Anchor::Row(beat.row), Anchor::Pause];
         for anchor in anchors.into_iter().filter(|anchor| anchor.marks(beat)) {
             // What follows a copy is no more of a kernel's doing than the copy itself.
-            let follows_copy = anchor == turn && place > 0 && beats[place - 1].is_copy;
-            recurrences.entry(anchor).or_default().add(place, beat.is_copy || follows_copy);
+            let follows_copy = anchor == turn && place > 0 && beats[place - 1].is_copy();
+            recurrences.entry(anchor).or_default().add(place, beat.is_copy() || follows_copy);
         }
     }
     let rated = |(anchor, it): (Anchor, Recurrence)| {

@@ -16,6 +16,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use beat::Role;
 pub(crate) use beat::{Order, order};
 pub use detector::{Batch, Detector, Step};
 pub(crate) use find::find;

@@ -130,7 +130,11 @@ impl Program {
         let row = |(name, blocks, calls, times): &(String, u32, u64, Moments)| {
             let mut row = Row { name: name.as_str().into(), calls: *calls, ..like.rows[0].clone() };
             row.shape.as_mut().unwrap().grid[0] = *blocks;
-            row.kind = if name == "copy" { WorkKind::Copy } else { WorkKind::Kernel };
+            (row.kind, row.name) = match &**name {
+                "copy" => (WorkKind::Copy, row.name),
+                "upload" => (WorkKind::Copy, "memcpy host to device".into()),
+                _ => (WorkKind::Kernel, row.name),
+            };
             row.cells[0] =
                 Cell::measured(times.mean().unwrap(), Quality::Exact, times.weight as u64);
             row

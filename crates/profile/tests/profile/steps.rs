@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 
 use gputally_profile::diff::Comparison;
-use gputally_profile::steps::{Detector, FoundBy, Steps};
+use gputally_profile::steps::{Detector, FoundBy, Role, Steps};
 use gputally_profile::{Launch, Part, Span, parse_time_ns};
 
 use crate::dice::Dice;
@@ -90,39 +90,73 @@ fn a_program_that_does_not_repeat_has_no_steps() {
     }
 }
 
-#[test]
-fn a_few_kernels_in_a_random_order_seldom_look_like_steps() {
-    let has_steps = |kernels: f64, seed: u64| {
-        let (dice, launches) = (&mut Dice::new(seed), 20 + seed);
+/// How many of 400 runs, of 20 to 419 launches, get steps. `pick` makes a name and a row of a
+/// random number from 0 to 1.
+fn fooled_by(pick: impl Fn(f64) -> (u32, usize), is_step: impl Fn(f64) -> bool) -> usize {
+    let has_steps = |seed: &u64| {
+        let (dice, launches) = (&mut Dice::new(*seed), 20 + seed);
         let mut detector = Detector::new(true);
         for number in 0..launches {
-            let name = (dice.uniform() * kernels) as u32;
+            let (name, row) = pick(dice.uniform());
             let span = Some(Span { start_ns: number * LAUNCH_NS, duration_ns: 10_000 });
-            detector.add_launch(
-                &Launch { row: name as usize, span, ..Launch::default() },
-                name,
-                false,
-            );
+            detector.add_launch(&Launch { row, span, ..Launch::default() }, name, Role::Work);
         }
-        let mut most_ns = 0;
+        let mut is_fooled = false;
         detector.finish(|batch| {
-            most_ns = batch.steps.iter().map(|it| it.span.duration_ns).sum::<u64>().max(most_ns);
+            let time_ns = batch.steps.iter().map(|it| it.span.duration_ns).sum::<u64>();
+            is_fooled |= is_step(time_ns as f64 / (batch.steps.len() as u64 * LAUNCH_NS) as f64);
         });
-        5 * most_ns >= 2 * launches * LAUNCH_NS
+        is_fooled
     };
-    let fooled =
-        [2.0, 3.0, 4.0, 6.0].map(|it| (0..300).filter(|&seed| has_steps(it, seed)).count());
-    assert!(fooled.iter().all(|&runs| runs <= 3), "{fooled:?} of 300");
+    (0..400).filter(has_steps).count()
 }
 
 #[test]
-fn a_short_loop_over_a_few_kernels_has_steps() {
-    assert_eq!(shape(&Program::of(4, |it, _| _ = it.run("a b"))), (4, 2));
+fn a_few_kernels_in_a_random_order_are_no_steps() {
+    let named = |name: u32| (name, name as usize);
+    let even =
+        [2.0, 3.0, 4.0, 6.0, 12.0].map(|of| fooled_by(|it| named((it * of) as u32), |_| true));
+    let uneven = fooled_by(|it| named(u32::from(it < 0.3)), |_| true);
+    // One kernel does repeat, whatever its shapes, but these make no longer step.
+    let shapes = fooled_by(|it| (0, usize::from(it < 0.5)), |launches| launches > 1.0);
+    assert_eq!((even, uneven, shapes), ([0; 5], 0, 0));
+}
+
+#[test]
+fn a_few_steps_of_a_few_kernels_are_steps() {
+    assert_eq!(shape(&Program::of(3, |it, _| _ = it.run("a b"))), (3, 2));
+    assert_eq!(shape(&Program::of(5, |it, _| _ = it.run("a a b b"))), (5, 4));
+    let mut program = Program::default();
+    program.run("fill copy").repeat(4, "a b c").run("copy");
+    assert_eq!(shape(&program), (4, 3));
     assert_eq!(shape(&Program::of(6, |it, _| _ = it.run("a b b"))), (6, 3));
-    let after_set_up = |it: &mut Program, index| {
-        it.repeat(if index == 0 { 9 } else { 0 }, "fill").run("a b");
+    assert_eq!(shape(Program::default().repeat(9, "fill").repeat(12, "a b")), (12, 2));
+    let dice = &mut Dice::new(1);
+    let sometimes = Program::of(60, |it, _| {
+        it.run("a b a c d").repeat(usize::from(dice.uniform() < 0.5), "b").wait();
+    });
+    assert_eq!(shape(&sometimes).0, 60);
+}
+
+#[test]
+fn a_step_may_have_nothing_of_its_own_but_the_copy_of_its_input() {
+    let of = |layers: usize, layer: &str, end: fn(&mut Program)| {
+        shape(&Program::of(30, |it, _| end(it.run("upload").repeat(layers, layer))))
     };
-    assert_eq!(shape(&Program::of(12, after_set_up)), (12, 2));
+    assert_eq!(of(12, "attention mlp", |_| ()), (30, 25));
+    assert_eq!(of(12, "attention mlp", |it| _ = it.wait()), (30, 25));
+    assert_eq!(of(2, "a b c d e f g h i j k l", |it| _ = it.sleep(MS)), (30, 25));
+    assert_eq!(of(8, "a b c", |it| _ = it.run("copy").wait()), (30, 26));
+    assert_eq!(of(6, "k", |_| ()), (30, 7));
+    let epochs = |step: fn(&mut Program)| {
+        let epoch = |it: &mut Program, _| {
+            it.run("upload");
+            (0..20).for_each(|_| step(it));
+        };
+        shape(&Program::of(8, epoch)).0
+    };
+    assert_eq!(epochs(|it| _ = it.run("upload a b c d e f")), 160, "each has its own input");
+    assert_eq!(epochs(|it| _ = it.run("a b c d e f").wait()), 160, "the host waits for each");
 }
 
 /// Set-up, a slow first step, a pause before step 37 and a slow kernel in step 70.
@@ -272,7 +306,11 @@ fn a_stream_of_launches_gives_each_step_once_as_it_ends() {
     let names = [0].into_iter().chain([1, 2].repeat(12)).chain([3, 4]).cycle();
     for (at, name) in (0..27 * 11_000).zip(names) {
         let span = Some(Span { start_ns: 1 + 1000 * at + 50_000 * (at / 27), duration_ns: 1000 });
-        detector.add_launch(&Launch { row: name as usize, span, ..Launch::default() }, name, false);
+        detector.add_launch(
+            &Launch { row: name as usize, span, ..Launch::default() },
+            name,
+            Role::Work,
+        );
         if detector.is_full() || [1000, 1500, 3000].contains(&at) {
             detector.settle(|batch| times.extend(batch.steps.iter().map(|it| it.span.duration_ns)));
         }

@@ -73,3 +73,14 @@ fn loads_with_a_stride_are_told_from_vector_loads_that_touch_as_many_sectors() {
     names.sort_unstable();
     assert_eq!(names, ["load<float, 2>", "load<float, 3>", "load<float, 4>", "load<float2, 2>"]);
 }
+
+/// Each of its 60 steps copies a batch, and runs 16 like layers of three launches.
+#[test]
+fn a_perceptrons_step_is_found_by_the_copy_of_its_batch() {
+    for twin in ["faulty", "repaired"] {
+        let file = unpacked(&format!("torch-pageable-{twin}"));
+        let profile = Profile::open(file.path()).unwrap();
+        let steps = profile.steps().unwrap().unwrap();
+        assert_eq!((steps.count, steps.launches), (60, 49.0), "{twin}");
+    }
+}
