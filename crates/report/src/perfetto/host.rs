@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 
-use gputally_profile::idle::Gap;
+use gputally_profile::idle::{Cause, Gap};
 use gputally_profile::{HostCallKind, Launch, Profile, Span};
 use rustc_hash::FxHashMap;
 
@@ -19,15 +19,21 @@ pub(super) struct Threads<'a> {
     profile: &'a Profile,
     processes: &'a [u64],
     lanes: FxHashMap<(usize, u32), Lanes>,
-    places: FxHashMap<(usize, bool), String>,
+    /// For each stack, the argument that gives its line, if it has one.
+    lines: FxHashMap<usize, Label>,
+    /// What the call of any single launch says, and room for one's label.
+    of_launch_calls: Label,
+    call: Label,
     /// The link that a launch last ended.
     last_link: Option<u64>,
 }
 
 impl<'a> Threads<'a> {
-    pub fn new(profile: &'a Profile, processes: &'a [u64]) -> Self {
-        let (lanes, places) = Default::default();
-        Self { profile, processes, lanes, places, last_link: None }
+    pub fn new(profile: &'a Profile, processes: &'a [u64], trace: &mut Trace) -> Self {
+        let (lanes, lines, call) = Default::default();
+        let mut of_launch_calls = Label::default();
+        of_launch_calls.add(trace.text_argument("call", HostCallKind::Launch.label()));
+        Self { profile, processes, lanes, lines, of_launch_calls, call, last_link: None }
     }
 
     /// Writes a launch's call if it has one to itself, and links `label` to that call. Of the
@@ -44,10 +50,14 @@ impl<'a> Threads<'a> {
         let link = Some(self.link_id(launch.process, thread, start_ns));
         label.ends_link = link.filter(|_| std::mem::replace(&mut self.last_link, link) != link);
         let Some(duration_ns) = launch.call_ns else { return Ok(()) };
-        let mut call = Label { name, begins_link: link, ..Label::default() };
-        call.arguments.push(trace.text_argument("call", HostCallKind::Launch.label()));
+        let mut call = std::mem::take(&mut self.call);
+        call.renew(name);
+        call.begins_link = link;
+        call.add_all(&self.of_launch_calls);
         self.add_line(launch.stack, &mut call, trace);
-        trace.slice(self.lanes(launch.process, thread), Span { start_ns, duration_ns }, call)
+        trace.slice(self.lanes(launch.process, thread), Span { start_ns, duration_ns }, &call)?;
+        self.call = call;
+        Ok(())
     }
 
     pub fn write_calls(&mut self, trace: &mut Trace) -> io::Result<()> {
@@ -60,29 +70,33 @@ impl<'a> Threads<'a> {
             label.begins_link = (call.kind == HostCallKind::Launch)
                 .then(|| self.link_id(call.process, call.thread, call.span.start_ns));
             self.add_line(call.stack, &mut label, trace);
-            trace.slice(self.lanes(call.process, call.thread), call.span, label)?;
+            trace.slice(self.lanes(call.process, call.thread), call.span, &label)?;
         }
         Ok(())
     }
 
     pub fn write_gaps(&mut self, trace: &mut Trace) -> io::Result<()> {
         let (profile, mut devices, mut written) = (self.profile, FxHashMap::default(), Ok(()));
+        let mut labels = FxHashMap::default();
         profile.gaps(
             |&Gap { device, process, span, cause, stack, is_before, is_estimate, .. }| {
-                if span.duration_ns < LEAST_GAP_NS || written.is_err() {
+                // A gap whose cause is not known shows as well without a slice.
+                if span.duration_ns < LEAST_GAP_NS || cause == Cause::Unknown || written.is_err() {
                     return;
                 }
                 let lanes = devices.entry((process, device)).or_insert_with(|| {
                     Lanes::new(self.processes[process], format!("GPU {device} waits"))
                 });
-                let mut label = match stack.map(|stack| self.place(stack, is_before)) {
-                    None | Some("") => trace.label(cause.label()),
-                    Some(place) => trace.label(&format!("{}: {place}", cause.label())),
-                };
-                label.arguments.push(trace.text_argument("cause", cause.into()));
-                label
-                    .arguments
-                    .extend(is_estimate.then(|| trace.text_argument("times", "estimated")));
+                let label =
+                    labels.entry((cause, stack, is_before, is_estimate)).or_insert_with(|| {
+                        let mut label = match place(profile, stack, is_before) {
+                            Some(place) => trace.label(&format!("{}: {place}", cause.label())),
+                            None => trace.label(cause.label()),
+                        };
+                        label.add(trace.text_argument("cause", cause.into()));
+                        is_estimate.then(|| label.add(trace.text_argument("times", "estimated")));
+                        label
+                    });
                 written = trace.slice(lanes, span, label);
             },
         )?;
@@ -109,14 +123,14 @@ impl<'a> Threads<'a> {
         self.lanes.entry((process, thread)).or_insert_with(new)
     }
 
-    fn place(&mut self, stack: usize, is_before: bool) -> &str {
-        let new = || idle::place(&self.profile.frames().stack(stack), is_before);
-        self.places.entry((stack, is_before)).or_insert_with(new)
-    }
-
     fn add_line(&mut self, stack: Option<usize>, label: &mut Label, trace: &mut Trace) {
-        let place = stack.map(|stack| self.place(stack, false)).filter(|it| !it.is_empty());
-        label.arguments.extend(place.map(|place| trace.text_argument("line", place)));
+        let Some(stack) = stack else { return };
+        label.add_all(self.lines.entry(stack).or_insert_with(|| {
+            let mut line = Label::default();
+            place(self.profile, Some(stack), false)
+                .inspect(|it| line.add(trace.text_argument("line", it)));
+            line
+        }));
     }
 
     fn link_id(&self, process: usize, thread: u32, start_ns: u64) -> u64 {
@@ -124,4 +138,8 @@ impl<'a> Threads<'a> {
         (self.processes[process], thread, start_ns).hash(&mut hasher);
         hasher.finish()
     }
+}
+
+fn place(profile: &Profile, stack: Option<usize>, is_before: bool) -> Option<String> {
+    Some(idle::place(&profile.frames().stack(stack?), is_before)).filter(|it| !it.is_empty())
 }

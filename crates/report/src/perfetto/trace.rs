@@ -6,7 +6,10 @@ use std::io::{self, Write};
 use gputally_profile::Span;
 use rustc_hash::FxHashMap;
 
+pub(super) use super::messages::Label;
 use super::messages::*;
+
+const BUFFER_BYTES: usize = 1 << 16;
 
 /// Which of the three lists of interned texts.
 type List = fn(&mut InternedData) -> &mut Vec<Interned>;
@@ -14,11 +17,8 @@ type List = fn(&mut InternedData) -> &mut Vec<Interned>;
 pub(super) struct Trace<'a> {
     out: &'a mut dyn Write,
     buffer: Vec<u8>,
-    has_begun: bool,
     tracks: u64,
     ids: [FxHashMap<String, u64>; 3],
-    /// Texts that the next packet must declare.
-    fresh: Option<InternedData>,
 }
 
 /// Tracks of one name, which the viewer shows as one. The slices of a single track must nest, and
@@ -26,36 +26,28 @@ pub(super) struct Trace<'a> {
 pub(super) struct Lanes {
     parent: u64,
     name: String,
-    /// The end of each track's last slice, and the track.
+    /// The end of each track's last slice, and the track: of the one used last, and of the others.
+    latest: Option<(u64, u64)>,
     ends: BTreeSet<(u64, u64)>,
 }
 
 impl Lanes {
     pub fn new(parent: u64, name: String) -> Self {
-        Self { parent, name, ends: BTreeSet::new() }
+        Self { parent, name, latest: None, ends: BTreeSet::new() }
     }
-}
-
-/// A slice's name and arguments.
-#[derive(Clone, Default)]
-pub(super) struct Label {
-    pub name: u64,
-    pub arguments: Vec<DebugAnnotation>,
-    /// The viewer draws an arrow from the slice that begins a link to the one that ends it.
-    pub begins_link: Option<u64>,
-    pub ends_link: Option<u64>,
 }
 
 impl<'a> Trace<'a> {
     pub fn new(out: &'a mut dyn Write) -> Self {
-        Self {
-            out,
-            buffer: vec![],
-            has_begun: false,
-            tracks: 0,
-            ids: Default::default(),
-            fresh: None,
-        }
+        let mut buffer = Vec::new();
+        let first = TracePacket { sequence_flags: SEQ_INCREMENTAL_STATE_CLEARED, ..<_>::default() };
+        first.append_to(&mut buffer);
+        Self { out, buffer, tracks: 0, ids: Default::default() }
+    }
+
+    /// Writes what it still holds.
+    pub fn finish(self) -> io::Result<()> {
+        self.out.write_all(&self.buffer)
     }
 
     /// Declares a track; with a unit, a counter's.
@@ -69,39 +61,36 @@ impl<'a> Trace<'a> {
         let counter = unit.map(|unit| CounterDescriptor { unit_name: unit.into() });
         let track =
             TrackDescriptor { uuid: self.tracks, name: name.into(), parent_uuid: parent, counter };
-        self.packet(TracePacket { track_descriptor: Some(track), ..Default::default() })?;
+        TracePacket { track_descriptor: Some(track), ..<_>::default() }.append_to(&mut self.buffer);
+        self.write_if_full()?;
         Ok(self.tracks)
     }
 
-    pub fn slice(&mut self, lanes: &mut Lanes, span: Span, label: Label) -> io::Result<()> {
-        let track_uuid = match lanes.ends.range(..=(span.start_ns, u64::MAX)).next_back().copied() {
-            Some(free) => {
-                lanes.ends.remove(&free);
-                free.1
+    pub fn slice(&mut self, lanes: &mut Lanes, span: Span, label: &Label) -> io::Result<()> {
+        let track = match lanes.latest {
+            Some((end_ns, track)) if end_ns <= span.start_ns => track,
+            busy => {
+                lanes.ends.extend(busy);
+                let free = lanes.ends.range(..=(span.start_ns, u64::MAX)).next_back().copied();
+                match free.and_then(|free| lanes.ends.take(&free)) {
+                    Some((_, track)) => track,
+                    None => self.track(Some(lanes.parent), &lanes.name, None)?,
+                }
             }
-            None => self.track(Some(lanes.parent), &lanes.name, None)?,
         };
-        lanes.ends.insert((span.end_ns(), track_uuid));
-        let end = || TrackEvent { r#type: TYPE_SLICE_END, track_uuid, ..Default::default() };
-        let begin = TrackEvent {
-            r#type: TYPE_SLICE_BEGIN,
-            name_iid: Some(label.name),
-            debug_annotations: label.arguments,
-            flow_ids: label.begins_link,
-            terminating_flow_ids: label.ends_link,
-            ..end()
-        };
-        self.event(span.start_ns, begin)?;
-        self.event(span.end_ns(), end())
+        lanes.latest = Some((span.end_ns(), track));
+        Event::Begin(label).append_to(&mut self.buffer, track, span.start_ns);
+        Event::End.append_to(&mut self.buffer, track, span.end_ns());
+        self.write_if_full()
     }
 
-    pub fn counter(&mut self, track_uuid: u64, time_ns: u64, value: f64) -> io::Result<()> {
-        let event = TrackEvent { r#type: TYPE_COUNTER, track_uuid, ..Default::default() };
-        self.event(time_ns, TrackEvent { double_counter_value: Some(value), ..event })
+    pub fn counter(&mut self, track: u64, time_ns: u64, value: f64) -> io::Result<()> {
+        Event::Counter(value).append_to(&mut self.buffer, track, time_ns);
+        self.write_if_full()
     }
 
     pub fn label(&mut self, name: &str) -> Label {
-        Label { name: self.intern(0, |data| &mut data.event_names, name), ..Label::default() }
+        Label::named(self.intern(0, |data| &mut data.event_names, name))
     }
 
     pub fn text_argument(&mut self, name: &str, text: &str) -> DebugAnnotation {
@@ -123,29 +112,20 @@ impl<'a> Trace<'a> {
         ids.get(text).copied().unwrap_or_else(|| {
             let iid = ids.len() as u64 + 1;
             ids.insert(text.into(), iid);
-            list(self.fresh.get_or_insert_default()).push(Interned { iid, text: text.into() });
+            let mut data = InternedData::default();
+            list(&mut data).push(Interned { iid, text: text.into() });
+            let (interned_data, sequence_flags) = (Some(data), SEQ_NEEDS_INCREMENTAL_STATE);
+            TracePacket { interned_data, sequence_flags, ..<_>::default() }
+                .append_to(&mut self.buffer);
             iid
         })
     }
 
-    fn event(&mut self, time_ns: u64, event: TrackEvent) -> io::Result<()> {
-        let interned_data = self.fresh.take();
-        self.packet(TracePacket {
-            timestamp: Some(time_ns),
-            track_event: Some(event),
-            interned_data,
-            sequence_flags: SEQ_NEEDS_INCREMENTAL_STATE,
-            ..Default::default()
-        })
-    }
-
-    fn packet(&mut self, mut packet: TracePacket) -> io::Result<()> {
-        packet.trusted_packet_sequence_id = 1;
-        if !std::mem::replace(&mut self.has_begun, true) {
-            packet.sequence_flags |= SEQ_INCREMENTAL_STATE_CLEARED;
+    fn write_if_full(&mut self) -> io::Result<()> {
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.out.write_all(&self.buffer)?;
+            self.buffer.clear();
         }
-        self.buffer.clear();
-        prost::encoding::message::encode(PACKET_FIELD, &packet, &mut self.buffer);
-        self.out.write_all(&self.buffer)
+        Ok(())
     }
 }

@@ -29,7 +29,7 @@ for packet in trace.packet:
         tracks[track.uuid] = track
         above = paths[track.parent_uuid] + "/" if track.parent_uuid else ""
         paths[track.uuid] = above + track.name
-    else:
+    elif packet.HasField("track_event"):
         event = packet.track_event
         arguments = {
             keys[it.name_iid]: texts[it.string_value_iid] if it.string_value_iid else it.uint_value
@@ -42,7 +42,7 @@ slices, counters, open_slices = [], defaultdict(list), defaultdict(list)
 for time, event, track, name, arguments in sorted(events, key=lambda it: it[0]):
     assert track.HasField("counter") == (event.type == TrackEvent.TYPE_COUNTER)
     if event.type == TrackEvent.TYPE_COUNTER:
-        counters[track.name].append(event.double_counter_value)
+        counters[track.name].append((time, event.double_counter_value))
     elif event.type == TrackEvent.TYPE_SLICE_BEGIN:
         begun = {"name": name, "start": time, "track": paths[track.uuid], "arguments": arguments}
         links = {"begins": list(event.flow_ids), "ends": list(event.terminating_flow_ids)}

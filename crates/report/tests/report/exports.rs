@@ -170,8 +170,9 @@ fn perfettos_schema_reads_slices_that_overlap_ranges_and_counters() {
     assert_eq!(slices("blur")[0]["track"], "python 41 node/GPU 0 queue 7");
     assert_eq!(slices("blur")[0]["arguments"]["range"], "step / forward");
     assert_eq!(slices("blur")[0]["arguments"]["name"], "blur(float*, int)");
-    assert_eq!(trace["counters"]["dram_read_bytes/s, node GPU 0"], json!([1.5e12, 0.5e12]));
-    assert_eq!(trace["counters"]["tensor_active_percent, node GPU 0"], json!([12.5, 12.5]));
+    let values = |name| Vec::from_iter(points(&trace, name).into_iter().map(|it| it.1));
+    assert_eq!(values("dram_read_bytes/s, node GPU 0"), [1.5e12, 0.5e12, 0.0]);
+    assert_eq!(values("tensor_active_percent, node GPU 0"), [12.5, 12.5, 0.0]);
     // The samples end after 2 ms, and the last launch after 3.1.
     assert_eq!(times("not sampled"), [(2_000_000, 1_100_000)]);
 }
@@ -218,5 +219,52 @@ fn a_trace_links_calls_to_their_launches_and_has_the_waits_and_the_memory() {
     let wait = on("GPU 0 waits")[0];
     assert_eq!(wait["name"], "the host's own work: train.py:9 in load");
     assert_eq!((&wait["start"], &wait["length"]), (&json!(START_NS + 12_000), &json!(988_000)));
-    assert_eq!(trace["counters"]["GPU 0 memory of process 41"], json!([4096.0, 0.0]));
+    let memory = points(&trace, "GPU 0 memory of process 41");
+    assert_eq!(Vec::from_iter(memory.iter().map(|it| it.1)), [4096.0, 0.0]);
+}
+
+/// A counter track's times, from the run's start, and values.
+fn points(trace: &Json, track: &str) -> Vec<(u64, f64)> {
+    let point = |it: &Json| (it[0].as_u64().unwrap() - START_NS, it[1].as_f64().unwrap());
+    trace["counters"][track].as_array().unwrap().iter().map(point).collect()
+}
+
+#[test]
+#[ignore = "needs Perfetto's schema: run scripts/test --all"]
+fn a_counter_holds_no_value_past_its_samples() {
+    let sample = |after_ns, values: &[(u32, f32)]| {
+        let values = values.iter().map(|&(id, value)| (MetricId(id), value)).collect();
+        Record::Sample(Sample { device: DeviceId(0), span: span(after_ns, 10), values })
+    };
+    let many_counts = Vec::from_iter((2..42).map(|id| (id, u64::MAX >> 20)));
+    let head = [run(Mode::Sampled, &[]), gpu(Api::Cuda, 1), kernel(0, "blur", 1)];
+    let metrics = (0..42).map(|id| metric(id, &format!("m{id}"), "percent"));
+    let spool = Spool::of(head.into_iter().chain(metrics).chain([
+        counted(0, 200, &many_counts),
+        sample(0, &[(0, 50.0), (1, 7.0)]),
+        sample(10, &[(0, 60.0), (1, 8.0)]),
+        sample(100, &[(0, 70.0)]),
+        sample(110, &[(0, 80.0)]),
+        sample(120, &[(0, 90.0), (1, 9.0)]),
+    ]));
+    let path = spool.path("trace");
+    perfetto::write(&Report::new(spool.build()), &mut File::create(&path).unwrap()).unwrap();
+    let trace = read("trace.py", &[&path]);
+    let first =
+        [(0, 50.0), (10, 60.0), (20, 0.0), (100, 70.0), (110, 80.0), (120, 90.0), (130, 0.0)];
+    assert_eq!(points(&trace, "m0, node GPU 0"), first);
+    let second = [(0, 7.0), (10, 8.0), (20, 0.0), (120, 9.0), (130, 0.0)];
+    assert_eq!(points(&trace, "m1, node GPU 0"), second);
+    let slices = trace["slices"].as_array().unwrap();
+    let starting = |ns: u64| slices.iter().find(|it| it["start"] == START_NS + ns).unwrap();
+    assert_eq!(
+        (&starting(20)["name"], &starting(20)["length"]),
+        (&json!("not sampled"), &json!(80))
+    );
+    assert_eq!(
+        (&starting(100)["name"], &starting(100)["length"]),
+        (&json!("m1 not sampled"), &json!(20))
+    );
+    let blur = slices.iter().find(|it| it["name"] == "blur").unwrap();
+    assert_eq!(blur["arguments"]["m41"], u64::MAX >> 20, "an event may be long");
 }
