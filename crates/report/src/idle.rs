@@ -1,6 +1,6 @@
 //! Why the GPU waits, in words and as JSON.
 
-use gputally_profile::idle::{Blame, Cause, Elapsed, Idle, Portion};
+use gputally_profile::idle::{Blame, Cause, Elapsed, Idle, IdleSum, Portion};
 use gputally_profile::{Error, Frame, Stack};
 use serde::ser::{Serialize, SerializeSeq, Serializer};
 use serde_json::{Value as Json, json};
@@ -13,9 +13,11 @@ use crate::units::percent;
 
 const PLACE_COLUMNS: usize = 60;
 
-/// The idle time of a report's first profile.
+/// The idle time of a report's profiles, or of one of them.
 pub(crate) struct IdleView<'a> {
     pub idle: &'a Idle,
+    /// What `idle` is part of, if it is of several profiles.
+    sum: Option<&'a IdleSum>,
     report: &'a Report,
 }
 
@@ -37,7 +39,45 @@ pub(crate) struct IdleLine {
 
 impl<'a> IdleView<'a> {
     pub fn of(report: &'a Report) -> Result<Option<Self>, Error> {
-        Ok(report.profile.idle()?.map(|idle| Self { idle, report }))
+        let Some(sum) = report.job.as_ref().map(|job| &job.idle) else {
+            return Self::of_shown(report);
+        };
+        Ok((sum.profiles > 0).then_some(Self { idle: &sum.idle, sum: Some(sum), report }))
+    }
+
+    /// Of the profile whose timeline is shown.
+    pub fn of_shown(report: &'a Report) -> Result<Option<Self>, Error> {
+        Ok(report.profile.idle()?.map(|idle| Self { idle, sum: None, report }))
+    }
+
+    pub fn is_sum(&self) -> bool {
+        self.sum.is_some()
+    }
+
+    /// Such as "the GPU has", or "the GPUs of all 8 profiles have".
+    pub fn subject(&self) -> String {
+        match (self.sum, self.report.whose()) {
+            (Some(_), _) => format!("the GPUs of {} have", self.profiles()),
+            (None, Some(whose)) => format!("the GPU of {whose} has"),
+            (None, None) => "the GPU has".into(),
+        }
+    }
+
+    /// A sentence after a space on whose figures these are, where that can be asked.
+    pub fn remark(&self) -> String {
+        match (self.sum, self.report.whose()) {
+            (Some(_), _) => format!(" That is over {}.", self.profiles()),
+            (None, Some(whose)) => format!(" That is in {whose} alone."),
+            (None, None) => String::new(),
+        }
+    }
+
+    fn profiles(&self) -> String {
+        match (self.sum.map_or(1, |sum| sum.profiles), self.report.profiles) {
+            (2, 2) => "both profiles".into(),
+            (some, all) if some < all => format!("{some} of the {all} profiles"),
+            (_, all) => format!("all {all} profiles"),
+        }
     }
 
     /// The steady state if there is one, or else the whole.
@@ -54,15 +94,16 @@ impl<'a> IdleView<'a> {
             Some(_) => "Once under way",
             None => "Between its first launch and its last",
         };
-        let whose = if self.report.profiles > 1 { "the first profile's" } else { "the" };
         let about = if self.is_estimate() { "about " } else { "" };
         let share = percent(self.idle_percent());
-        format!("{when}, {whose} GPU has no work for {about}{share} of the elapsed time")
+        format!("{when}, {} no work for {about}{share} of the elapsed time", self.subject())
     }
 
     /// Whether some launches were not timed.
     pub fn is_estimate(&self) -> bool {
-        self.report.profile.summary().timed_share().is_some_and(|share| share < 1.0)
+        let summary =
+            if self.is_sum() { &self.report.summary } else { self.report.profile.summary() };
+        summary.timed_share().is_some_and(|share| share < 1.0)
     }
 
     /// By falling time.
@@ -107,7 +148,11 @@ impl<'a> IdleView<'a> {
     }
 
     pub fn stack(&self, stack: Option<usize>) -> Stack {
-        stack.map(|stack| self.report.profile.frames().stack(stack)).unwrap_or_default()
+        let found = |stack: usize| match self.sum {
+            Some(sum) => sum.stacks[stack].clone(),
+            None => self.report.profile.frames().stack(stack),
+        };
+        stack.map(found).unwrap_or_default()
     }
 
     fn portion(&self, blame: &Blame) -> Portion {
@@ -168,11 +213,7 @@ fn listed(blames: &[Blame]) -> Vec<Blame> {
     for blame in rest {
         let (whole, steady) = Default::default();
         let empty = Blame { stack: None, is_before: false, whole, steady, ..*blame };
-        let sum = sums.entry(blame.cause).or_insert(empty);
-        for (sum, part) in [(&mut sum.whole, blame.whole), (&mut sum.steady, blame.steady)] {
-            (sum.time_ns, sum.gaps) = (sum.time_ns + part.time_ns, sum.gaps + part.gaps);
-        }
-        sum.is_estimate |= blame.is_estimate;
+        sums.entry(blame.cause).or_insert(empty).add(blame);
     }
     let mut listed: Vec<_> = longest.iter().cloned().chain(sums.into_values()).collect();
     listed.sort_by(|a, b| b.whole.time_ns.total_cmp(&a.whole.time_ns));

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use gputally_occupancy::Occupancy;
 use gputally_profile::portable::ACHIEVED_OCCUPANCY;
 use gputally_profile::{
-    Device, Figure, Instruction, Keyword, MemoryPeak, Pipeline, Process, Rank, Resources, Row, Run,
-    Shader, Stack, Summary, Variant,
+    Device, Figure, Instruction, Keyword, Pipeline, Process, Rank, Resources, Row, Run, Shader,
+    Stack, Summary, Variant,
 };
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
@@ -14,6 +14,7 @@ use serde_json::{Value as Json, json};
 
 use crate::findings::Finding;
 use crate::idle::{IdleView, JsonIdle};
+use crate::job::Peak;
 use crate::names::ShortNames;
 use crate::sites::JsonStack;
 use crate::trust::{self, Stated};
@@ -21,7 +22,7 @@ use crate::{Report, hotspots, occupancy};
 
 /// Writes the report as one JSON object.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let (idle, memory) = (IdleView::of(report)?, report.profile.memory_peaks()?);
+    let (idle, memory) = (IdleView::of(report)?, report.memory_peaks()?);
     let steps = crate::steps::StepView::of(report)?.map(|it| it.json());
     let serializer = &mut serde_json::Serializer::pretty(&mut *out);
     document(report, &report.findings()?, steps, idle.as_ref(), &memory, serializer)?;
@@ -33,7 +34,7 @@ fn document<S: Serializer>(
     findings: &[Finding],
     steps: Option<Json>,
     idle: Option<&IdleView>,
-    memory: &[MemoryPeak],
+    memory: &[Peak],
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     let summary = &report.summary;
@@ -247,14 +248,14 @@ fn device(device: &Device) -> Json {
     })
 }
 
-/// It is of the first profile, whose devices may have other places among the merged ones.
-fn peak(report: &Report, peak: &MemoryPeak) -> Json {
-    let own = &report.profile.summary().devices[peak.device];
+/// A profile's devices may have other places among the merged ones.
+fn peak(report: &Report, Peak { profile, device: own, memory: peak, .. }: &Peak) -> Json {
     let is_alike = |it: &Device| it.api == own.api && it.name == own.name;
     let devices = || report.summary.devices.iter();
     let device = devices().position(|it| is_alike(it) && it.uuid == own.uuid);
     json!({
         "device": device.or_else(|| devices().position(is_alike)), "uuid": own.uuid,
+        "profile": profile.to_string_lossy(),
         "peak_bytes": peak.bytes, "peak_at_ns": peak.at_ns, "over_time": peak.over_time,
     })
 }

@@ -14,6 +14,7 @@ mod headings;
 mod hotspots;
 pub mod html;
 mod idle;
+mod job;
 pub mod json;
 pub mod names;
 pub mod occupancy;

@@ -7,6 +7,7 @@ use gputally_profile::{
 };
 
 use crate::findings::{self, Finding};
+use crate::job::{self, Job, Peak};
 
 /// What makes a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,13 +27,18 @@ type Opener = fn(&Path) -> Result<Profile, Error>;
 pub struct Report {
     /// The rows of all the profiles, grouped.
     pub summary: Summary,
-    /// The first profile, for its timeline. Its launches refer to its own summary.
+    /// The profile whose timeline and steps are shown: the first, unless another's GPU waits
+    /// notably more. Its launches refer to its own summary.
     pub profile: Profile,
     /// How many profiles there are.
     pub profiles: usize,
     /// The first of them that was made in light mode, and so has no launches.
     pub light: Option<PathBuf>,
+    /// `None` for a single profile.
+    pub(crate) job: Option<Job>,
+    /// The others, and how many of them come before the one that is shown.
     others: Vec<PathBuf>,
+    shown_at: usize,
     sites: Sites,
     open: Opener,
     rows: Rows,
@@ -51,7 +57,9 @@ impl Report {
             profile,
             profiles: 1,
             light,
+            job: None,
             others: vec![],
+            shown_at: 0,
             sites,
             open: Profile::open,
             rows,
@@ -66,43 +74,56 @@ impl Report {
     /// The same, where `open` makes a profile of each further path.
     pub fn merged_by(
         open: Opener,
-        profile: Profile,
+        mut profile: Profile,
         others: &[PathBuf],
         rows: Rows,
     ) -> Result<Self, Error> {
-        let (summary, profiles, others) = (Summary::default(), others.len() + 1, others.to_vec());
-        let report = Self {
-            summary,
-            profile,
-            profiles,
-            light: None,
-            others,
-            sites: Sites::default(),
-            open,
-            rows,
-        };
         let mut merger = match rows {
             Rows::Work(grouping) => Merger::new(grouping),
             Rows::Ranges(_) | Rows::Code(_) => Merger::new(Grouping::Name),
         };
         let mut sites = SiteMerger::default();
         let (mut light, mut roster) = (None, Roster::default());
-        report.each_profile(|profile| {
+        let mut job = (!others.is_empty()).then(Job::default);
+        let mut add = |profile: &Profile| {
             roster.admit(profile.path(), profile.summary())?;
             light = light.take().or_else(|| path_if_light(profile));
             match rows {
                 Rows::Work(_) | Rows::Code(_) => sites.add(profile, &merger.add(profile.summary())),
                 Rows::Ranges(depth) => _ = merger.add(&profile.by_range(depth)?),
             }
-            Ok::<_, Error>(())
-        })?;
+            job.iter_mut().try_for_each(|job| job.add(profile))
+        };
+        add(&profile)?;
+        let (mut paths, mut shown_at) = (vec![profile.path().to_owned()], 0);
+        for path in others {
+            let other = open(path)?.cut(profile.part())?;
+            add(&other)?;
+            if job::tells_more(&other, &profile)? {
+                (profile, shown_at) = (other, paths.len());
+            }
+            paths.push(path.clone());
+        }
+        let profiles = paths.len();
+        paths.remove(shown_at);
         let mut summary = merger.finish();
         summary.notices.extend(roster.finish()?);
         let mut sites = sites.finish(&summary);
         if let Rows::Code(by) = rows {
             (summary, sites) = sites.regroup(&summary, by);
         }
-        Ok(Self { summary, light, sites, ..report })
+        Ok(Self {
+            summary,
+            profile,
+            profiles,
+            light,
+            job,
+            others: paths,
+            shown_at,
+            sites,
+            open,
+            rows,
+        })
     }
 
     /// What is slow and what to try. The rules are about kernels, so ranges have no findings.
@@ -132,13 +153,26 @@ impl Report {
         self.rows
     }
 
-    /// Visits the profiles, of which only one more than the first is open at a time.
+    /// Visits the profiles, of which only one more than the shown one is open at a time.
     pub fn each_profile<E: From<Error>>(
         &self,
         mut visit: impl FnMut(&Profile) -> Result<(), E>,
     ) -> Result<(), E> {
+        let (before, after) = self.others.split_at(self.shown_at);
+        let open = |path: &PathBuf| (self.open)(path)?.cut(self.profile.part());
+        before.iter().try_for_each(|path| visit(&open(path)?))?;
         visit(&self.profile)?;
-        self.others.iter().try_for_each(|path| visit(&(self.open)(path)?.cut(self.profile.part())?))
+        after.iter().try_for_each(|path| visit(&open(path)?))
+    }
+
+    /// Whose timeline and steps are shown, if there are several profiles. It is safe to print.
+    pub(crate) fn whose(&self) -> Option<String> {
+        self.job.as_ref().map(|_| job::owner(&self.profile))
+    }
+
+    /// For each device of each profile.
+    pub(crate) fn memory_peaks(&self) -> Result<Vec<Peak>, Error> {
+        self.job.as_ref().map_or_else(|| job::peaks(&self.profile), |job| Ok(job.memory.clone()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A program's steps, in words and as JSON.
 
 use gputally_profile::steps::{Difference, FoundBy, Pause, SlowStep, Steps};
-use gputally_profile::{Error, Part};
+use gputally_profile::{Error, Part, Summary};
 use serde_json::{Value as Json, json};
 
 use crate::json::number;
@@ -12,7 +12,7 @@ use crate::{Report, names};
 
 const NAME_COLUMNS: usize = 48;
 
-/// The steps of a report's first profile.
+/// The steps of the profile that a report shows.
 pub(crate) struct StepView<'a> {
     pub steps: &'a Steps,
     report: &'a Report,
@@ -36,12 +36,39 @@ impl<'a> StepView<'a> {
         let (slowest, noun) = (&self.steps.slowest[0], self.noun());
         let took = format!("took {}{}", self.time(slowest.span.duration_ns), self.why(slowest));
         if let Part::Step(index) = self.report.profile.part() {
-            return vec![format!("This {noun}, number {index}, {took}.")];
+            return vec![format!("This {noun}{}, number {index}, {took}.", self.whose())];
         }
         let stands_out =
             slowest.span.duration_ns as f64 > STANDS_OUT * self.steps.quantile_ns(0.5) as f64;
         let slowest = stands_out.then(|| format!("The slowest, {noun} {}, {took}.", slowest.index));
-        [self.overview()].into_iter().chain(slowest).collect()
+        [self.overview()].into_iter().chain(slowest).chain(self.other_profiles()).collect()
+    }
+
+    /// Such as " in rank 3", where there are several processes.
+    pub fn whose(&self) -> String {
+        let working =
+            |summary: &Summary| summary.processes.iter().filter(|it| it.calls > 0).count();
+        let own = self.report.profile.summary();
+        let process = &own.processes[self.steps.process];
+        match (process.rank, self.report.whose()) {
+            _ if working(&self.report.summary) < 2 => String::new(),
+            (Some(rank), _) => format!(" in rank {rank}"),
+            (None, Some(whose)) if working(own) < 2 => format!(" in {whose}"),
+            (None, Some(whose)) => format!(" in process {} of {whose}", process.pid),
+            (None, None) => format!(" in process {}", process.pid),
+        }
+    }
+
+    fn other_profiles(&self) -> Option<String> {
+        let medians =
+            &self.report.job.as_ref().filter(|it| it.median_steps_ns.len() > 1)?.median_steps_ns;
+        let (least, most) = (self.time(*medians.iter().min()?), self.time(*medians.iter().max()?));
+        let median = if least == most { least } else { format!("from {least} to {most}") };
+        Some(format!(
+            "In the {} profiles with {}s, the median is {median}.",
+            medians.len(),
+            self.noun()
+        ))
     }
 
     fn overview(&self) -> String {
@@ -51,14 +78,7 @@ impl<'a> StepView<'a> {
             FoundBy::Submissions => " (submissions)".into(),
             _ => String::new(),
         };
-        let summary = self.report.profile.summary();
-        let process = &summary.processes[steps.process];
-        let is_alone = self.report.summary.processes.iter().filter(|it| it.calls > 0).count() < 2;
-        let of_process = match process.rank {
-            _ if is_alone => String::new(),
-            Some(rank) => format!(" in rank {rank}"),
-            None => format!(" in process {}", process.pid),
-        };
+        let of_process = self.whose();
         let apart = [(steps.warm_up, "of warm-up"), (steps.set_aside, "that measuring disturbed")];
         let apart = apart.iter().filter(|it| it.0 > 0).map(|(n, why)| format!("{n} {why}"));
         let apart = match Vec::from_iter(apart).join(" and ") {
@@ -138,6 +158,8 @@ impl<'a> StepView<'a> {
         json!({
             "count": steps.count, "found_by": found_by, "range": range,
             "pid": self.report.profile.summary().processes[steps.process].pid,
+            "profile": self.report.profile.path().to_string_lossy(),
+            "rank": self.report.profile.summary().processes[steps.process].rank,
             "warm_up": steps.warm_up, "set_aside": steps.set_aside, "estimated": steps.is_estimate,
             "median_ns": steps.quantile_ns(0.5), "mean_ns": number(Some(steps.mean_ns.round())),
             "p90_ns": steps.quantile_ns(0.9), "p99_ns": steps.quantile_ns(0.99),

@@ -3,10 +3,12 @@
 //! [`Profile::gaps`] gives them one by one, and [`Profile::idle`] added up.
 
 mod host;
+mod merge;
 mod stacks;
 mod sums;
 mod sweep;
 
+pub use merge::IdleSum;
 use serde::{Deserialize, Serialize};
 pub use stacks::{innermost_python, is_data_loader};
 

@@ -44,6 +44,7 @@ pub(super) fn find(report: &Report, idle: Option<&IdleView>) -> Result<Option<Fi
         let place = place.map(|it| format!(" ({it})")).unwrap_or_default();
         evidence += &format!(" The cause: {}{place}.", gap.cause.label());
     }
+    evidence.extend(report.whose().map(|whose| format!(" That is in {whose}.")));
     let advice = format!(
         "See it by `gputally report --step {}`. A pause is the host's: garbage collection, loading, \
          compiling or saving. Move that out of the loop, or into the background.",

@@ -12,7 +12,7 @@ use crate::sites::MainLine;
 use crate::text::{fit, printable};
 use crate::units::{percent, time, whole};
 
-/// The device that waits longest for the host.
+/// The device that waits longest for the host; or all together, if `view` is of several profiles.
 pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> Option<Finding> {
     const BUSY_ENOUGH: f64 = 0.75;
     const LEAST_IDLE_NS: f64 = 5e6;
@@ -23,8 +23,11 @@ pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> O
     let worst = busy.iter().filter(main).max_by(|a, b| lost_ns(a).total_cmp(&lost_ns(b)))?;
     // The list of causes is of all the GPUs together. With one, the two must give the same figure.
     let is_alone = own.rows.iter().all(|row| row.device == worst.device);
-    let steps =
-        view.filter(|view| is_alone && view.idle.steps.is_some()).and_then(|it| it.idle.steady);
+    let sum = view.filter(|view| view.is_sum());
+    let steps = match sum {
+        Some(sum) => Some(sum.idle.steady?),
+        None => view.filter(|it| is_alone && it.idle.steps.is_some()).and_then(|it| it.idle.steady),
+    };
     let (saving_ns, elapsed_ns) = match steps {
         Some(steady) => (steady.idle_ns, steady.time_ns),
         None => (lost_ns(worst).round(), lost_ns(worst).round() + worst.busy_ns),
@@ -35,14 +38,13 @@ pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> O
     }
 
     let device = &own.devices[worst.device];
+    let whose = report.whose().map(|it| format!(" of {it}")).unwrap_or_default();
+    let own_subject = || format!("{}{whose} has", printable(&fit(&device.name, 80)));
     let mut evidence = format!(
-        "Once under way, {} has no work for {} of the elapsed time.",
-        printable(&fit(&device.name, 80)),
+        "Once under way, {} no work for {} of the elapsed time.",
+        sum.map_or_else(own_subject, IdleView::subject),
         percent(100.0 * (1.0 - share))
     );
-    if report.profiles > 1 {
-        evidence += " This was measured in the first profile alone.";
-    }
     let is_cuda = device.api == Api::Cuda;
     let advice = match is_cuda {
         true => {
@@ -85,7 +87,11 @@ pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> O
     let has_stack = main.as_ref().is_some_and(|main| !main.place.is_empty());
     let line = main.filter(|it| !it.is_before).map(|it| Line::of(&it.stack)).unwrap_or_default();
     let finding = Finding {
-        quality: if worst.is_estimate { Quality::Sampled } else { Quality::Exact },
+        quality: if worst.is_estimate || sum.is_some_and(IdleView::is_estimate) {
+            Quality::Sampled
+        } else {
+            Quality::Exact
+        },
         command: (is_cuda && lacks_ranges && !has_stack).then(|| command(own, "--nvtx")),
         line,
         ..Finding::new("gpu-idle", "The GPU waits for the host", evidence, advice)

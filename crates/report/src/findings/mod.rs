@@ -46,9 +46,15 @@ pub fn find(report: &Report) -> Result<Vec<Finding>, Error> {
     let idle = IdleView::of(report)?;
     let mut findings = needless::find(report, idle.as_ref())?;
     findings.extend(about_rows(report, &findings));
-    findings.extend(idle.iter().flat_map(|idle| waits::find(report, idle)));
-    findings.extend(host::idle(report, &activity::busy_devices(&report.profile)?, idle.as_ref()));
-    findings.extend(hitches::find(report, idle.as_ref())?);
+    // What is lost in the mean over all ranks may yet hold them all up.
+    let (shown, busy) = (IdleView::of_shown(report)?, activity::busy_devices(&report.profile)?);
+    for view in idle.iter().filter(|it| it.is_sum()).map(Some).chain([shown.as_ref()]) {
+        let mut found = view.map(|view| waits::find(report, view)).unwrap_or_default();
+        found.extend(host::idle(report, &busy, view));
+        found.retain(|new| findings.iter().all(|known| known.rule != new.rule));
+        findings.extend(found);
+    }
+    findings.extend(hitches::find(report, shown.as_ref())?);
     findings.extend(host::tiny_launches(report));
     findings.iter_mut().for_each(|finding| finding.place = finding.line.place.clone());
     for finding in findings.iter_mut().filter(|_| !report.summary.coverage.is_whole()) {

@@ -74,12 +74,16 @@ fn pageable(report: &Report, idle: Option<&IdleView>) -> Result<Option<Finding>,
     if Work::of(report, is_copy, |_, part| is_large(part)).is_none() {
         return Ok(None);
     }
-    let mut places = FxHashSet::default();
-    for call in report.profile.calls() {
-        let call = call?;
-        places.extend(call.stack.filter(|_| call.kind == HostCallKind::PageableCopy));
-    }
-    let stacks: FxHashSet<_> = places.iter().map(|&it| report.profile.frames().stack(it)).collect();
+    let mut stacks = FxHashSet::default();
+    report.each_profile(|profile| {
+        let mut places = FxHashSet::default();
+        for call in profile.calls() {
+            let call = call?;
+            places.extend(call.stack.filter(|_| call.kind == HostCallKind::PageableCopy));
+        }
+        stacks.extend(places.into_iter().map(|it| profile.frames().stack(it)));
+        Ok::<_, Error>(())
+    })?;
     let work = Work::of(report, is_copy, |stack, part| is_large(part) && stacks.contains(stack));
     Ok(work.and_then(|work| {
         let moved = |site: &Site| Some(size(site.part)? * site.part.calls as f64);
@@ -193,7 +197,8 @@ impl<'a> Work<'a> {
             ..Finding::new(rule, title, evidence, advice)
         };
         let found = found.in_rows(rows.into_iter().collect(), total_ns);
-        let elapsed_ns = summary.gpu_span().map_or(0.0, |span| span.duration_ns as f64);
+        let own_ns = summary.gpu_span().map_or(0.0, |span| span.duration_ns as f64);
+        let elapsed_ns = self.report.job.as_ref().map_or(own_ns, |job| job.elapsed_ns);
         Some(match counts_idle {
             true => found.of_elapsed(saving_ns, elapsed_ns.max(total_ns + idle_ns)),
             false => found,

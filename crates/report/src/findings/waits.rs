@@ -147,7 +147,8 @@ fn waits(view: &IdleView, idle_ns: f64) -> String {
 /// With its line and its saving, if that is worth it.
 fn about(found: Finding, view: &IdleView, stack: &Stack, idle_ns: f64) -> Option<Finding> {
     let elapsed_ns = view.elapsed().time_ns;
-    let found = Finding { line: Line::of(stack), quality: Quality::Sampled, ..found };
+    let evidence = found.evidence + &view.remark();
+    let found = Finding { line: Line::of(stack), quality: Quality::Sampled, evidence, ..found };
     (idle_ns >= LEAST_NS.max(LEAST_SHARE * elapsed_ns))
         .then(|| found.of_elapsed(idle_ns, elapsed_ns))
 }

@@ -90,7 +90,10 @@ impl Page {
     fn of(report: &Report) -> Result<Self, Error> {
         let mut rows = Rows::of(report);
         let timeline = Timeline::of(report, &rows)?;
-        let busy = busy_devices(&report.profile)?;
+        let busy = match &report.job {
+            Some(job) => job.busy.clone(),
+            None => busy_devices(&report.profile)?,
+        };
         let findings = report.findings()?;
         let findings = findings.iter().map(|it| finding(it, &rows)).collect();
         rows.add_hotspots(&report.summary);
@@ -115,7 +118,7 @@ impl Page {
             timeline,
             why_no_timeline: timeline::why_none(report.profile.summary()),
             flame: Flame::of(report),
-            memory_peak_bytes: report.profile.memory_peaks()?.iter().map(|it| it.bytes).max(),
+            memory_peak_bytes: report.memory_peaks()?.iter().map(|it| it.memory.bytes).max(),
             steps: steps::of(report)?,
             waits: waits::of(report)?,
         })

@@ -24,7 +24,8 @@ pub(super) fn of(report: &Report) -> Result<Option<Json>, Error> {
     let in_a_bar = steps.times_ns.len().div_ceil(MOST_BARS).max(1);
     let bars = steps.times_ns.chunks(in_a_bar).map(|times| times.iter().max().copied());
     Ok(Some(json!({
-        "noun": view.noun(), "sentences": view.sentences(), "is_estimate": steps.is_estimate,
+        "noun": view.noun(), "whose": view.whose(),
+        "sentences": view.sentences(), "is_estimate": steps.is_estimate,
         "median_ns": steps.quantile_ns(0.5), "p99_ns": steps.quantile_ns(0.99),
         "bars": Json::from_iter(bars), "in_a_bar": in_a_bar,
         "slowest": Json::from_iter(steps.slowest.iter().map(slow)),

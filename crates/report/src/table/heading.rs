@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use gputally_profile::{Device, Keyword, Mode, Summary};
 
+use crate::job::Peak;
 use crate::text::{counted, fit, printable};
 use crate::{Report, units};
 
@@ -42,10 +43,12 @@ fn totals(report: &Report) -> String {
 
 /// The most that the program held on each device.
 fn memory(report: &Report) -> io::Result<Option<String>> {
-    let peaks = report.profile.memory_peaks()?;
-    let sizes: Vec<_> = peaks.iter().map(|peak| units::bytes(peak.bytes as f64)).collect();
-    let whose = if report.profiles > 1 { " in the first profile" } else { "" };
-    Ok((!peaks.is_empty()).then(|| format!("GPU memory peaked at {}{whose}", sizes.join(" + "))))
+    let (peaks, size) = (report.memory_peaks()?, |it: &Peak| units::bytes(it.memory.bytes as f64));
+    let Some(most) = peaks.iter().rev().max_by_key(|it| it.memory.bytes) else { return Ok(None) };
+    Ok(Some(match report.profiles {
+        1 => format!("GPU memory peaked at {}", Vec::from_iter(peaks.iter().map(size)).join(" + ")),
+        _ => format!("GPU memory peaked highest in {}, at {} on one GPU", most.owner, size(most)),
+    }))
 }
 
 /// What profiling cost, and which share of the launches it timed for that.

@@ -1,8 +1,9 @@
 //! Idle time and its findings, on runs whose every nanosecond is known.
 
+use gputally_profile::Grouping;
 use gputally_profile::idle::Cause;
 use gputally_report::findings::{self, Finding, ShareOf};
-use gputally_report::{Report, json, table};
+use gputally_report::{Report, Rows, html, json, table};
 use gputally_spool::*;
 use proptest::prelude::*;
 
@@ -70,16 +71,21 @@ impl Program {
     }
 
     fn repeating(steps: u64, step: impl Fn(&mut Self, u64)) -> Report {
+        Report::new(Self::spool(None, steps, step).build())
+    }
+
+    fn spool(rank: Option<u32>, steps: u64, step: impl Fn(&mut Self, u64)) -> Spool {
         let mut program = Self::default();
         (0..steps).for_each(|index| step(&mut program, index));
         let lines =
             [LAUNCH, READ, DECODE, WAIT].map(|it| frame(it, None, "/app/train.py", it, "step"));
         let loader = "/lib/python3.12/site-packages/torch/utils/data/dataloader.py";
-        let head = [run(Mode::Sampled, &[]), process(1, None), gpu(Api::Cuda, 1)];
+        let number = 1 + rank.unwrap_or(0);
+        let head = [run(Mode::Sampled, &[]), process(number, rank), gpu(Api::Cuda, number as u8)];
         let kernels = [kernel(0, "blur", 100_000), kernel(1, "mix", 100_000)];
         let head = head.into_iter().chain(kernels).chain(lines);
         let head = head.chain([frame(LOADER, Some(READ), loader, 700, "__next__")]);
-        Report::new(Spool::of(head.chain(program.records)).build())
+        Spool::of(head.chain(program.records))
     }
 }
 
@@ -297,4 +303,78 @@ proptest! {
         let parts_ns = summary.total_time_ns() + whole.idle_ns + whole.ours_ns;
         prop_assert!((parts_ns - elapsed_ns).abs() < 10.0, "{parts_ns} of {elapsed_ns}");
     }
+}
+
+/// Ranks of 101 steps, each of which loads for so long, and then works for 2 ms.
+fn job(loading_ms: &[u64]) -> (Report, Vec<Spool>) {
+    let rank = |(rank, &ms): (u32, &u64)| {
+        Program::spool(Some(rank), 101, |it, index| {
+            let (device, at_ns, bytes) = (DeviceId(0), START_NS, (1 + ms) * 1000);
+            let memory = Record::MemoryInUse(MemoryInUse { device, at_ns, bytes });
+            it.records.extend((index == 0).then_some(memory));
+            it.stay(LOADER, ms * MS);
+            it.launch(0, 2 * MS, true);
+            it.wait();
+        })
+    };
+    let spools: Vec<_> = (0..).zip(loading_ms).map(rank).collect();
+    let others = Vec::from_iter(spools[1..].iter().map(|it| it.build().path().to_owned()));
+    (Report::merged(spools[0].build(), &others, Rows::Work(Grouping::Shape)).unwrap(), spools)
+}
+
+fn text_of(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> String {
+    let mut text = Vec::new();
+    write(&mut text).unwrap();
+    String::from_utf8(text).unwrap()
+}
+
+#[test]
+fn merged_idle_time_is_that_of_all_the_profiles_in_any_order() {
+    for (loading_ms, idlest) in [([0, 1, 5], 2), ([5, 0, 1], 0)] {
+        let (report, _spools) = job(&loading_ms);
+        let json = text_of(|out| json::write(&report, out));
+        let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+        // Each of a rank's 100 gaps has 15 µs of waiting and launching, too.
+        let idle_ns = 100 * (6 * MS + 3 * 15 * US);
+        assert_eq!(json["elapsed"]["whole"]["idle_ns"], idle_ns);
+        assert_eq!(json["elapsed"]["whole"]["time_ns"], idle_ns + 3 * 101 * 2 * MS);
+        let main = &json["idle"][0];
+        assert_eq!([&main["line"], &main["time_ns"], &main["gaps"]], [READ.into(), 600 * MS, 200]);
+        assert_eq!([&json["steps"]["rank"], &json["steps"]["median_ns"]], [idlest, 7015 * US]);
+        assert_eq!(json["memory"].as_array().unwrap().len(), 3);
+
+        let options = table::Options { width: 200, ..Default::default() };
+        let table = text_of(|out| table::write(&report, options, out));
+        for words in [
+            "the GPUs of all 3 profiles have no work for 50".into(),
+            format!("101 steps of 1 launch in rank {idlest}: median 7.0"),
+            "In the 3 profiles with steps, the median is from 2.0".into(),
+            format!("GPU memory peaked highest in rank {idlest}, at 6"),
+        ] {
+            assert!(table.contains(&words), "{words}: {table}");
+        }
+        let loader = found(&report, "data-loader").unwrap();
+        assert_eq!(loader.saving_ns, 600e6);
+        assert!(loader.evidence.ends_with("That is over all 3 profiles."), "{loader:?}");
+        let page = text_of(|out| html::write(&report, out));
+        assert!(page.contains(&format!("This is the timeline of rank {idlest} alone")));
+    }
+}
+
+#[test]
+fn one_rank_that_waits_for_data_is_found_among_many_that_do_not() {
+    let mut loading_ms = [0; 12];
+    loading_ms[7] = 1;
+    let (report, _spools) = job(&loading_ms);
+    let (loader, idle) =
+        (found(&report, "data-loader").unwrap(), found(&report, "gpu-idle").unwrap());
+    assert_eq!((loader.saving_ns, loader.line.line), (100e6, Some(READ)));
+    assert!(loader.evidence.ends_with("That is in rank 7 alone."), "{loader:?}");
+    assert!(idle.evidence.contains("Test GPU of rank 7 has no work for 33"), "{idle:?}");
+    let mut ranks = Vec::new();
+    let visited = report.each_profile(|it| {
+        ranks.push(it.summary().ranks()[0].number);
+        Ok::<_, gputally_profile::Error>(())
+    });
+    assert_eq!((visited.is_ok(), ranks), (true, Vec::from_iter(0..12)));
 }

@@ -42,7 +42,7 @@ function totals() {
     busy != null && tile("GPU busy", marked(estimateIf(partlyTimed, busy), percent), "without start-up and shutdown"),
     tile("Launches", marked(launches, whole), profile.is_whole ? `in ${plural(profile.work_rows, "row")}` : "and more that are missing"),
     (partlyTimed || cost) && tile("Timed", percent(partlyTimed ? Math.min(99, 100 * profile.timed_share) : 100), cost ?? "of the launches"),
-    steps && tile(`Median ${steps.noun}`, marked(estimateIf(steps.is_estimate, steps.median_ns), time), `99th percentile ${time(steps.p99_ns)}`),
+    steps && tile(`Median ${steps.noun}`, marked(estimateIf(steps.is_estimate, steps.median_ns), time), `99th percentile ${time(steps.p99_ns)}${steps.whose}`),
     profile.memory_peak_bytes != null && tile("GPU memory", bytes(profile.memory_peak_bytes), `at its peak${gpus > 1 ? ", on one GPU" : ""}`),
     traffic[0].value != null && tile("DRAM read", marked(traffic[0], bytes), traffic[0].note ?? "in all"),
     traffic[1].value != null && tile("DRAM written", marked(traffic[1], bytes), traffic[1].note ?? "in all"),

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use gputally_profile::portable::{DRAM_READ, DRAM_WRITE};
-use gputally_profile::{Error, Profile, Span};
+use gputally_profile::{Error, Span};
 use serde_json::{Value as Json, json};
 
 use super::owner::whose;
+use crate::Report;
 use crate::html::rounded;
 
 const MOST_TRACKS: usize = 16;
@@ -23,8 +24,8 @@ struct Point {
 }
 
 /// A track for each device and metric that was sampled within `whole`.
-pub(super) fn tracks(profile: &Profile, whole: Span, thinning: usize) -> Result<Vec<Json>, Error> {
-    let summary = profile.summary();
+pub(super) fn tracks(report: &Report, whole: Span, thinning: usize) -> Result<Vec<Json>, Error> {
+    let (profile, summary) = (&report.profile, report.profile.summary());
     let bucket_ns = whole.duration_ns.div_ceil(MOST_POINTS as u64).max(1);
     let mut tracks: BTreeMap<(usize, usize), BTreeMap<u64, Point>> = BTreeMap::new();
     for sample in profile.samples() {
@@ -49,7 +50,7 @@ pub(super) fn tracks(profile: &Profile, whole: Span, thinning: usize) -> Result<
     let track = |((device, metric), points): ((usize, usize), BTreeMap<u64, Point>)| {
         let is_dram = [DRAM_READ, DRAM_WRITE].contains(&summary.metrics[metric].name.as_str());
         let peak = summary.devices[device].peak_dram_bytes_per_s.filter(|_| is_dram);
-        // The first profile's metrics keep their places in a merged summary.
+        let metric = report.summary.metric(&summary.metrics[metric].name);
         json!({"note": whose(summary, None, Some(device)), "metric": metric, "peak": peak, "points": flat(thinned(points, budget))})
     };
     Ok(tracks.into_iter().map(track).collect())

@@ -13,7 +13,7 @@ use crate::{Report, Rows as RowsBy, idle};
 /// For the texts of each sort of subject. Past it, a slice says only what sort it is.
 const BUDGET_BYTES: usize = 150_000;
 
-/// Places are in the first profile's own lists.
+/// Places are in the shown profile's own lists.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Subject {
     Work(usize),
@@ -106,7 +106,7 @@ impl<'a> Labels<'a> {
     }
 }
 
-/// For each row of the first profile, the index on the page of the merged row that holds it.
+/// For each row of the shown profile, the index on the page of the merged row that holds it.
 fn page_rows(report: &Report, rows: &Rows) -> Vec<Option<usize>> {
     let (own, merged) = (report.profile.summary(), &report.summary);
     let RowsBy::Work(grouping) = report.rows() else { return vec![None; own.rows.len()] };

@@ -45,7 +45,7 @@ pub(super) struct Timeline {
 }
 
 impl Timeline {
-    /// Of the report's first profile. Many lanes and long times take more bytes for each slice, so
+    /// Of the profile that the report shows. Many lanes and long times take more bytes for each slice, so
     /// such a run keeps fewer.
     pub fn of(report: &Report, rows: &Rows) -> Result<Option<Self>, Error> {
         let mut thinning = 1;
@@ -92,7 +92,7 @@ impl Timeline {
             remarks,
             lanes,
             labels: labels.finish(),
-            tracks: counters::tracks(profile, whole, thinning)?,
+            tracks: counters::tracks(report, whole, thinning)?,
             memory: memory::tracks(profile, whole)?,
         }))
     }
@@ -135,7 +135,14 @@ fn remarks(report: &Report, lanes: &Lanes, is_grouped: bool) -> Vec<String> {
         (count > 0).then(|| format!("{} {rest}", counted(count, noun, nouns)))
     };
     let is_cut = is_grouped || lanes.omitted_ranges + lanes.omitted_calls > 0;
+    let whose = |whose| {
+        let count = report.profiles;
+        format!(
+            "This is the timeline of {whose} alone; --format perfetto has all {count} profiles."
+        )
+    };
     let remarks = [
+        report.whose().map(whose),
         is_grouped.then(|| {
             "This run is long, so launches stand one by one only in the stretches marked green. \
              Elsewhere they are striped groups, as high as they are busy."
@@ -165,8 +172,6 @@ fn remarks(report: &Report, lanes: &Lanes, is_grouped: bool) -> Vec<String> {
             .then(|| "Some launches are missing, so a gap may not be idle time.".to_owned()),
         (summary.run.mode == Mode::Exact)
             .then(|| "Counting exactly causes gaps that the program does not have.".to_owned()),
-        (report.profiles > 1)
-            .then(|| format!("It shows the first of the {} profiles.", report.profiles)),
     ];
     remarks.into_iter().flatten().collect()
 }
