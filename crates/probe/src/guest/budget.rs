@@ -11,6 +11,11 @@ use gputally_spool::{Mode, Settings};
 const LONGEST_PAUSE_NS: u64 = 1_000_000;
 /// With more debt than this, not even a rare launch is timed. It takes ever new kernels to get here.
 const MOST_DEBT_NS: i64 = 250_000_000;
+/// With more than this, the calls between the powers of 2 are not. They come before windows, so they
+/// take their credit, but add no more than this to a run.
+const MOST_DEBT_BETWEEN_NS: i64 = 2_000_000;
+/// Earlier ones lie close enough together.
+const FIRST_BETWEEN: u64 = 32;
 
 #[derive(Clone, Copy)]
 struct Terms {
@@ -61,12 +66,28 @@ impl Budget {
         is_in_window
     }
 
-    /// Whether to time a site's call with this number, from 1, so that no rare kernel is missed.
+    /// Whether to time a site's call with this number, from 1, so that no rare kernel is missed,
+    /// and so that two runs time some of the same calls.
+    #[inline]
     pub fn is_rare(&self, number: u64) -> bool {
+        // Past the number's three leading bits, at most its last two are set.
+        number & !3 & (u64::MAX >> 3).wrapping_shr(number.leading_zeros()) == 0
+            && self.is_rare_round(number)
+    }
+
+    /// Three calls lie between two powers of 2, at each quarter. They are 1, 2 and 3 calls late, or
+    /// they would all fall on the same one of layers that take turns.
+    #[cold]
+    fn is_rare_round(&self, number: u64) -> bool {
         let rarity = self.terms.map_or(1, |terms| terms.rarity);
-        number.is_power_of_two()
-            && number.ilog2().is_multiple_of(rarity)
-            && self.credit_ns.load(Relaxed) > -MOST_DEBT_NS
+        let credit_ns = self.credit_ns.load(Relaxed);
+        if number.is_power_of_two() {
+            return number.ilog2().is_multiple_of(rarity) && credit_ns > -MOST_DEBT_NS;
+        }
+        rarity == 1
+            && number > FIRST_BETWEEN
+            && (number >> (number.ilog2() - 2)) % 4 == number % 4
+            && credit_ns > -MOST_DEBT_BETWEEN_NS
     }
 
     /// Notes that a call has held the program from one time to another, which is active time.
@@ -145,11 +166,14 @@ mod tests {
 
     #[test]
     fn a_sites_first_calls_are_timed_and_later_ones_ever_more_seldom() {
-        let rare = |mode| {
+        let rare = |mode, spent_ns| {
             let budget = Budget::new(&Settings { mode, ..Settings::default() });
-            (1..100).filter(|number| budget.is_rare(*number)).collect::<Vec<_>>()
+            budget.spend(0, spent_ns);
+            (0..200).filter(|number| budget.is_rare(*number)).collect::<Vec<_>>()
         };
-        assert_eq!(rare(Mode::Sampled), [1, 2, 4, 8, 16, 32, 64]);
-        assert_eq!(rare(Mode::Light), [1, 8, 64]);
+        let with_quarters = [1, 2, 4, 8, 16, 32, 41, 50, 59, 64, 81, 98, 115, 128, 161, 194];
+        assert_eq!(rare(Mode::Sampled, 11_000_000), with_quarters);
+        assert_eq!(rare(Mode::Sampled, 13_000_000), [1, 2, 4, 8, 16, 32, 64, 128], "in debt");
+        assert_eq!(rare(Mode::Light, 0), [1, 8, 64]);
     }
 }
