@@ -85,7 +85,10 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         Format::Markdown => diff::markdown::write(outcome, out),
         Format::Json => diff::json::write(outcome, out),
     })?;
-    Ok(ExitCode::from(u8::from(outcome.tripped())))
+    match outcome.doubt() {
+        Some(doubt) => Err(doubt.clone().into()),
+        None => Ok(ExitCode::from(u8::from(outcome.tripped()))),
+    }
 }
 
 impl Args {

@@ -43,6 +43,34 @@ fn markdown_is_written_though_a_rule_trips() {
 }
 
 #[test]
+fn a_rule_that_the_timed_calls_cannot_decide_is_an_error_unless_another_trips() {
+    use gputally_spool::{Api, Call, CallId, CallKind, Issued, Record, WorkId};
+    let place = Spool::new();
+    // Every 20th call is timed, and takes from 0.1 to 1.1 ms, with no pattern that the runs share.
+    for (name, stride, calls) in [("a", 3, 400), ("b", 7, 401)] {
+        let ran = |call: u32| {
+            let (after_ns, time_ns) = (2_000_000 * u64::from(call), call / 20 * stride % 11 + 1);
+            let kind = CallKind::Untimed { issued: Issued::Work(WorkId(0)), queue: 7 };
+            let (id, span) = (CallId(call), span(after_ns, 1));
+            let untimed = Call { id, thread: 1, span, kind, stack: None, scope: None, added_ns: 0 };
+            let timed = (call % 20 == 0).then(|| launch(0, after_ns, 100_000 * u64::from(time_ns)));
+            timed.unwrap_or(Record::Call(untimed))
+        };
+        let head = [gpu(Api::Cuda, 1), kernel(0, "erratic", 1)];
+        let spool = Spool::of(head.into_iter().chain((0..calls).map(ran)));
+        std::fs::copy(spool.build().path(), place.path(name)).unwrap();
+    }
+    let diff = gputally(&place, "diff a b --fail-if time_ns>+5% -o a.md");
+    assert!(diff.status == 2 && diff.stderr.contains("--trace-all"), "{diff:?}");
+    let markdown = std::fs::read_to_string(place.path("a.md")).unwrap();
+    assert!(markdown.contains("could not be decided") && markdown.contains("`erratic`: "));
+    let json = gputally(&place, "diff a b --fail-if time_ns>+5% --format json").json();
+    assert_eq!(json["rules"][0]["undecided"][0]["name"], "erratic");
+    assert_eq!(gputally(&place, "diff a b --fail-if time_ns>+5% --fail-if calls>+0").status, 1);
+    assert_eq!(gputally(&place, "diff a b --fail-if time_ns>+200%").status, 0);
+}
+
+#[test]
 fn two_binaries_are_compared_by_their_occupancy() {
     const KEY: &[u8] = b".vgpr_count";
     let place = profiles();

@@ -45,11 +45,28 @@ pub struct Amount {
     pub high: f64,
     /// How it is known.
     pub quality: Quality,
+    /// What is owed to calls that were not timed.
+    pub untimed: Untimed,
+}
+
+/// How much less is known of a time because only some calls were timed. All 0 for any other number.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Untimed {
+    /// This side's part of the standard error of the change.
+    pub error: f64,
+    /// How far the band would reach on either side if all had been timed.
+    pub least_band: f64,
 }
 
 impl Amount {
     pub(super) fn exact(value: f64) -> Self {
-        Self { value, low: value, high: value, quality: Quality::Exact }
+        Self {
+            value,
+            low: value,
+            high: value,
+            quality: Quality::Exact,
+            untimed: Untimed::default(),
+        }
     }
 
     /// A noise common to a run, such as its clocks, does not average out, so the bands add.
@@ -59,12 +76,18 @@ impl Amount {
             low: self.low + other.low,
             high: self.high + other.high,
             quality: self.quality.max(other.quality),
+            untimed: Untimed {
+                error: self.untimed.error.hypot(other.untimed.error),
+                least_band: self.untimed.least_band + other.untimed.least_band,
+            },
         }
     }
 
     pub(super) fn times(self, factor: f64) -> Self {
         let [value, low, high] = [self.value, self.low, self.high].map(|number| number * factor);
-        Self { value, low, high, ..self }
+        let Untimed { error, least_band } = self.untimed;
+        let untimed = Untimed { error: error * factor, least_band: least_band * factor };
+        Self { value, low, high, untimed, ..self }
     }
 
     /// The total of so many calls, whose number may have a band too.

@@ -3,19 +3,21 @@
 mod amount;
 mod binaries;
 mod noise;
+mod partly_timed;
 mod profiles;
 mod renamed;
 mod rule;
 mod steps;
 mod stretches;
 mod time_noise;
+mod undecided;
 mod verdict;
 mod warnings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use amount::{Amount, Change, Known};
+pub use amount::{Amount, Change, Known, Untimed};
 pub use rule::{Rule, RuleError};
 pub use steps::{RunSteps, Statistic};
 pub use verdict::{Breach, Subject, Verdict};

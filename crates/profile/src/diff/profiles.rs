@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::partly_timed::{NEARLY_ALL, SiteCalls};
 use super::stretches::{self, Course, Cut};
 use super::time_noise::{self, Timing};
 use super::{Amount, CALLS, Comparison, Known, RunSteps, Side, noise, pair_up, warnings};
@@ -81,16 +82,25 @@ fn all_names(summaries: [&Summary; 2]) -> Names<'_> {
     names
 }
 
-fn courses(profile: &Profile, side: usize, names: &Names) -> Result<Vec<Course>, Error> {
+fn courses(
+    profile: &Profile,
+    side: usize,
+    names: &Names,
+) -> Result<Vec<(Course, Vec<SiteCalls>)>, Error> {
     let places: BTreeMap<_, _> = names.keys().zip(0..).collect();
     let place = |row| places.get(&key(row)).copied().unwrap_or_default();
     let name_of_row: Vec<_> = profile.summary().rows.iter().map(place).collect();
     let cut = |rows: &[Vec<&Row>; 2]| {
         let timed = rows.iter().map(|rows| sum(rows, |row| row.cells[0].launches));
         let fewest_timed = timed.filter(|&calls| calls > 0).min().unwrap_or(0);
-        Cut { calls: sum(&rows[side], |row| row.calls), fewest_timed }
+        let is_partly_timed = rows.iter().any(|rows| is_partly_timed(rows));
+        Cut { calls: sum(&rows[side], |row| row.calls), fewest_timed, is_partly_timed }
     };
     stretches::courses(profile, &name_of_row, &Vec::from_iter(names.values().map(cut)))
+}
+
+fn is_partly_timed(rows: &[&Row]) -> bool {
+    (sum(rows, |row| row.cells[0].launches) as f64) < NEARLY_ALL * sum(rows, |row| row.calls) as f64
 }
 
 fn sum(rows: &[&Row], count: impl Fn(&Row) -> u64) -> u64 {
@@ -111,7 +121,7 @@ impl NameInRun {
         summary: &Summary,
         rows: &[&Row],
         metrics: &[Metric],
-        course: Course,
+        course: (Course, Vec<SiteCalls>),
         run_ns: f64,
     ) -> Option<Self> {
         let calls = rows.iter().map(|row| noise::calls(row, &summary.devices[row.device]));
@@ -132,11 +142,22 @@ impl NameInRun {
     }
 }
 
-fn timing(summary: &Summary, rows: &[&Row], total: Amount, course: Course, run_ns: f64) -> Timing {
+fn timing(
+    summary: &Summary,
+    rows: &[&Row],
+    total: Amount,
+    (course, sites): (Course, Vec<SiteCalls>),
+    run_ns: f64,
+) -> Timing {
     let (calls, timed_calls) = (sum(rows, |it| it.calls), sum(rows, |it| it.cells[0].launches));
     let error = |row: &&Row| {
+        /// The standard errors in half a 90% interval.
+        const INTERVAL: f64 = 1.645;
         let cell = &row.cells[0];
-        row.calls as f64 * cell.deviation.unwrap_or(0.0) / (cell.launches.max(1) as f64).sqrt()
+        let of_calls = cell.deviation.unwrap_or(0.0) / (cell.launches.max(1) as f64).sqrt();
+        // The interval knows the row's sites, which differ far more than one site's calls do.
+        let interval = cell.uncertainty.zip(row.time_ns()).filter(|_| cell.launches < row.calls);
+        row.calls as f64 * interval.map_or(of_calls, |(share, ns)| share * ns / INTERVAL)
     };
     // Timed calls may crowd in one part of the run, so each stretch stands for its own calls.
     let is_timed_in_part = timed_calls < calls && rows.iter().all(|row| row.time_ns().is_some());
@@ -150,6 +171,7 @@ fn timing(summary: &Summary, rows: &[&Row], total: Amount, course: Course, run_n
         timed_calls: timed_calls as f64,
         error_ns: rows.iter().map(error).fold(0.0, f64::hypot),
         course,
+        sites,
         is_on_cpu: rows.iter().any(|row| noise::is_software(&summary.devices[row.device])),
         run_ns,
     }

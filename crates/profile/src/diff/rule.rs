@@ -128,7 +128,7 @@ impl Rule {
                 excess => (excess > 0.0) == self.is_upper,
             };
         }
-        let scale = if self.is_percent { change.before.value.abs() / 100.0 } else { 1.0 };
+        let scale = self.scale(change);
         let excess = change.difference() - self.limit * scale;
         // From nothing to nothing is no change, though any percentage of nothing is nothing too.
         let is_at_limit = excess.abs() <= change.rounding() && (scale > 0.0 || self.limit == 0.0);
@@ -137,6 +137,15 @@ impl Rule {
             false if change.difference() == 0.0 => (self.limit < 0.0) == self.is_upper,
             false => (excess > 0.0) == self.is_upper,
         }
+    }
+
+    /// The difference at which it trips, positive in the direction that it guards against.
+    pub(super) fn allowance(&self, change: &Change) -> f64 {
+        self.limit * self.scale(change) * if self.is_upper { 1.0 } else { -1.0 }
+    }
+
+    fn scale(&self, change: &Change) -> f64 {
+        if self.is_percent { change.before.value.abs() / 100.0 } else { 1.0 }
     }
 
     /// Whether it could be read as a limit on a percentage's level.

@@ -67,7 +67,7 @@ impl RunSteps {
             }
         };
         let quality = if steps.is_estimate { Quality::Sampled } else { Quality::Exact };
-        let amount = Amount { value, low, high, quality };
+        let amount = Amount { low, high, quality, ..Amount::exact(value) };
         if self.is_on_cpu {
             let low = low * self.calmest_share();
             let tail_ns = if value > 1.5 * at(0.5) { CPU_TAIL_NS } else { CPU_MARGIN.1 };
@@ -140,6 +140,8 @@ impl Comparison {
             unit: "ns".into(),
             breaches,
             excused,
+            undecided: Vec::new(),
+            doubt: None,
             checked,
             unchecked: 0,
         })

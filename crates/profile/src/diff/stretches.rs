@@ -1,5 +1,6 @@
 //! Each name's calls cut into stretches, in their order, so that two runs can be laid side by side.
 
+use super::partly_timed::{SiteCalls, Sites};
 use crate::{Error, Profile, WorkKind};
 
 /// The first call is a stretch by itself, and the others are cut into at most this many.
@@ -60,25 +61,32 @@ pub(super) struct Cut {
     pub calls: u64,
     /// The timed calls of the run that has fewer, so that both runs get as many stretches.
     pub fewest_timed: u64,
+    /// Whether its timed calls are to be kept, site by site.
+    pub is_partly_timed: bool,
 }
 
-/// The course of each name. `name_of_row` gives each row's place in `cuts`.
+/// The course of each name, and any sites. `name_of_row` gives each row's place in `cuts`.
 pub(super) fn courses(
     profile: &Profile,
     name_of_row: &[usize],
     cuts: &[Cut],
-) -> Result<Vec<Course>, Error> {
+) -> Result<Vec<(Course, Vec<SiteCalls>)>, Error> {
     let rows = &profile.summary().rows;
     let usual_ns: Vec<_> = rows.iter().map(|row| row.time_ns().unwrap_or(0.0)).collect();
     let mut names: Vec<_> = cuts.iter().map(NameSums::new).collect();
+    let mut sites = Sites::new(cuts.len());
     for launch in profile.launches() {
         let launch = launch?;
         if rows[launch.row].kind != WorkKind::Region {
             let time_ns = launch.span.map(|span| span.duration_ns as f64);
-            names[name_of_row[launch.row]].add(usual_ns[launch.row], time_ns, launch.overlapped);
+            let name = name_of_row[launch.row];
+            names[name].add(usual_ns[launch.row], time_ns, launch.overlapped);
+            if cuts[name].is_partly_timed {
+                sites.add(name, &rows[launch.row], &launch);
+            }
         }
     }
-    Ok(names.into_iter().map(NameSums::into_course).collect())
+    Ok(names.into_iter().map(NameSums::into_course).zip(sites.of_names).collect())
 }
 
 struct NameSums {

@@ -4,8 +4,9 @@
 //! growth, phases, sizes in turn. Noise is what is left: the scatter of their ratio, warm-up, a few
 //! accidents, and what differs between runs but not within one, such as the clocks.
 
+use super::partly_timed::{self, NEARLY_ALL, SiteCalls};
 use super::stretches::{Course, Stretch, median};
-use super::{Amount, Change};
+use super::{Amount, Change, Untimed};
 
 /// What differs between runs, on each side: a share of the time, and nanoseconds for each call.
 pub(super) const GPU_MARGIN: (f64, f64) = (0.02, 100.0);
@@ -20,6 +21,8 @@ const COLD_NS: f64 = 5e6;
 pub(super) const CPU_MARGIN: (f64, f64) = (0.25, 50_000.0);
 const CPU_FEW_CALLS_MARGIN: (f64, f64) = (1.0, 5e6);
 pub(super) const STANDARD_ERRORS: f64 = 3.0;
+/// The median distance between two normal values, in standard deviations.
+pub(super) const MEDIAN_STEP: f64 = 0.954;
 /// The first call and the stretch after it.
 const WARM_UP_STRETCHES: usize = 2;
 /// A call that takes this many times the longest of its stretch in the other run is a hitch.
@@ -38,6 +41,8 @@ pub(super) struct Timing {
     pub error_ns: f64,
     /// Empty if the profile keeps no launches.
     pub course: Course,
+    /// Empty if both runs timed nearly all of its calls.
+    pub sites: Vec<SiteCalls>,
     pub is_on_cpu: bool,
     /// The time of all names.
     pub run_ns: f64,
@@ -45,6 +50,9 @@ pub(super) struct Timing {
 
 /// Both totals, each with its band.
 pub(super) fn of_pair(before: &Timing, after: &Timing) -> Change {
+    if before.has_sites() && after.has_sites() {
+        return partly_timed::of_pair([before, after]);
+    }
     let sides = Beside::new(before, &after.course).zip(Beside::new(after, &before.course));
     let Some((first, second)) = sides else {
         return Change { before: before.without_course(), after: after.without_course() };
@@ -63,11 +71,28 @@ pub(super) fn of_pair(before: &Timing, after: &Timing) -> Change {
 
 /// The total of a name that the other run lacks, with its band.
 pub(super) fn of_one(timing: &Timing) -> Amount {
+    if timing.has_sites() {
+        return partly_timed::of_one(timing);
+    }
     let beside = Beside::new(timing, &timing.course.smoothed());
     beside.map_or_else(|| timing.without_course(), |it| it.band())
 }
 
 impl Timing {
+    /// Whether it is judged by its timed calls, site by site.
+    fn has_sites(&self) -> bool {
+        let is_whole = !self.sites.is_empty() && !self.course.stretches.is_empty();
+        is_whole && !self.is_on_cpu && self.timed_calls >= FEW_CALLS
+    }
+
+    /// What differs between runs on a GPU however many calls are timed, as a share on this side.
+    pub fn margin(&self, other_overlapped: f64) -> f64 {
+        let overlapped = self.course.overlapped;
+        let overlap = OVERLAP_MARGIN.0 * overlapped
+            + OVERLAP_MARGIN.1 * (overlapped - other_overlapped).abs();
+        (GPU_MARGIN.0 + overlap).hypot(GPU_MARGIN.1 * self.calls / self.total.value.max(1.0))
+    }
+
     fn without_course(&self) -> Amount {
         let (share, each_ns) = match (self.is_on_cpu, self.timed_calls < FEW_CALLS) {
             (true, true) => CPU_FEW_CALLS_MARGIN,
@@ -80,7 +105,13 @@ impl Timing {
         };
         // The spread of a few calls is as likely their pattern as their noise.
         let error_ns = if self.timed_calls < FEW_CALLS { 0.0 } else { self.error_ns };
-        self.total.widened(share, each_ns * self.calls + STANDARD_ERRORS * error_ns)
+        let amount = self.total.widened(share, each_ns * self.calls + STANDARD_ERRORS * error_ns);
+        if self.is_on_cpu || self.calls < FEW_CALLS || self.timed_calls >= NEARLY_ALL * self.calls {
+            return amount;
+        }
+        let least_band = self.margin(0.0) * amount.value;
+        let error = (amount.high - amount.value - least_band).max(0.0) / STANDARD_ERRORS;
+        Amount { untimed: Untimed { error, least_band }, ..amount }
     }
 }
 
@@ -137,11 +168,7 @@ impl<'a> Beside<'a> {
     }
 
     fn margin(&self, scatters: f64) -> f64 {
-        let overlapped = self.own.course.overlapped;
-        let overlap = OVERLAP_MARGIN.0 * overlapped
-            + OVERLAP_MARGIN.1 * (overlapped - self.other_overlapped).abs();
-        let of_calls = GPU_MARGIN.1 * self.own.calls / self.own.total.value;
-        (GPU_MARGIN.0 + overlap).hypot(of_calls).hypot(scatters * self.scatter)
+        self.own.margin(self.other_overlapped).hypot(scatters * self.scatter)
     }
 
     /// How much longer a stretch took than the other run leads one to expect.
@@ -188,8 +215,6 @@ fn are_timed((own, other): &(Stretch, Stretch)) -> bool {
 
 /// Of a weighted mean. It goes by the steps between neighbours, so a trend or a jump adds nothing.
 fn standard_error(values: &[(f64, f64)]) -> Option<f64> {
-    /// The median distance between two normal values, in standard deviations.
-    const MEDIAN_STEP: f64 = 0.954;
     let step = median(values.windows(2).map(|pair| (pair[1].0 - pair[0].0).abs()))?;
     let weights = || values.iter().map(|&(_, weight)| weight);
     Some(step / MEDIAN_STEP * weights().fold(0.0, f64::hypot) / weights().sum::<f64>())

@@ -1,6 +1,6 @@
 //! Applies a rule to a comparison. What was not measured never passes in silence.
 
-use super::{Amount, Change, Comparison, Rule, RuleError, SIDES};
+use super::{Amount, Change, Comparison, Pair, Rule, RuleError, SIDES, undecided};
 use crate::Quality;
 
 /// A sampled value may be lacking on one side for names that take this share of the time.
@@ -18,13 +18,17 @@ pub struct Verdict {
     pub breaches: Vec<Breach>,
     /// The changes that are past its limit, but within the noise.
     pub excused: Vec<Breach>,
+    /// The changes that do not trip it, but whose untimed calls could hide one of twice its limit.
+    pub undecided: Vec<Breach>,
+    /// Why it cannot be said to pass, though it did not trip: too much is undecided.
+    pub doubt: Option<RuleError>,
     /// How many names, or steps, it was applied to.
     pub checked: usize,
     /// How many could have had the metric, but lack it.
     pub unchecked: usize,
 }
 
-/// A change past a rule's limit.
+/// A change that is past a rule's limit, or may be.
 #[derive(Clone, Copy, Debug)]
 pub struct Breach {
     /// What changed.
@@ -72,11 +76,18 @@ impl Comparison {
                 rule.error("cannot be checked: no name has the metric on both sides".into())
             );
         }
-        let past_limit = changes.iter().filter(|it| rule.is_passed_by(&it.change));
-        let is_exact = |it: Amount| it.low == it.high;
-        let (breaches, excused): (Vec<_>, _) = past_limit.partition(|Breach { change, .. }| {
-            change.is_real() || (is_exact(change.before) && is_exact(change.after))
-        });
+        let (mut breaches, mut excused, mut undecided) = (Vec::new(), Vec::new(), Vec::new());
+        for breach @ Breach { change, .. } in &changes {
+            let is_exact = |it: Amount| it.low == it.high;
+            let is_sure = change.is_real() || (is_exact(change.before) && is_exact(change.after));
+            match rule.is_passed_by(change) {
+                true if is_sure => breaches.push(*breach),
+                _ if undecided::is_undecided(rule, change) => undecided.push(*breach),
+                true => excused.push(*breach),
+                false => {}
+            }
+        }
+        undecided.sort_by(|a, b| undecided::time_ns(b).total_cmp(&undecided::time_ns(a)));
         if breaches.is_empty() {
             // Lost records lower a total, so they hide a rise of the second or a fall from the first.
             let is_total = self.metrics[metric].additive && !self.is_per_step;
@@ -87,8 +98,10 @@ impl Comparison {
         Ok(Verdict {
             rule: rule.clone(),
             unit: self.metrics[metric].unit.clone(),
+            doubt: self.doubt(rule, &undecided).filter(|_| breaches.is_empty()),
             breaches,
             excused,
+            undecided,
             checked: changes.len(),
             unchecked,
         })
@@ -136,9 +149,11 @@ impl Comparison {
         let mut gap_ns = 0.0;
         for pair in one_sided {
             let [before, after] = pair.amounts(metric);
-            gap_ns +=
-                pair.change(0).map_or(f64::INFINITY, |it| it.before.value.max(it.after.value));
-            let is_exact = before.or(after).is_some_and(|it| it.quality == Quality::Exact);
+            gap_ns += self.longer_time_ns(pair).unwrap_or(f64::INFINITY);
+            // Whether a name's few calls could be timed is chance, however exactly they then were.
+            let is_time = metric == 0 && !self.of_binaries;
+            let is_exact =
+                !is_time && before.or(after).is_some_and(|it| it.quality == Quality::Exact);
             if is_exact || gap_ns > TOLERATED_GAP * whole_ns {
                 let name: String = pair.name.chars().take(200).collect();
                 let (which, why) =
@@ -150,6 +165,19 @@ impl Comparison {
             }
         }
         Ok(())
+    }
+
+    /// A name's time on the side where it is longer. A side that timed no call gets the other's mean.
+    fn longer_time_ns(&self, pair: &Pair) -> Option<f64> {
+        match pair.amounts(0).map(|it| it.map(|it| it.value)) {
+            [Some(before), Some(after)] => Some(before.max(after)),
+            _ if self.of_binaries => None,
+            [before, after] => {
+                let calls = pair.amounts(self.metrics.len() - 1);
+                let [timed, untimed] = if before.is_some() { calls } else { [calls[1], calls[0]] };
+                Some(before.or(after)? * (untimed?.value / timed?.value).max(1.0))
+            }
+        }
     }
 
     /// Fails if a side that could hide a breach has lost records.

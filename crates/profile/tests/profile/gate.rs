@@ -1,93 +1,18 @@
-//! The gate on simulated runs: what it catches, and what it lets pass as noise.
+//! The gate on made-up runs: what it catches, and what it lets pass as noise.
 
 use gputally_profile::Value;
-use gputally_profile::diff::{Comparison, Subject};
 use gputally_spool::*;
 
 use crate::common::*;
-use crate::dice::Dice;
 use crate::diff::{Run, judge, run_of, trips};
 
-/// A kernel's name, and the time of the call that lies at some share of the run.
-type Pattern = (&'static str, fn(f64, &mut Dice) -> f64);
-
-const CALLS: u32 = 300;
-const PATTERNS: [Pattern; 7] = [
-    ("steady", |_, _| 1e5),
-    ("short", |_, _| 5e3),
-    ("growing", |at, _| 2e4 + 1.8e5 * at),
-    ("two phases", |at, _| if at < 0.25 { 1e6 } else { 1e5 }),
-    ("by its data", |at, _| 1e5 * (1.1 + (1e6 * at * at).sin())),
-    ("noisy", |_, dice| 1e5 * (0.1 * dice.normal()).exp()),
-    ("interrupted", |_, dice| if dice.uniform() < 0.005 { 3e5 } else { 1e5 }),
-];
-
 /// A run's launch of this number, which has a time if it was timed.
-fn nth(number: u32, work: u32, time_ns: Option<u64>) -> Record {
+pub fn nth(number: u32, work: u32, time_ns: Option<u64>) -> Record {
     let after_ns = 100_000_000 * u64::from(number);
     let kind = CallKind::Untimed { issued: Issued::Work(WorkId(work)), queue: 7 };
     let (id, span) = (CallId(number), span(after_ns, 1));
     let call = Call { id, thread: 1, span, kind, stack: None, scope: None, added_ns: 0 };
     time_ns.map_or(Record::Call(call), |ns| launch(work, after_ns, ns))
-}
-
-/// 1% between calls, a slow first call, and a clock that is up to 1.5% off for the whole run.
-fn simulated(seed: u64, slowdown: f64, timed_share: f64) -> Run {
-    let dice = &mut Dice::new(seed);
-    let clock = 0.985 + 0.03 * dice.uniform();
-    let mut records = Vec::new();
-    for (id, (name, time_ns)) in (0..).zip(PATTERNS) {
-        records.push(kernel(id, name, 132));
-        for call in 0..CALLS {
-            let cold = if call == 0 { 1.5 + 2.0 * dice.uniform() } else { 1.0 };
-            let noise = cold * clock * (1.0 + 0.01 * dice.normal());
-            let ns = slowdown * noise * time_ns(f64::from(call) / f64::from(CALLS), dice);
-            let is_timed = call < 30 || dice.uniform() < timed_share;
-            records.push(nth(id * CALLS + call, id, is_timed.then_some(ns as u64)));
-        }
-    }
-    run_of(Api::Cuda, records)
-}
-
-/// For each pattern, the pairs of runs in which it trips `time_ns>+5%`.
-fn alarms(pairs: u64, slowdown: f64, timed_share: f64) -> [u64; PATTERNS.len()] {
-    let mut alarms = [0; PATTERNS.len()];
-    for seed in 0..pairs {
-        let before = simulated(2 * seed, 1.0, timed_share);
-        let after = simulated(2 * seed + 1, slowdown, timed_share);
-        let comparison = Comparison::of_profiles(&before.0, &after.0).unwrap();
-        for breach in comparison.judge(&"time_ns>+5%".parse().unwrap()).unwrap().breaches {
-            let Subject::Name(pair) = breach.subject else { panic!("{breach:?}") };
-            let name = &*comparison.pairs[pair].name;
-            alarms[PATTERNS.iter().position(|pattern| pattern.0 == name).unwrap()] += 1;
-        }
-    }
-    alarms
-}
-
-#[test]
-fn twenty_pairs_of_equal_runs_raise_no_alarm() {
-    assert_eq!(alarms(20, 1.0, 1.0), [0; PATTERNS.len()]);
-    assert_eq!(alarms(20, 1.0, 0.2), [0; PATTERNS.len()], "a fifth of the calls timed");
-}
-
-#[test]
-fn a_slowdown_of_twice_the_limit_is_caught_in_19_pairs_of_20() {
-    let caught = alarms(20, 1.1, 1.0);
-    assert!(caught.iter().all(|&pairs| pairs >= 19), "{caught:?}");
-}
-
-#[test]
-#[ignore = "the benchmark behind the table in docs/diff.md"]
-fn rates_of_alarms() {
-    const PAIRS: u64 = 200;
-    println!("alarms in {PAIRS} pairs: {:?}", PATTERNS.map(|pattern| pattern.0));
-    for (slowdown, timed_share) in [(1.0, 1.0), (1.1, 1.0), (1.0, 0.2), (1.1, 0.2)] {
-        let alarms = alarms(PAIRS, slowdown, timed_share);
-        println!("{slowdown} times as slow, {timed_share} of the calls timed: {alarms:?}");
-        let is_right = |&it: &u64| if slowdown > 1.0 { it >= PAIRS * 95 / 100 } else { it == 0 };
-        assert!(timed_share < 1.0 || alarms.iter().all(is_right));
-    }
 }
 
 /// 200 calls of one kernel; `None` for one that was not timed.

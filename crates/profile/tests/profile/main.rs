@@ -1,5 +1,10 @@
 //! Profiles, made from spools as the probes write them.
 
+mod alarms;
+/// The probe's own, so that simulated runs have their calls timed as real ones do.
+#[allow(dead_code)]
+#[path = "../../../probe/src/guest/budget.rs"]
+mod budget;
 mod building;
 #[path = "../common/mod.rs"]
 mod common;
@@ -9,6 +14,7 @@ mod faults;
 mod format;
 mod gate;
 mod merging;
+mod partly_timed;
 mod properties;
 mod secrets;
 mod simulated;

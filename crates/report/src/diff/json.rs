@@ -74,6 +74,8 @@ fn rule(comparison: &Comparison, verdict: &Verdict) -> Json {
         "checked": verdict.checked, "unchecked": verdict.unchecked,
         "breaches": Json::from_iter(verdict.breaches.iter().map(breach)),
         "excused": Json::from_iter(verdict.excused.iter().map(breach)),
+        "undecided": Json::from_iter(verdict.undecided.iter().map(breach)),
+        "error": verdict.doubt.as_ref().map(ToString::to_string),
     })
 }
 

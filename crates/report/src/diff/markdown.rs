@@ -10,6 +10,7 @@ pub fn write(outcome: Outcome, out: &mut dyn Write) -> io::Result<()> {
     let title = match (outcome.verdicts.is_empty(), outcome.tripped()) {
         (true, _) => "comparison",
         (_, true) => "a rule failed",
+        _ if outcome.doubt().is_some() => "a rule could not be decided",
         (_, false) => "all rules passed",
     };
     writeln!(out, "### gputally: {title}\n\n{}", escaped(&outcome.overview()))?;
@@ -21,6 +22,9 @@ pub fn write(outcome: Outcome, out: &mut dyn Write) -> io::Result<()> {
         for (name, change) in outcome.breaches(verdict) {
             writeln!(out, "  - {}: {}", code(&name), escaped(&change))?;
         }
+    }
+    if let Some(doubt) = outcome.doubt() {
+        writeln!(out, "\n> **Error:** {}", code(&doubt.to_string()))?;
     }
     write_changes(outcome, out)
 }

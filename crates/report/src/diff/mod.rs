@@ -5,7 +5,7 @@ pub mod markdown;
 pub mod table;
 
 use gputally_profile::diff::{
-    Amount, Breach, Change, Comparison, Pair, Statistic, Subject, Verdict,
+    Amount, Breach, Change, Comparison, Pair, RuleError, Statistic, Subject, Verdict,
 };
 
 use crate::names::{Identity, ShortNames};
@@ -37,6 +37,11 @@ impl Outcome<'_> {
     /// Whether any rule tripped.
     pub fn tripped(&self) -> bool {
         self.verdicts.iter().any(Verdict::tripped)
+    }
+
+    /// If no rule tripped, why one cannot be said to have passed.
+    pub fn doubt(&self) -> Option<&RuleError> {
+        self.verdicts.iter().find_map(|it| it.doubt.as_ref()).filter(|_| !self.tripped())
     }
 
     fn headings(&self) -> [&'static str; 6] {
@@ -138,16 +143,23 @@ impl Outcome<'_> {
     /// A rule's result, to follow its text.
     fn result(verdict: &Verdict) -> String {
         let names = |count: usize| counted(count as u64, "name", "names");
+        let undecided = verdict.undecided.len();
         let mut text = match verdict.breaches.len() {
             breaches if verdict.rule.statistic().is_some() => {
                 let result = if breaches == 0 { "passed" } else { "FAILED" };
                 format!("{result} on {}", counted(verdict.checked as u64, "step", "steps"))
             }
-            0 => format!("passed on {}", names(verdict.checked)),
+            0 if verdict.doubt.is_some() => {
+                format!("UNDECIDED on {undecided} of {}", names(verdict.checked))
+            }
+            0 => format!("passed on {}", names(verdict.checked - undecided)),
             breaches => format!("FAILED on {breaches} of {}", names(verdict.checked)),
         };
         if !verdict.excused.is_empty() {
             text += &format!("; {} past the limit, but within the noise", verdict.excused.len());
+        }
+        if undecided > 0 && verdict.doubt.is_none() {
+            text += &format!("; too few calls were timed to decide {}", names(undecided));
         }
         if verdict.unchecked > 0 {
             text += &format!("; not measured for {}", names(verdict.unchecked));
@@ -155,7 +167,7 @@ impl Outcome<'_> {
         text
     }
 
-    /// The name and the change of each of the first breaches.
+    /// The name and the change of each of the first breaches, or else of what is undecided.
     fn breaches(&self, verdict: &Verdict) -> Vec<(String, String)> {
         let names = &self.short_names();
         let describe = |breach: &Breach| {
@@ -168,9 +180,15 @@ impl Outcome<'_> {
                 Subject::Steps => verdict.rule.metric().into(),
                 Subject::Renamed => "the work that vanished against the new work".into(),
             };
-            (name, movement(&breach.change, &verdict.unit))
+            if verdict.tripped() {
+                return (name, movement(&breach.change, &verdict.unit));
+            }
+            let [before, after] = [breach.change.before, breach.change.after];
+            let [before, after] = [before, after].map(|it| amount(it, &verdict.unit));
+            (name, format!("{before} to {after}, undecided"))
         };
-        verdict.breaches.iter().take(MAX_BREACHES).map(describe).collect()
+        let listed = if verdict.tripped() { &verdict.breaches } else { &verdict.undecided };
+        listed.iter().take(MAX_BREACHES).map(describe).collect()
     }
 }
 
