@@ -39,7 +39,11 @@ fn build_libraries(out: &Path) -> io::Result<PathBuf> {
     let mut cargo = Command::new(variable("CARGO"));
     cargo.current_dir(&workspace).args(["build", "--locked", "--target", &target]);
     cargo.args(LIBRARIES.map(|name| format!("--package=gputally-{name}")));
-    cargo.args((profile == "release").then_some("--release"));
+    if profile == "release" {
+        // As one unit, a launch's path through the probe touches far less code.
+        cargo.args(["--release", "--config=profile.release.lto=true"]);
+        cargo.arg("--config=profile.release.codegen-units=1");
+    }
     // The outer Cargo holds the locks on the folders that the user has set.
     cargo.arg("--target-dir").arg(&target_dir).env("CARGO_BUILD_BUILD_DIR", &target_dir);
     if !cargo.stdout(io::stderr()).status()?.success() {

@@ -13,6 +13,11 @@ const NOT_READY: u32 = 600;
 impl Stream {
     /// The default stream of the calling thread.
     pub const PER_THREAD: Self = Self(2);
+
+    /// Whether it stands for a stream of whichever context is current, and is none that was made.
+    pub fn is_default(self) -> bool {
+        self.0 <= Self::PER_THREAD.0
+    }
 }
 
 /// While it lives, a context is current, and this thread's calls leave the program's captures alone.

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use gputally_nvidia::Error;
-use gputally_nvidia::cuda::{Cuda, GraphExec, Stream};
+use gputally_nvidia::cuda::{Cuda, GraphExec, KernelLaunch, Stream};
 use gputally_spool::{Call, CallKind, now_ns};
 use parking_lot::RwLockReadGuard;
 
@@ -42,6 +42,15 @@ impl Begun {
 }
 
 impl Probe {
+    /// Calls `forward` if a launch needs no more than counting, in place of `begin` and `end`.
+    #[inline(always)]
+    pub fn repeat(&self, launch: KernelLaunch, stream: Stream, forward: impl FnOnce() -> bool) {
+        let _steady = self.handing_over.read();
+        if let Some(bracketed) = self.bracketing().filter(|_| hook::unknown_variant().is_none()) {
+            bracketed.repeat(launch, stream, forward);
+        }
+    }
+
     pub fn begin(&'static self, request: Request) -> Begun {
         match request {
             Request::Issue(issue, stream) => return self.begin_issue(issue, stream),

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use gputally_nvidia::{Error, Result};
 
-use super::station::Turn;
+use super::queues::Turn;
 use crate::image::{Image, each_loaded};
 
 /// The driver's own number of channels for a context's streams, and the most that it gives them.

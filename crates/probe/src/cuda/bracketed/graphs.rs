@@ -11,8 +11,9 @@ use gputally_spool::{BundleId, Member, StackId};
 use rustc_hash::FxHashMap;
 
 use super::pace::Pace;
+use super::queues::QueueKey;
 use super::stamps::Stamps;
-use super::station::{QueueKey, Station};
+use super::station::Station;
 use super::survey::Survey;
 use crate::cuda::works::{self, Works};
 use crate::guest::Recorder;

@@ -8,12 +8,13 @@ use gputally_nvidia::cuda::{GraphExec, KernelLaunch, Route, Stream};
 use gputally_spool::{Call, CallId, CallKind, Issued, Mode, Span, StackId, WorkId, now_ns};
 use parking_lot::Mutex;
 
-use super::Bracketed;
 use super::graphs::Replayable;
 use super::pending::{Pending, StampedReplay, Timed};
+use super::queues::{QueueKey, Turn};
 use super::sightings::KernelSite;
-use super::station::{QueueKey, Station, Turn};
+use super::station::Station;
 use super::stopwatch::Bracket;
+use super::{Bracketed, repeats};
 use crate::cuda::hook::Issue;
 use crate::cuda::{scopes, works};
 use crate::guest;
@@ -91,7 +92,7 @@ impl Bracketed {
             _ if !is_open => return Ok(Ok(None)),
             Issue::Kernel(launch) => {
                 let site = KernelSite::new(station.context, launch, stack);
-                let known = self.sightings.count_known(site, self.works.era()).map(Ok);
+                let known = self.sightings.count_known(site, self.works.era(), |_| true).map(Ok);
                 match known.unwrap_or_else(|| self.learn(site, launch, &station, &mut start_ns)) {
                     Ok((work, number)) => (Issued::Work(work), number),
                     Err(error) => return Ok(Err(error)),
@@ -105,7 +106,10 @@ impl Bracketed {
             }
         };
         let has_kernels = !matches!(issued, Issued::Copy(..));
-        let turn = station.begin_turn(QueueKey::of(stream), start_ns, has_kernels);
+        let turn = station.queues.begin_turn(stream, start_ns, has_kernels);
+        if matches!(issued, Issued::Work(_)) {
+            repeats::note_destination(stream, station.context, &turn.queue);
+        }
         let may_time = self.channels.allow_bracket(&turn) && !self.is_paused.load(Relaxed);
         let (timing, timing_from_ns) = (None, now_ns());
         #[rustfmt::skip]
@@ -209,7 +213,7 @@ impl Bracketed {
         let closed = fetched.and_then(|()| self.cuda.record(bracket.end, *stream));
         bracket.release();
         issuing.graph.iter().for_each(|graph| graph.lock().spare_memory());
-        let is_own = matches!(timed, Timed::Replay(_)) || station.is_alone(&issuing.turn);
+        let is_own = matches!(timed, Timed::Replay(_)) || issuing.turn.is_alone();
         if has_succeeded && closed.is_ok() && is_own {
             // The program may leave by `_exit` as soon as it has its data.
             if issuing.drains_stream {
@@ -240,22 +244,25 @@ impl Bracketed {
             budget.spend(end_ns, cost_ns);
         }
 
-        let (id, queue) = (CallId(self.recorder.next_call().0 | OWN_CALL), turn.queue);
+        let queue = turn.queue.id;
         let kind = match timed.and_then(Timed::launches) {
             Some(launches) => CallKind::Timed(Some(launches)),
             None => CallKind::Untimed { issued, queue },
         };
-        let added_ns =
-            (forwarded_ns.saturating_sub(start_ns) + after_ns).try_into().unwrap_or(u32::MAX);
-        let (thread, span, scope) =
-            (guest::thread_id(), Span::between(start_ns, end_ns), scopes::current());
-        let call = Call { id, thread, span, kind, stack, scope, added_ns };
+        let added_ns = forwarded_ns.saturating_sub(start_ns) + after_ns;
+        let call = self.call(Span::between(start_ns, end_ns), kind, stack, added_ns);
         has_succeeded.then(|| self.recorder.call(call));
         if let Some(timing) = timing {
             let (bracket, timed) = *timing;
-            station.await_bracket(Pending { call: id, called_ns: start_ns, queue, bracket, timed });
+            station.await_bracket(Pending {
+                call: call.id,
+                called_ns: start_ns,
+                queue,
+                bracket,
+                timed,
+            });
         }
-        station.end_turn(turn);
+        drop(turn);
         if let Some(kind) = issuing.holds_host.filter(|_| has_succeeded) {
             let span = Span::between(forwarded_ns, returned_ns);
             self.recorder.call(Call {
@@ -267,6 +274,20 @@ impl Bracketed {
             });
             station.harvest(self.recorder);
         }
+    }
+
+    /// The record of a call that this thread has just made.
+    #[inline(always)]
+    pub(super) fn call(
+        &self,
+        span: Span,
+        kind: CallKind,
+        stack: Option<StackId>,
+        added_ns: u64,
+    ) -> Call {
+        let (id, thread) = (CallId(self.recorder.next_call().0 | OWN_CALL), guest::thread_id());
+        let added_ns = added_ns.try_into().unwrap_or(u32::MAX);
+        Call { id, thread, span, kind, stack, scope: scopes::current(), added_ns }
     }
 }
 

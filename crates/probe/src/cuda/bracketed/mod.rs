@@ -12,6 +12,8 @@ mod holds;
 mod issuing;
 mod pace;
 mod pending;
+mod queues;
+mod repeats;
 mod sightings;
 mod stamps;
 mod station;
@@ -99,7 +101,7 @@ impl Bracketed {
 
     pub fn forget_stream(&self, stream: Stream) {
         self.channels.remove_stream();
-        self.stations.read().iter().for_each(|station| station.forget_queue(stream));
+        self.stations.read().iter().for_each(|station| station.queues.forget(stream));
     }
 
     pub fn set_paused(&self, is_paused: bool) {

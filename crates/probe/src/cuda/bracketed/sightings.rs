@@ -40,11 +40,18 @@ struct Sighting {
 
 /// Each of these counts a call, and gives its number; 0 if there are too many sites to tell.
 impl Sightings {
-    /// `None` if the site's row is not known in this era, and then it is not counted.
+    /// `None` if the site's row is not known in this era, or `takes` refuses the number. Then the
+    /// call is not counted.
     #[inline]
-    pub fn count_known(&self, site: KernelSite, era: u32) -> Option<(WorkId, u64)> {
+    pub fn count_known(
+        &self,
+        site: KernelSite,
+        era: u32,
+        takes: impl Fn(u64) -> bool,
+    ) -> Option<(WorkId, u64)> {
         let mut sites = self.kernels.lock();
-        let known = sites.get_mut(&site).filter(|known| known.era == era)?;
+        let known =
+            sites.get_mut(&site).filter(|known| known.era == era && takes(known.count + 1))?;
         known.count += 1;
         Some((known.work, known.count))
     }

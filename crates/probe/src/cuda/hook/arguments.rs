@@ -56,13 +56,35 @@ pub enum Outcome {
 }
 
 impl Role {
+    /// The kernel that a call launches, if it is one that does.
+    ///
+    /// # Safety
+    /// `words` begin with valid arguments of a function with this role.
+    #[inline(always)]
+    pub(super) unsafe fn launch(
+        self,
+        words: &Words,
+        is_per_thread: bool,
+    ) -> Option<(KernelLaunch, Stream)> {
+        let sizes = |first: usize| std::array::from_fn(|axis| words[first + axis] as u32);
+        let (function, grid, block, dynamic_shared_bytes, stream) = match self {
+            Self::Launch => (words[0], sizes(1), sizes(4), words[7] as u32, words[8]),
+            Self::LaunchEx => {
+                // SAFETY: by the contract.
+                let it: LaunchConfig = unsafe { read(words[0]) }?;
+                (words[1], it.grid, it.block, it.dynamic_shared_bytes, it.stream.0)
+            }
+            _ => return None,
+        };
+        let launch =
+            KernelLaunch { function: Function(function), grid, block, dynamic_shared_bytes };
+        Some((launch, stream_of(stream, is_per_thread)))
+    }
+
     /// # Safety
     /// `words` begin with valid arguments of a function with this role.
     pub(super) unsafe fn request(self, words: &Words, is_per_thread: bool) -> Request {
-        let stream = |stream: usize| match stream {
-            0 if is_per_thread => Stream::PER_THREAD,
-            _ => Stream(stream),
-        };
+        let stream = |handle| stream_of(handle, is_per_thread);
         let transfer = |transfer: Transfer, order: Order, stream_at: usize| {
             let is_blocking = order == Order::Blocking;
             let stream = stream(if is_blocking { 0 } else { words[stream_at] });
@@ -71,28 +93,11 @@ impl Role {
         };
         let (size, address) = (|at: usize| words[at] as u64, |at: usize| Address(words[at]));
         let request = match self {
-            Self::Launch => {
-                let sizes = |first: usize| std::array::from_fn(|axis| words[first + axis] as u32);
-                let (function, dynamic_shared_bytes) = (Function(words[0]), words[7] as u32);
-                let launch = KernelLaunch {
-                    function,
-                    grid: sizes(1),
-                    block: sizes(4),
-                    dynamic_shared_bytes,
-                };
-                Some(Request::Issue(Issue::Kernel(launch), stream(words[8])))
+            Self::Launch | Self::LaunchEx => {
+                // SAFETY: by the contract.
+                let launch = unsafe { self.launch(words, is_per_thread) };
+                launch.map(|(launch, stream)| Request::Issue(Issue::Kernel(launch), stream))
             }
-            // SAFETY: by the contract.
-            Self::LaunchEx => unsafe { read(words[0]) }.map(|config: LaunchConfig| {
-                let LaunchConfig { grid, block, dynamic_shared_bytes, .. } = config;
-                let launch = KernelLaunch {
-                    function: Function(words[1]),
-                    grid,
-                    block,
-                    dynamic_shared_bytes,
-                };
-                Request::Issue(Issue::Kernel(launch), stream(config.stream.0))
-            }),
             Self::Copy { to, from, bytes, order } => {
                 let copy = Transfer::copy(from.map(address), to.map(address), &[size(bytes)]);
                 Some(transfer(copy, order, bytes + 1))
@@ -185,6 +190,10 @@ impl Flags {
             Self::InParams => unsafe { read(words[2]) }.unwrap_or(0),
         }
     }
+}
+
+fn stream_of(handle: usize, is_per_thread: bool) -> Stream {
+    if handle == 0 && is_per_thread { Stream::PER_THREAD } else { Stream(handle) }
 }
 
 /// # Safety

@@ -15,7 +15,7 @@ use gputally_nvidia::cuda::Cuda;
 pub use arguments::{Issue, Outcome, Request};
 use table::{HOOKS, Role};
 
-use super::PROBE;
+use super::{PROBE, Probe};
 use crate::preload::{self, Lookup};
 
 /// A call's arguments. Those of the driver are all integers or pointers, and the calling
@@ -112,12 +112,18 @@ impl Hook {
         }
     }
 
+    #[cold]
+    fn find_real(&self) {
+        let (prefix, names) = self.library();
+        let displaced = preload::displaced(self.name, names);
+        preload::keep_if_within(displaced, prefix);
+        self.real.store(displaced, Relaxed);
+    }
+
+    #[inline]
     fn real(&self) -> Option<Function> {
         if self.real.load(Relaxed).is_null() {
-            let (prefix, names) = self.library();
-            let displaced = preload::displaced(self.name, names);
-            preload::keep_if_within(displaced, prefix);
-            self.real.store(displaced, Relaxed);
+            self.find_real();
         }
         // SAFETY: it is null, or the library's function of this name.
         unsafe { mem::transmute::<*mut c_void, Option<Function>>(self.real.load(Relaxed)) }
@@ -125,14 +131,29 @@ impl Hook {
 
     /// # Safety
     /// `words` begin with valid arguments of the real function.
+    #[inline(never)]
+    unsafe fn enter_launch(&self, words: &Words) -> u32 {
+        let mut code = None;
+        if let Some((real, probe)) = self.real().zip(listening_probe())
+            // SAFETY: by the contract.
+            && let Some((launch, stream)) = unsafe { self.role.launch(words, self.is_per_thread) }
+        {
+            // SAFETY: by the contract.
+            let forward = || *code.insert(unsafe { call(real, words) }) == SUCCESS;
+            unhooked(|| probe.recorder.guard(|| probe.repeat(launch, stream, forward)));
+        }
+        // SAFETY: by the contract.
+        code.unwrap_or_else(|| unsafe { self.enter(*words) })
+    }
+
+    /// # Safety
+    /// `words` begin with valid arguments of the real function.
+    #[inline(never)]
     unsafe fn enter(&self, mut words: Words) -> u32 {
         let Some(real) = self.real() else { return NOT_FOUND };
         // SAFETY: by the contract.
-        let forward = |[a, b, c, d, e, f, g, h, i, j, k]: Words| unsafe {
-            real(a, b, c, d, e, f, g, h, i, j, k)
-        };
-        let probe = PROBE.get().filter(|probe| !IS_INSIDE.get() && probe.recorder.is_on());
-        match (self.role, probe) {
+        let forward = |words: Words| unsafe { call(real, &words) };
+        match (self.role, listening_probe()) {
             (Role::Init, _) => {
                 HAS_SEEN_INIT.store(true, Relaxed);
                 unhooked(|| forward(words))
@@ -161,6 +182,20 @@ impl Hook {
             }),
         }
     }
+}
+
+/// The probe, if a call that this thread makes now is the program's, and is to be followed.
+#[inline(always)]
+fn listening_probe() -> Option<&'static Probe> {
+    PROBE.get().filter(|probe| !IS_INSIDE.get() && probe.recorder.is_on())
+}
+
+/// # Safety
+/// The words begin with valid arguments of the function.
+#[inline(always)]
+unsafe fn call(function: Function, &[a, b, c, d, e, f, g, h, i, j, k]: &Words) -> u32 {
+    // SAFETY: by the contract.
+    unsafe { function(a, b, c, d, e, f, g, h, i, j, k) }
 }
 
 /// Puts our hook in the place of an address that `cuGetProcAddress` gave for this name. The driver

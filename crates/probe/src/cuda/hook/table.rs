@@ -99,8 +99,14 @@ macro_rules! hooks {
                     a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize,
                     i: usize, j: usize, k: usize,
                 ) -> u32 {
+                    let words = [a, b, c, d, e, f, g, h, i, j, k];
                     // SAFETY: these are the program's arguments to the real function.
-                    unsafe { HOOK.enter([a, b, c, d, e, f, g, h, i, j, k]) }
+                    unsafe {
+                        match $role {
+                            Role::Launch | Role::LaunchEx => HOOK.enter_launch(&words),
+                            _ => HOOK.enter(words),
+                        }
+                    }
                 }
 
                 crate::preload::export!($name, ours);
