@@ -12,6 +12,7 @@ use crate::checkpoint;
 pub fn build(spool: &Path, destination: &Path) -> Result<Profile, Error> {
     let _readers_lock = checkpoint::hold(spool);
     if let Some(mut engine) = checkpoint::resume(spool, destination)? {
+        engine.flow.windows[0].draft.hurry();
         engine.open_new_files()?;
         // A run that goes on may write faster than this reads.
         let until_ns = if is_live(spool) { now_ns() } else { u64::MAX };

@@ -81,6 +81,7 @@ impl Profile {
         let scratch = TempDir::new().map_err(|error| Fault::unwritable(error).at(&folder))?;
         let path = scratch.path().join("part");
         let mut draft = Draft::create(&path)?;
+        draft.hurry();
         let mut sums = self.copy(&window, &mut draft).map_err(|error| match error {
             CopyError::Reading(error) => error,
             CopyError::Writing(error) => Fault::unwritable(error).at(&folder),

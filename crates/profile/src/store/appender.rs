@@ -2,19 +2,18 @@
 //! than one. A metric gets its column when its first value comes, so the unused ones cost no space.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, Result};
+use rusqlite::Result;
 use serde::{Deserialize, Serialize};
 
+use super::database::{Database, Field};
 use super::{LATE_COLUMNS, METRIC_COLUMN};
 
 /// SQLite allows 2,000 columns. Further metrics keep their means, but not their single values.
 const MAX_METRIC_COLUMNS: usize = 1900;
 /// About this many values go into one statement; SQLite allows 32,766.
 const BATCH_FIELDS: usize = 2048;
-
-pub(super) type Field = ValueRef<'static>;
 
 /// A column that is added when first used: one of the [`LATE_COLUMNS`], or after them a metric's.
 #[derive(Clone, Copy)]
@@ -47,7 +46,7 @@ pub(super) struct Appender {
     #[serde(skip)]
     pending: Vec<Field>,
     #[serde(skip)]
-    batch_sql: String,
+    batch_sql: Option<Arc<str>>,
 }
 
 impl Appender {
@@ -65,7 +64,7 @@ impl Appender {
 
     pub fn append(
         &mut self,
-        database: &Connection,
+        database: &mut Database,
         fixed: &[Field],
         further: impl Iterator<Item = (Column, Field)> + Clone,
     ) -> Result<()> {
@@ -79,26 +78,26 @@ impl Appender {
             }
         }
         if self.pending.len() >= BATCH_FIELDS {
-            if self.batch_sql.is_empty() {
-                self.batch_sql = self.insert_sql();
-            }
-            execute(database, &self.batch_sql, &self.pending)?;
-            self.pending.clear();
+            let sql = self.batch_sql.take().unwrap_or_else(|| self.insert_sql());
+            let room = Vec::with_capacity(self.pending.len());
+            database.run(
+                self.batch_sql.insert(sql).clone(),
+                std::mem::replace(&mut self.pending, room),
+            )?;
         }
         Ok(())
     }
 
-    pub fn flush(&mut self, database: &Connection) -> Result<()> {
+    pub fn flush(&mut self, database: &mut Database) -> Result<()> {
         if !self.pending.is_empty() {
-            execute(database, &self.insert_sql(), &self.pending)?;
-            self.pending.clear();
+            database.run(self.insert_sql(), std::mem::take(&mut self.pending))?;
         }
         Ok(())
     }
 
     /// Makes sure that the table has this column, if there is room for it.
     #[inline]
-    pub fn ensure(&mut self, database: &Connection, column: Column) -> Result<()> {
+    pub fn ensure(&mut self, database: &mut Database, column: Column) -> Result<()> {
         if self.place(column).is_some() { Ok(()) } else { self.add_column(database, column) }
     }
 
@@ -106,38 +105,24 @@ impl Appender {
         self.added_columns.get(column.0).copied().flatten()
     }
 
-    fn add_column(&mut self, database: &Connection, column: Column) -> Result<()> {
+    fn add_column(&mut self, database: &mut Database, column: Column) -> Result<()> {
         if self.width - self.fixed_columns >= MAX_METRIC_COLUMNS && column.0 >= LATE_COLUMNS.len() {
             return Ok(());
         }
         self.flush(database)?;
-        database.execute_batch(&format!(
-            "ALTER TABLE {} ADD {}",
-            self.table,
-            column.definition()
-        ))?;
+        let sql = format!("ALTER TABLE {} ADD {}", self.table, column.definition());
+        database.run(sql.into(), Vec::new())?;
         self.added_columns.resize(self.added_columns.len().max(column.0 + 1), None);
         self.added_columns[column.0] = Some(self.width);
         self.width += 1;
-        self.batch_sql.clear();
+        self.batch_sql = None;
         Ok(())
     }
 
     /// `OR FAIL` spares SQLite the journal that would undo a part of the statement.
-    fn insert_sql(&self) -> String {
+    fn insert_sql(&self) -> Arc<str> {
         let record = format!("({})", vec!["?"; self.width].join(","));
         let records = vec![record; self.pending.len() / self.width].join(",");
-        format!("INSERT OR FAIL INTO {} VALUES {records}", self.table)
+        format!("INSERT OR FAIL INTO {} VALUES {records}", self.table).into()
     }
-}
-
-fn execute(database: &Connection, sql: &str, fields: &[Field]) -> Result<()> {
-    let mut statement = database.prepare_cached(sql)?;
-    for (index, &field) in fields.iter().enumerate() {
-        // Parameters start out as NULL.
-        if field != Field::Null {
-            statement.raw_bind_parameter(index + 1, ToSqlOutput::Borrowed(field))?;
-        }
-    }
-    statement.raw_execute().map(drop)
 }

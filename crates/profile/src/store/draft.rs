@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags, Result, params};
 
-use super::appender::{Appender, Column, Field};
+use super::appender::{Appender, Column};
+use super::database::{Database, Field};
 use super::tables::{self, Schema};
 use super::trim::Trimming;
 use super::{APPLICATION_ID, LATE_COLUMNS, SCHEMA_VERSION, check_destination, signed, write};
@@ -15,7 +16,7 @@ use crate::{Activity, Error, Fault, Launch, Range, Replacement, Sample, Scope, S
 /// A profile being written. Dropped early, it leaves no file.
 pub struct Draft {
     /// Before `file`, so that it is closed before the file is removed.
-    pub(super) database: Connection,
+    pub(super) database: Database,
     file: Place,
     /// The first time seen. Times are stored as distances from it, which are shorter.
     pub(super) origin_ns: Option<u64>,
@@ -48,7 +49,7 @@ impl Draft {
     pub(super) fn of(database: Connection, file: Place) -> Self {
         let launches = Appender::new("launches", 7);
         Self {
-            database,
+            database: Database::new(database),
             file,
             origin_ns: None,
             launches,
@@ -56,6 +57,11 @@ impl Draft {
             appenders: Vec::new(),
             trimming: Trimming::default(),
         }
+    }
+
+    /// Has a second thread store the timeline's records, for one who waits for the profile.
+    pub fn hurry(&mut self) {
+        self.database.is_hurried = true;
     }
 
     /// Adds a launch.
@@ -84,7 +90,7 @@ impl Draft {
         let late = late.iter().enumerate().filter_map(|(at, it)| Some((Column::late(at), (*it)?)));
         let counts = launch.counts.iter().map(|&(metric, n)| (Column::metric(metric), number(n)));
         self.launch_count += 1;
-        self.launches.append(&self.database, &fixed, late.chain(counts))
+        self.launches.append(&mut self.database, &fixed, late.chain(counts))
     }
 
     /// Adds a visit to a scope.
@@ -111,14 +117,15 @@ impl Draft {
 
     /// Adds a scope, once.
     pub fn add_scope(&mut self, id: usize, scope: &Scope) -> Result<()> {
-        let mut insert = self.database.prepare_cached("INSERT INTO scopes VALUES (?, ?, ?)")?;
+        let mut insert =
+            self.database.connection()?.prepare_cached("INSERT INTO scopes VALUES (?, ?, ?)")?;
         insert.execute(params![id, scope.parent, scope.name]).map(drop)
     }
 
     /// Adds the summary, and gives the file its name.
     pub fn commit(mut self, summary: &Summary) -> Result<(), Fault> {
         self.finish_tables(summary).map_err(Fault::unwritable)?;
-        self.database.close().map_err(|(_, error)| Fault::unwritable(error))?;
+        self.database.close().map_err(Fault::unwritable)?;
         let file = match self.file {
             Place::Beside(file) => file,
             Place::Own(path) => {
@@ -136,18 +143,19 @@ impl Draft {
 
     fn finish_tables(&mut self, summary: &Summary) -> Result<()> {
         for place in 0..LATE_COLUMNS.len() {
-            self.launches.ensure(&self.database, Column::late(place))?;
+            self.launches.ensure(&mut self.database, Column::late(place))?;
         }
         self.flush()?;
         self.finish_trimming()?;
-        self.database.execute_batch("DROP TABLE IF EXISTS checkpoint")?;
-        write::summary(&self.database, summary, self.origin_ns.unwrap_or(0))?;
-        self.database.execute_batch("COMMIT")
+        let database = self.database.connection()?;
+        database.execute_batch("DROP TABLE IF EXISTS checkpoint")?;
+        write::summary(database, summary, self.origin_ns.unwrap_or(0))?;
+        database.execute_batch("COMMIT")
     }
 
     pub(super) fn flush(&mut self) -> Result<()> {
         let mut appenders = self.appenders.iter_mut().chain([&mut self.launches]);
-        appenders.try_for_each(|appender| appender.flush(&self.database))
+        appenders.try_for_each(|appender| appender.flush(&mut self.database))
     }
 
     /// Adds a record to a table that grows with the run.
@@ -166,7 +174,7 @@ impl Draft {
             self.appenders.len() - 1
         });
         let metrics = metrics.map(|(metric, value)| (Column::metric(metric), value));
-        self.appenders[place].append(&self.database, fields, metrics)
+        self.appenders[place].append(&mut self.database, fields, metrics)
     }
 
     pub(super) fn times(&mut self, span: Span) -> [Field; 2] {

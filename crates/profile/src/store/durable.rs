@@ -45,11 +45,12 @@ impl Draft {
         let progress =
             (self.origin_ns, self.launch_count, &self.launches, &self.appenders, &self.trimming);
         let progress = serde_json::json!(progress).to_string();
-        self.database.execute_batch(
+        let database = self.database.connection()?;
+        database.execute_batch(
             "CREATE TABLE IF NOT EXISTS checkpoint (progress, state); DELETE FROM checkpoint",
         )?;
-        self.database.execute("INSERT INTO checkpoint VALUES (?, ?)", params![progress, state])?;
-        self.database.execute_batch("COMMIT; BEGIN")
+        database.execute("INSERT INTO checkpoint VALUES (?, ?)", params![progress, state])?;
+        database.execute_batch("COMMIT; BEGIN")
     }
 
     /// Copies a durable draft, to go on writing it as `destination`. It must make no checkpoint

@@ -2,6 +2,7 @@
 
 mod analyses;
 mod appender;
+mod database;
 mod draft;
 mod durable;
 mod header;

@@ -11,6 +11,8 @@ use super::draft::Draft;
 const TABLES: [&str; 7] = ["launches", "replays", "calls", "ranges", "marks", "memory", "samples"];
 /// So much is dropped at a time, at most.
 const LARGEST_STEP_BYTES: u64 = 32 << 20;
+/// A value takes less than this in the file.
+const FIELD_BYTES: u64 = 16;
 
 /// A time, and the last `rowid` that each table had then.
 type Milestone = (u64, [i64; TABLES.len()]);
@@ -28,13 +30,18 @@ pub(super) struct Trimming {
 impl Draft {
     /// Keeps the file to about this size. `now_ns` is the time that its timeline has reached.
     pub fn bound(&mut self, most_bytes: u64, now_ns: u64) -> Result<()> {
+        let step_bytes = (most_bytes / 16).min(LARGEST_STEP_BYTES);
+        // Asking for the size makes a hurried draft wait for its thread.
+        if self.database.is_hurried && self.database.sent_fields * FIELD_BYTES < step_bytes {
+            return Ok(());
+        }
         let mut bytes = self.used_bytes()?;
-        if bytes >= self.trimming.marked_bytes + (most_bytes / 16).min(LARGEST_STEP_BYTES) {
+        if bytes >= self.trimming.marked_bytes + step_bytes {
             self.flush()?;
             let mut rowids = [0; TABLES.len()];
             for (rowid, table) in rowids.iter_mut().zip(TABLES) {
                 let sql = format!("SELECT coalesce(max(rowid), 0) FROM {table}");
-                *rowid = self.database.query_row(&sql, [], |record| record.get(0))?;
+                *rowid = self.database.connection()?.query_row(&sql, [], |record| record.get(0))?;
             }
             self.trimming.milestones.push_back((now_ns, rowids));
             self.trimming.marked_bytes = bytes;
@@ -60,16 +67,18 @@ impl Draft {
         self.trimming.dropped.map_or(Ok(()), |milestone| self.drop_before(milestone, 1))
     }
 
-    fn drop_before(&self, (_, rowids): Milestone, further: i64) -> Result<()> {
+    fn drop_before(&mut self, (_, rowids): Milestone, further: i64) -> Result<()> {
         TABLES.iter().zip(rowids).try_for_each(|(table, rowid)| {
             self.database
+                .connection()?
                 .execute(&format!("DELETE FROM {table} WHERE rowid < ?"), [rowid + further])
                 .map(drop)
         })
     }
 
-    fn used_bytes(&self) -> Result<u64> {
-        let pragma = |name| self.database.pragma_query_value(None, name, |it| it.get::<_, u64>(0));
+    fn used_bytes(&mut self) -> Result<u64> {
+        let database = self.database.connection()?;
+        let pragma = |name| database.pragma_query_value(None, name, |it| it.get::<_, u64>(0));
         let pages = pragma("page_count")?.saturating_sub(pragma("freelist_count")?);
         Ok((pages * pragma("page_size")?).saturating_sub(self.trimming.checkpoint_bytes))
     }

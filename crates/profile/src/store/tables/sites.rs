@@ -63,8 +63,9 @@ pub(super) const SITE_MEANS: Schema = Schema {
 impl Draft {
     /// Adds the stacks and the sites, once.
     pub fn add_sites(&mut self, frames: &Frames, sites: &[Site]) -> Result<()> {
-        write_frames(&self.database, frames)?;
-        write_sites(&self.database, sites)
+        let database = self.database.connection()?;
+        write_frames(database, frames)?;
+        write_sites(database, sites)
     }
 }
 
