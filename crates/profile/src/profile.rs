@@ -101,7 +101,7 @@ impl Profile {
 
     /// The NVTX ranges and debug labels that launches and ranges refer to.
     pub fn scopes(&self) -> Result<Vec<Scope>, Error> {
-        read::scopes(&self.database).map_err(|error| damaged(error).at(&self.path))
+        read::scopes(&self.database).map_err(|error| self.damaged(error))
     }
 
     /// When the devices had work, in far fewer records than the launches.
@@ -125,23 +125,28 @@ impl Profile {
         name: &'static str,
         decode: impl Fn(&Table<'a>, &Record) -> rusqlite::Result<T> + 'a,
     ) -> impl Iterator<Item = Result<T, Error>> + 'a {
-        let file = (&self.database, &self.pages);
-        let (mut stream, mut fault) = match Stream::open(file, &self.summary, self.origin_ns, name)
-        {
-            Ok(stream) => (Some(stream), None),
-            Err(error) => (None, Some(error)),
-        };
+        let mut stream = self.open_stream(name).map_err(Some);
         iter::from_fn(move || {
-            let error = match &mut stream {
-                Some(stream) => match stream.next(&decode)? {
-                    Ok(record) => return Some(Ok(record)),
-                    Err(error) => error,
-                },
-                None => fault.take()?,
+            let read = match &mut stream {
+                Ok(stream) => stream.next_record().transpose()?,
+                Err(fault) => return fault.take().map(Err),
             };
-            stream = None;
-            Some(Err(damaged(error).at(&self.path)))
+            let decoded = read.and_then(|(table, record)| decode(table, &record));
+            if decoded.is_err() {
+                stream = Err(None);
+            }
+            Some(decoded.map_err(|error| self.damaged(error)))
         })
+    }
+
+    pub(crate) fn open_stream(&self, name: &str) -> Result<Stream<'_>, Error> {
+        Stream::open((&self.database, &self.pages), &self.summary, self.origin_ns, name)
+            .map_err(|error| self.damaged(error))
+    }
+
+    #[cold]
+    pub(crate) fn damaged(&self, error: rusqlite::Error) -> Error {
+        damaged(error).at(&self.path)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Why the GPU waits: each gap in its work, put down to a cause and a place in the program.
 //!
-//! [`Profile::gaps`] gives them one by one, and [`Profile::idle`] added up.
+//! [`Profile::launches_and_gaps`] gives them one by one, and [`Profile::idle`] added up.
 
 mod host;
 mod merge;
@@ -12,7 +12,7 @@ pub use merge::IdleSum;
 use serde::{Deserialize, Serialize};
 pub use stacks::{innermost_python, is_data_loader};
 
-use crate::{Error, HostCallKind, Mode, Profile, Span};
+use crate::{Error, HostCallKind, Launch, Mode, Profile, Span};
 
 /// Why a GPU had no work.
 #[derive(
@@ -185,17 +185,26 @@ pub struct Hold {
     pub idle_ns: f64,
 }
 
+/// What a GPU did.
+#[derive(Clone, Copy, Debug)]
+pub enum Happening<'a> {
+    /// It worked.
+    Launch(&'a Launch),
+    /// It waited.
+    Gap(&'a Gap),
+}
+
 impl Profile {
-    /// Visits the parts of each gap, roughly in order. What measuring caused, and what was not
-    /// recorded, is no gap. Only the default mode leaves a program's gaps as they were.
-    pub fn gaps(&self, mut visit: impl FnMut(&Gap)) -> Result<(), Error> {
-        if self.summary().run.mode != Mode::Sampled {
-            return Ok(());
+    /// Visits the launches and the parts of each gap, roughly in order. What measuring caused, and
+    /// what was not recorded, is no gap. Only the default mode leaves a program's gaps as they were.
+    pub fn launches_and_gaps(&self, mut visit: impl FnMut(Happening)) -> Result<(), Error> {
+        match self.summary().run.mode {
+            Mode::Sampled => sweep::run(self, &mut visit).map(drop),
+            _ => self.launches().try_for_each(|it| it.map(|it| visit(Happening::Launch(&it)))),
         }
-        sweep::run(self, &mut |wait: &sweep::Wait| wait.parts.iter().for_each(&mut visit)).map(drop)
     }
 
-    /// The sums of [`Self::gaps`]; `None` in other modes, and where no launch has a time.
+    /// The sums of the gaps; `None` in other modes, and where no launch has a time.
     pub fn idle(&self) -> Result<Option<&Idle>, Error> {
         if self.idle.get().is_none() {
             let is_natural = self.summary().run.mode == Mode::Sampled;

@@ -2,7 +2,7 @@
 
 use super::host::{Host, program_part};
 use super::stacks::Stacks;
-use super::{Cause, Gap};
+use super::{Cause, Gap, Happening};
 use crate::activity::covering;
 use crate::{
     Api, Error, HostCall, HostCallKind, LackCause, Launch, Profile, Span, Summary, WorkKind,
@@ -28,6 +28,9 @@ pub(super) struct Wait<'a> {
 pub(super) trait Listener {
     fn waited(&mut self, wait: &Wait);
 
+    /// Any launch, before the gap that it ends.
+    fn launched(&mut self, _: &Launch) {}
+
     /// A GPU may have worked in this stretch, or may not.
     fn unseen(&mut self, _: Span) {}
 
@@ -35,9 +38,15 @@ pub(super) trait Listener {
     fn held(&mut self, _: &HostCall) {}
 }
 
-impl<F: FnMut(&Wait)> Listener for F {
+impl<F: FnMut(Happening)> Listener for F {
+    #[inline]
     fn waited(&mut self, wait: &Wait) {
-        self(wait);
+        wait.parts.iter().for_each(|gap| self(Happening::Gap(gap)));
+    }
+
+    #[inline]
+    fn launched(&mut self, launch: &Launch) {
+        self(Happening::Launch(launch));
     }
 }
 
@@ -81,6 +90,7 @@ pub(super) fn run(profile: &Profile, listener: &mut impl Listener) -> Result<Vec
                 break;
             }
         }
+        listener.launched(&launch);
         sweep.add(&launch, listener);
     }
     Ok(sweep.gpus.iter().filter_map(|gpu| gpu.span).collect())

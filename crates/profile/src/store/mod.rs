@@ -7,6 +7,7 @@ mod draft;
 mod durable;
 mod header;
 mod keyword;
+mod launches;
 mod migrate;
 pub(crate) mod read;
 pub(crate) mod scan;

@@ -27,15 +27,14 @@ impl<'a> Stream<'a> {
         Ok(Self { scan: Scan::new(pages, root), table })
     }
 
-    #[inline]
-    pub fn next<T>(
-        &mut self,
-        decode: impl Fn(&Table<'a>, &Record) -> Result<T>,
-    ) -> Option<Result<T>> {
-        match self.scan.next() {
-            Ok(record) => Some(decode(&self.table, &record?)),
-            Err(error) => Some(Err(error)),
-        }
+    /// That of the next record; `None` at the table's end.
+    pub fn next_rowid(&mut self) -> Result<Option<i64>> {
+        self.scan.next_rowid()
+    }
+
+    #[inline(always)]
+    pub fn next_record(&mut self) -> Result<Option<(&Table<'a>, Record<'_>)>> {
+        Ok(self.scan.next()?.map(|record| (&self.table, record)))
     }
 }
 
@@ -47,8 +46,8 @@ pub(crate) struct Table<'a> {
     pub scopes: usize,
     /// How many stacks there are.
     pub stacks: usize,
-    /// The place of each of the [`LATE_COLUMNS`] that the table has.
-    late_columns: [Option<usize>; LATE_COLUMNS.len()],
+    /// The place of each of the [`LATE_COLUMNS`]; past any record's end if the table lacks it.
+    late_columns: [usize; LATE_COLUMNS.len()],
     /// Each metric's column, and its place in the summary.
     metric_columns: Vec<(usize, usize)>,
 }
@@ -63,7 +62,8 @@ impl<'a> Table<'a> {
         let sql = format!("SELECT rowid, * FROM {name}");
         let metric = |column: &str| column.strip_prefix(METRIC_COLUMN)?.parse().ok();
         let statement = database.prepare_cached(&sql)?;
-        let late_columns = LATE_COLUMNS.map(|name| statement.column_index(name).ok());
+        let late_columns =
+            LATE_COLUMNS.map(|name| statement.column_index(name).unwrap_or(usize::MAX));
         let metric_columns = (statement.column_names().into_iter())
             .enumerate()
             .filter_map(|(column, name)| Some((column, metric(name)?)))
@@ -74,41 +74,36 @@ impl<'a> Table<'a> {
         Ok(Self { summary, origin_ns, scopes, stacks, late_columns, metric_columns })
     }
 
-    /// With its `rowid`.
-    #[inline]
-    pub fn launch(&self, record: &Record) -> Result<(i64, Launch)> {
-        #[inline(always)]
-        fn late<T: FromSql>(record: &Record, column: Option<usize>) -> Result<Option<T>> {
-            column.map_or(Ok(None), |column| record.get(column))
-        }
+    #[inline(always)]
+    pub fn launch(&self, record: &Record) -> Result<Launch> {
         let [expected, expected_duration, queued, thread, stack, call, added] = self.late_columns;
         let row = place(record, 1, self.summary.rows.len())?;
         let times = Option::zip(record.get(5)?, record.get(6)?);
         let span = times.map(|(start, duration)| self.span(start, duration));
-        let expected_ns = late(record, expected)?.map(|ns| self.time(ns));
+        let expected_ns = record.get::<Option<_>>(expected)?.map(|ns| self.time(ns));
         let start_ns = span.map(|span| span.start_ns).or(expected_ns);
-        let estimate = |start_ns| {
+        let mut estimated = None;
+        if let Some(start_ns) = expected_ns {
             let of_row = || Some(self.summary.rows[row].time_ns()?.round() as u64);
-            let duration_ns = late(record, expected_duration)?.or_else(of_row);
-            Ok::<_, rusqlite::Error>(duration_ns.map(|duration_ns| Span { start_ns, duration_ns }))
-        };
+            let duration_ns = record.get::<Option<_>>(expected_duration)?.or_else(of_row);
+            estimated = duration_ns.map(|duration_ns| Span { start_ns, duration_ns });
+        }
         let issued = |(start_ns, queued_ns): (u64, i64)| start_ns.wrapping_sub(queued_ns as u64);
-        let launch = Launch {
+        Ok(Launch {
             row,
             process: place(record, 2, self.summary.processes.len())?,
             queue: record.get(3)?,
             scope: optional_place(record, 4, self.scopes)?,
             span,
-            estimated: expected_ns.map_or(Ok(None), estimate)?,
+            estimated,
             overlapped: record.get(7)?,
+            issued_ns: start_ns.zip(record.get(queued)?).map(issued),
+            thread: record.get(thread)?,
+            stack: optional_place(record, stack, self.stacks)?,
+            call_ns: record.get(call)?,
+            added_ns: record.get::<Option<_>>(added)?.unwrap_or(0),
             counts: self.metrics(record)?,
-            issued_ns: start_ns.zip(late(record, queued)?).map(issued),
-            thread: late(record, thread)?,
-            stack: stack.map_or(Ok(None), |it| optional_place(record, it, self.stacks))?,
-            call_ns: late(record, call)?,
-            added_ns: late(record, added)?.unwrap_or(0),
-        };
-        Ok((record.get(0)?, launch))
+        })
     }
 
     pub fn range(&self, record: &Record) -> Result<Range> {
@@ -147,7 +142,7 @@ impl<'a> Table<'a> {
         self.origin_ns.wrapping_add_signed(from_origin_ns)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn metrics<T: FromSql>(&self, record: &Record) -> Result<Vec<(usize, T)>> {
         let mut values = Vec::new();
         for &(column, metric) in self.metric_columns.iter().take_while(|it| it.0 < record.width()) {

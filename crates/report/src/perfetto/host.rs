@@ -19,6 +19,9 @@ pub(super) struct Threads<'a> {
     profile: &'a Profile,
     processes: &'a [u64],
     lanes: FxHashMap<(usize, u32), Lanes>,
+    /// By process and device.
+    waits: FxHashMap<(usize, usize), Lanes>,
+    causes: FxHashMap<(Cause, Option<usize>, bool, bool), Label>,
     /// For each stack, the argument that gives its line, if it has one.
     lines: FxHashMap<usize, Label>,
     /// What the call of any single launch says, and room for one's label.
@@ -30,10 +33,20 @@ pub(super) struct Threads<'a> {
 
 impl<'a> Threads<'a> {
     pub fn new(profile: &'a Profile, processes: &'a [u64], trace: &mut Trace) -> Self {
-        let (lanes, lines, call) = Default::default();
+        let (lanes, waits, causes, lines, call) = Default::default();
         let mut of_launch_calls = Label::default();
         of_launch_calls.add(trace.text_argument("call", HostCallKind::Launch.label()));
-        Self { profile, processes, lanes, lines, of_launch_calls, call, last_link: None }
+        Self {
+            profile,
+            processes,
+            lanes,
+            waits,
+            causes,
+            lines,
+            of_launch_calls,
+            call,
+            last_link: None,
+        }
     }
 
     /// Writes a launch's call if it has one to itself, and links `label` to that call. Of the
@@ -75,32 +88,25 @@ impl<'a> Threads<'a> {
         Ok(())
     }
 
-    pub fn write_gaps(&mut self, trace: &mut Trace) -> io::Result<()> {
-        let (profile, mut devices, mut written) = (self.profile, FxHashMap::default(), Ok(()));
-        let mut labels = FxHashMap::default();
-        profile.gaps(
-            |&Gap { device, process, span, cause, stack, is_before, is_estimate, .. }| {
-                // A gap whose cause is not known shows as well without a slice.
-                if span.duration_ns < LEAST_GAP_NS || cause == Cause::Unknown || written.is_err() {
-                    return;
-                }
-                let lanes = devices.entry((process, device)).or_insert_with(|| {
-                    Lanes::new(self.processes[process], format!("GPU {device} waits"))
-                });
-                let label =
-                    labels.entry((cause, stack, is_before, is_estimate)).or_insert_with(|| {
-                        let mut label = match place(profile, stack, is_before) {
-                            Some(place) => trace.label(&format!("{}: {place}", cause.label())),
-                            None => trace.label(cause.label()),
-                        };
-                        label.add(trace.text_argument("cause", cause.into()));
-                        is_estimate.then(|| label.add(trace.text_argument("times", "estimated")));
-                        label
-                    });
-                written = trace.slice(lanes, span, label);
-            },
-        )?;
-        written
+    pub fn write_gap(&mut self, gap: &Gap, trace: &mut Trace) -> io::Result<()> {
+        let &Gap { device, process, span, cause, stack, is_before, is_estimate, .. } = gap;
+        // A gap whose cause is not known shows as well without a slice.
+        if span.duration_ns < LEAST_GAP_NS || cause == Cause::Unknown {
+            return Ok(());
+        }
+        let new = || Lanes::new(self.processes[process], format!("GPU {device} waits"));
+        let lanes = self.waits.entry((process, device)).or_insert_with(new);
+        let label =
+            self.causes.entry((cause, stack, is_before, is_estimate)).or_insert_with(|| {
+                let mut label = match place(self.profile, stack, is_before) {
+                    Some(place) => trace.label(&format!("{}: {place}", cause.label())),
+                    None => trace.label(cause.label()),
+                };
+                label.add(trace.text_argument("cause", cause.into()));
+                is_estimate.then(|| label.add(trace.text_argument("times", "estimated")));
+                label
+            });
+        trace.slice(lanes, span, label)
     }
 
     pub fn write_memory(&self, trace: &mut Trace) -> io::Result<()> {

@@ -8,6 +8,7 @@ mod trace;
 
 use std::io::{self, Write};
 
+use gputally_profile::idle::Happening;
 use gputally_profile::{Keyword, Process, Profile, Row, WorkKind};
 use rustc_hash::FxHashMap;
 
@@ -26,7 +27,6 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         let mut threads = Threads::new(profile, &processes, &mut trace);
         write_launches(profile, &processes, &mut threads, &mut trace)?;
         threads.write_calls(&mut trace)?;
-        threads.write_gaps(&mut trace)?;
         threads.write_memory(&mut trace)?;
         write_ranges(profile, &processes, &mut trace)?;
         counters::write(profile, &mut trace)
@@ -49,9 +49,12 @@ fn write_launches(
     let names = ShortNames::new(&summary.rows);
     let labels: Vec<_> = summary.rows.iter().map(|row| label(row, &names, trace)).collect();
     let (mut queues, mut label) = (FxHashMap::default(), Label::default());
-    for launch in profile.launches() {
-        let launch = launch?;
-        let Some(span) = launch.place() else { continue };
+    let mut write = |happening: Happening| {
+        let launch = match happening {
+            Happening::Launch(launch) => launch,
+            Happening::Gap(gap) => return threads.write_gap(gap, trace),
+        };
+        let Some(span) = launch.place() else { return Ok(()) };
         let row = &summary.rows[launch.row];
         let (is_region, is_timed) = (row.kind == WorkKind::Region, launch.span.is_some());
         let lanes = queues.entry((launch.process, row.device, launch.queue, is_region, is_timed));
@@ -68,11 +71,17 @@ fn write_launches(
             label.add(trace.count_argument(&summary.metrics[metric].name, count));
         }
         if !is_region {
-            threads.link(&launch, &mut label, trace)?;
+            threads.link(launch, &mut label, trace)?;
         }
-        trace.slice(lanes, span, &label)?;
-    }
-    Ok(())
+        trace.slice(lanes, span, &label)
+    };
+    let mut written = Ok(());
+    profile.launches_and_gaps(|it| {
+        if written.is_ok() {
+            written = write(it);
+        }
+    })?;
+    written
 }
 
 fn label(row: &Row, names: &ShortNames, trace: &mut Trace) -> Label {

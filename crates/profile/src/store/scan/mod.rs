@@ -49,16 +49,28 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// `None` at the table's end.
-    #[inline]
-    pub fn next(&mut self) -> Result<Option<Record<'_>>> {
+    /// That of the next record; `None` at the table's end.
+    pub fn next_rowid(&mut self) -> Result<Option<i64>> {
+        Ok(self.next_cell()?.map(|(rowid, ..)| rowid))
+    }
+
+    /// The next record's `rowid`, its place in the leaf, and its length.
+    #[inline(always)]
+    fn next_cell(&mut self) -> Result<Option<(i64, usize, usize)>> {
         if self.cells.is_empty() && !self.turn_to_next_leaf()? {
             return Ok(None);
         }
         let mut at = word(&self.page, 8 + 2 * self.cells.start);
-        self.cells.start += 1;
         let length = varint(&self.page, &mut at).ok_or_else(malformed)? as usize;
         let rowid = varint(&self.page, &mut at).ok_or_else(malformed)?.cast_signed();
+        Ok(Some((rowid, at, length)))
+    }
+
+    /// `None` at the table's end.
+    #[inline(always)]
+    pub fn next(&mut self) -> Result<Option<Record<'_>>> {
+        let Some((rowid, at, length)) = self.next_cell()? else { return Ok(None) };
+        self.cells.start += 1;
         if self.last_rowid.replace(rowid) >= Some(rowid) {
             return Err(malformed());
         }
@@ -73,6 +85,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Returns whether there is one that has cells.
+    #[inline(never)]
     fn turn_to_next_leaf(&mut self) -> Result<bool> {
         let usable = self.pages.usable_bytes;
         while let Some(number) = self.ahead.pop() {

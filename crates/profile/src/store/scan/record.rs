@@ -8,14 +8,18 @@ use crate::store::read::{Fields, broken};
 /// So many bytes follow a record, so that any number can be loaded as eight.
 pub(super) const SLACK: usize = 8;
 
-#[derive(Clone, Copy)]
-pub(super) enum Field {
-    Null,
-    Integer(i64),
-    Real(f64),
-    /// Where in the record it lies.
-    Text(u32, u32),
-    Blob(u32, u32),
+const REAL: u32 = 7;
+const FIRST_BLOB: u32 = 12;
+/// For each type below that: the size of its value, and the number that it stands for without one.
+const NUMBERS: [(u8, i64); 10] =
+    [(0, 0), (1, 0), (2, 0), (3, 0), (4, 0), (6, 0), (8, 0), (8, 0), (0, 0), (0, 1)];
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Field {
+    /// Its serial type: 0 for NULL, and from [`FIRST_BLOB`] on, blobs and texts by their size.
+    sort: u32,
+    /// A number's bits, or else where in the record it lies.
+    bits: i64,
 }
 
 /// Its first column is its `rowid`. Those that were added after it was written are NULL.
@@ -26,34 +30,11 @@ pub(crate) struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// `bytes` end with the [`SLACK`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse(rowid: i64, bytes: &'a [u8], fields: &'a mut Vec<Field>) -> Option<Self> {
-        const INTEGER_BYTES: [u8; 7] = [0, 1, 2, 3, 4, 6, 8];
-        let (length, mut at) = (u32::try_from(bytes.len() - SLACK).ok()? as usize, 0);
-        let mut value_at = varint(bytes, &mut at)? as usize;
-        let header = bytes.get(..value_at)?;
-        fields.clear();
-        fields.push(Field::Integer(rowid));
-        while at < header.len() {
-            let eight = i64::from_be_bytes(*bytes.get(value_at..)?.first_chunk()?);
-            let (field, size) = match varint(header, &mut at)? as usize {
-                0 => (Field::Null, 0),
-                sort @ 1..=6 => {
-                    let size = usize::from(INTEGER_BYTES[sort]);
-                    (Field::Integer(eight >> (64 - 8 * size)), size)
-                }
-                7 => (Field::Real(f64::from_bits(eight.cast_unsigned())), 8),
-                sort @ (8 | 9) => (Field::Integer(sort as i64 - 8), 0),
-                sort => {
-                    let size = sort.checked_sub(12).filter(|it| it / 2 <= length)? / 2;
-                    let field = if sort % 2 == 0 { Field::Blob } else { Field::Text };
-                    (field(value_at as u32, size as u32), size)
-                }
-            };
-            fields.push(field);
-            value_at += size;
-        }
-        (value_at <= length).then_some(Self { bytes, fields })
+        let width = parse_into(fields, bytes)?;
+        fields[0] = Field { sort: 6, bits: rowid };
+        Some(Self { bytes, fields: &fields[..width] })
     }
 
     /// How many columns it was written with.
@@ -63,13 +44,17 @@ impl<'a> Record<'a> {
 
     #[inline(always)]
     fn value(&self, column: usize) -> ValueRef<'a> {
-        let bytes = |at: u32, size: u32| &self.bytes[at as usize..][..size as usize];
-        match self.fields.get(column) {
-            Some(&Field::Integer(number)) => ValueRef::Integer(number),
-            Some(&Field::Real(number)) if !number.is_nan() => ValueRef::Real(number),
-            Some(&Field::Text(at, size)) => ValueRef::Text(bytes(at, size)),
-            Some(&Field::Blob(at, size)) => ValueRef::Blob(bytes(at, size)),
-            _ => ValueRef::Null,
+        let Field { sort, bits } = self.fields.get(column).copied().unwrap_or_default();
+        let bytes = || &self.bytes[bits as usize..][..(sort - FIRST_BLOB) as usize / 2];
+        match sort {
+            0 => ValueRef::Null,
+            REAL => match f64::from_bits(bits.cast_unsigned()) {
+                number if number.is_nan() => ValueRef::Null,
+                number => ValueRef::Real(number),
+            },
+            1..FIRST_BLOB => ValueRef::Integer(bits),
+            _ if sort % 2 == 0 => ValueRef::Blob(bytes()),
+            _ => ValueRef::Text(bytes()),
         }
     }
 
@@ -88,6 +73,33 @@ impl Fields for Record<'_> {
     fn word(&self, column: usize) -> Option<&str> {
         self.value(column).as_str().ok()
     }
+}
+
+/// Fills the fields from the second on, and returns how many there then are.
+fn parse_into(fields: &mut Vec<Field>, bytes: &[u8]) -> Option<usize> {
+    let (length, mut at) = (bytes.len() - SLACK, 0);
+    let mut value_at = varint(bytes, &mut at)? as usize;
+    let mut header = bytes.get(at..value_at)?;
+    if fields.len() <= header.len() {
+        fields.resize(header.len() + 1, Field::default());
+    }
+    let mut width = 1;
+    for field in &mut fields[1..] {
+        let Some((&sort, rest)) = header.split_first() else { break };
+        if let Some(&(size, constant)) = NUMBERS.get(usize::from(sort)) {
+            let eight = i64::from_be_bytes(*bytes.get(value_at..)?.first_chunk()?);
+            let bits = eight.checked_shr(64 - 8 * u32::from(size)).unwrap_or(constant);
+            (*field, header) = (Field { sort: sort.into(), bits }, rest);
+            value_at += usize::from(size);
+        } else {
+            let mut used = 0;
+            let sort = u32::try_from(varint(header, &mut used)?).ok()?;
+            (*field, header) = (Field { sort, bits: value_at as i64 }, &header[used..]);
+            value_at += sort.checked_sub(FIRST_BLOB)? as usize / 2;
+        }
+        width += 1;
+    }
+    (value_at <= length).then_some(width)
 }
 
 #[cold]

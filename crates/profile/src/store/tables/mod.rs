@@ -8,7 +8,7 @@ pub(super) mod coverage;
 mod marks;
 mod memory;
 pub(super) mod pipelines;
-mod replays;
+pub(super) mod replays;
 pub(crate) mod sites;
 
 /// A table's name, and the text between the brackets of its `CREATE TABLE`.

@@ -1,6 +1,4 @@
-//! Untimed replays of bundles, and their place among the launches.
-
-use std::iter;
+//! Untimed replays of bundles.
 
 use rusqlite::Result;
 use rustc_hash::FxHashMap;
@@ -8,8 +6,7 @@ use rustc_hash::FxHashMap;
 use super::Schema;
 use crate::store::draft::{Draft, id, number, optional_id};
 use crate::store::read::{optional_place, place};
-use crate::store::stream::Table;
-use crate::{Error, Fault, Launch, Layout, Member, Profile, Replay, WorkKind};
+use crate::{Error, Layout, Member, Profile, Replay, WorkKind};
 
 pub(super) const MEMBERS: Schema = Schema {
     name: "members",
@@ -68,51 +65,17 @@ impl Draft {
     }
 }
 
-type Bundles = FxHashMap<usize, (Vec<Member>, Layout)>;
+pub(in crate::store) type Bundles = FxHashMap<usize, (Vec<Member>, Layout)>;
 
 impl Profile {
-    /// Every execution, timed or not, and regions too. A profile in light mode has none.
-    pub fn launches(&self) -> impl Iterator<Item = Result<Launch, Error>> {
-        let (bundles, mut fault) = match self.bundles() {
-            Ok(bundles) => (bundles, None),
-            Err(error) => (Bundles::default(), Some(error)),
-        };
-        let mut singles = self.stream("launches", Table::launch).peekable();
-        let mut replays = self.numbered_replays().peekable();
-        let mut current: Option<(Replay, usize)> = None;
-        iter::from_fn(move || {
-            loop {
-                if let Some(error) = fault.take() {
-                    return Some(Err(error));
-                }
-                if let Some((replay, next)) = current.take() {
-                    let Some((members, layout)) = bundles.get(&replay.bundle) else {
-                        return Some(Err(Fault::damaged("a bundle is missing").at(self.path())));
-                    };
-                    current = (next + 1 < members.len()).then_some((replay, next + 1));
-                    let estimated = layout.place(next, replay.span);
-                    return Some(Ok(replay.launch(&members[next], estimated)));
-                }
-                let is_due = |replay: &Result<(i64, Replay), Error>| match (replay, singles.peek())
-                {
-                    (Ok((after, _)), Some(Ok((rowid, _)))) => after < rowid,
-                    _ => true,
-                };
-                match replays.next_if(is_due) {
-                    Some(Ok((_, replay))) => current = Some((replay, 0)),
-                    Some(Err(error)) => fault = Some(error),
-                    None => return Some(singles.next()?.map(|(_, launch)| launch)),
-                }
-            }
-        })
-    }
-
     /// The untimed replays of graphs and command buffers. [`Self::launches`] has their members.
     pub fn replays(&self) -> impl Iterator<Item = Result<Replay, Error>> {
         self.numbered_replays().map(|replay| Ok(replay?.1))
     }
 
-    fn numbered_replays(&self) -> impl Iterator<Item = Result<(i64, Replay), Error>> {
+    pub(in crate::store) fn numbered_replays(
+        &self,
+    ) -> impl Iterator<Item = Result<(i64, Replay), Error>> {
         self.stream(REPLAYS.name, |table, record| {
             let replay = Replay {
                 bundle: record.get(2)?,
@@ -129,7 +92,7 @@ impl Profile {
         })
     }
 
-    fn bundles(&self) -> Result<Bundles, Error> {
+    pub(in crate::store) fn bundles(&self) -> Result<Bundles, Error> {
         let members = self.stream(MEMBERS.name, |table, record| {
             let member = Member {
                 row: place(record, 2, table.summary.rows.len())?,

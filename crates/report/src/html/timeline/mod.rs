@@ -10,6 +10,7 @@ mod memory;
 mod owner;
 mod packed;
 
+use gputally_profile::idle::Happening;
 use gputally_profile::{Error, HostCall, HostCallKind, LackCause, Mode, Span, Summary, WorkKind};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
@@ -65,12 +66,14 @@ impl Timeline {
         whole.duration_ns = whole.duration_ns.clamp(1, 1 << 52);
         let mut lanes =
             Lanes::new(summary, whole, Detail::new(profile, whole, thinning)?, thinning);
-        profile.launches().try_for_each(|launch| launch.map(|it| lanes.add_launch(&it)))?;
+        profile.launches_and_gaps(|it| match it {
+            Happening::Launch(launch) => lanes.add_launch(launch),
+            Happening::Gap(gap) => lanes.add_gap(gap),
+        })?;
         let is_sample = |call: &HostCall| call.kind == HostCallKind::Sample;
         let mut calls = profile.calls().filter(|call| !call.as_ref().is_ok_and(is_sample));
         calls.try_for_each(|call| call.map(|it| lanes.add_call(&it)))?;
         profile.ranges().try_for_each(|range| range.map(|it| lanes.add_range(&it)))?;
-        profile.gaps(|gap| lanes.add_gap(gap))?;
         let is_queue = |owner: &Owner| matches!(owner, Owner::Queue { .. } | Owner::OtherQueues);
         if !lanes.lanes.iter().any(|(owner, lane)| is_queue(owner) && !lane.is_empty()) {
             return Ok(None);
