@@ -53,7 +53,8 @@ fn a_rule_that_the_timed_calls_cannot_decide_is_an_error_unless_another_trips() 
             let kind = CallKind::Untimed { issued: Issued::Work(WorkId(0)), queue: 7 };
             let (id, span) = (CallId(call), span(after_ns, 1));
             let untimed = Call { id, thread: 1, span, kind, stack: None, scope: None, added_ns: 0 };
-            let timed = (call % 20 == 0).then(|| launch(0, after_ns, 100_000 * u64::from(time_ns)));
+            let timed =
+                call.is_multiple_of(20).then(|| launch(0, after_ns, 100_000 * u64::from(time_ns)));
             timed.unwrap_or(Record::Call(untimed))
         };
         let head = [gpu(Api::Cuda, 1), kernel(0, "erratic", 1)];

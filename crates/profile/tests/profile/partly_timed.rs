@@ -170,6 +170,16 @@ fn a_slowdown_is_caught_under_a_new_name_or_shape_too() {
 }
 
 #[test]
+fn a_shape_that_only_one_run_timed_is_no_change_but_is_in_doubt() {
+    let with = |time_ns| {
+        let large = [kernel(1, "k", 9000), nth(CALLS, 1, time_ns)];
+        run_of(Api::Cuda, calls_of(1, |_, _| 1e5).into_iter().chain(large))
+    };
+    assert_eq!(outcome(&with(None), &with(Some(50_000_000))), Outcome::Undecided);
+    assert_eq!(outcome(&with(None), &with(Some(500_000))), Outcome::Passes);
+}
+
+#[test]
 fn a_name_that_one_run_could_not_time_is_an_error_only_if_it_matters() {
     let with = |calls, time_ns| {
         let other = (0..calls).map(|call| nth(CALLS + call, 1, time_ns));

@@ -11,7 +11,7 @@ pub struct Totals {
     pub ns: [f64; 2],
     /// The square of each one's standard error.
     pub variances: [f64; 2],
-    /// How far the part that only one run timed strays from what came before it.
+    /// What the calls that only one run timed may hide: how far they stray from those before them.
     pub unmatched_ns: f64,
 }
 
@@ -32,6 +32,11 @@ impl Totals {
 
     /// What is not compared is taken to have changed as the rest did.
     fn of_twins(site: [&Levels; 2]) -> Option<Self> {
+        if (site[0].timed_calls == 0.0) != (site[1].timed_calls == 0.0) {
+            let timed = site[usize::from(site[0].timed_calls == 0.0)];
+            let ns = site.map(|levels| levels.calls * timed.mean_ns(length).0);
+            return Some(Self { ns, variances: [0.0; 2], unmatched_ns: ns[1] });
+        }
         let [first, second] = site.map(Levels::timed);
         let both = (first.0.max(second.0), first.1.min(second.1));
         let jumps = shared_jumps(site);

@@ -148,7 +148,8 @@ fn of_same_calls(
     }
     // The calls that weigh most are about a third.
     let (scale, few) = (before_ns / sum.ns[0], few(count as f64 / 3.0));
-    Estimate { ns: sum.ns.map(|ns| scale * ns), error_ns: scale * few * sum.error_ns() }
+    let error_ns = scale * (few * sum.error_ns()).hypot(sum.unmatched_ns);
+    Estimate { ns: sum.ns.map(|ns| scale * ns), error_ns }
 }
 
 /// Of what happens only once, the part that both runs have is counted, and changes as the rest does.
