@@ -133,6 +133,13 @@ fn changes_to_an_instantiated_graph_reach_the_copy_that_is_timed() {
 }
 
 #[test]
+fn launches_that_go_into_a_graph_count_only_when_it_runs_even_from_a_familiar_line() {
+    for flags in EVERY_WAY {
+        profile(flags, "recaptured").assert_kernels(&[("blur", 29_900 + 3 * 100, 2000.0)]);
+    }
+}
+
+#[test]
 fn the_branches_of_a_graph_share_their_time() {
     let run = profile(&[], "branches");
     run.assert_kernels(&[

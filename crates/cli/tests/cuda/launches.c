@@ -102,6 +102,17 @@ static void inimitable(void) {
   replay(instantiated(graph), 10);
 }
 
+// The same line launches, is captured, and launches again.
+static void recaptured(void) {
+  CUgraph graph;
+  for (int i = 0; i < 30000; i++) {
+    if (i == 20000) cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    if (i == 20100) cuStreamEndCapture(stream, &graph);
+    LAUNCH(cuLaunchKernel, blur, one);
+  }
+  replay(instantiated(graph), 3);
+}
+
 static void* launch_often(void* unused) {
   for (int i = 0; i < 5000; i++) LAUNCH(cuLaunchKernel, blur, one);
   return 0;
@@ -189,7 +200,7 @@ int main(int argc, char** argv) {
       {"plain", plain}, {"graph", graph}, {"updated", updated}, {"branches", branches}, {"inimitable", inimitable},
       {"threads", threads}, {"awkward", awkward}, {"ranges", ranges}, {"own-profiler", own_profiler},
       {"serve", serve}, {"paused", paused}, {"peers", peers}, {"wide", wide}, {"pooled-peers", pooled_peers},
-      {"pooled-graph", pooled_graph}};
+      {"pooled-graph", pooled_graph}, {"recaptured", recaptured}};
   cuInit(0);
   cuStreamCreate(&stream, 0);
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) if (!strcmp(argv[1], cases[i].name)) cases[i].run();

@@ -1,6 +1,6 @@
 //! What the probe does before and after each call that a hook tells it of.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use gputally_nvidia::Error;
 use gputally_nvidia::cuda::{Cuda, GraphExec, KernelLaunch, Stream};
@@ -46,7 +46,8 @@ impl Probe {
     #[inline(always)]
     pub fn repeat(&self, launch: KernelLaunch, stream: Stream, forward: impl FnOnce() -> bool) {
         let _steady = self.handing_over.read();
-        if let Some(bracketed) = self.bracketing().filter(|_| hook::unknown_variant().is_none()) {
+        let is_plain = self.captures.load(SeqCst) == 0 && hook::unknown_variant().is_none();
+        if let Some(bracketed) = self.bracketing().filter(|_| is_plain) {
             bracketed.repeat(launch, stream, forward);
         }
     }
@@ -71,6 +72,7 @@ impl Probe {
                     self.hand_over(&why);
                 }
             }
+            Request::BeginCapture => _ = self.captures.fetch_add(1, SeqCst),
             Request::Unload => self.works.forget_functions(),
             Request::Free(address) => {
                 self.works
@@ -179,6 +181,10 @@ impl Probe {
             }
             Outcome::AddedNode(graph, node) => {
                 self.origins.add(graph, node, self.recorder.lasting_site());
+                None
+            }
+            Outcome::EndedCapture => {
+                _ = self.captures.fetch_update(SeqCst, SeqCst, |captures| captures.checked_sub(1));
                 None
             }
             Outcome::CreatedStream => {

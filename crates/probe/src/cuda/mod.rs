@@ -17,7 +17,7 @@ mod traced;
 mod tracer;
 mod works;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -51,6 +51,8 @@ struct Probe {
     /// Set when CUPTI is first needed.
     traced: OnceLock<Result<Traced>>,
     handing_over: RwLock<()>,
+    /// At least as many as the captures of graphs that are under way.
+    captures: AtomicU32,
     has_own_profiler: AtomicBool,
     /// Whether the program has called `cudaProfilerStart`.
     has_marked: AtomicBool,
@@ -77,12 +79,12 @@ fn start(run: &'static Run, recorder: &'static Recorder) -> Result<()> {
         Some(Err(why)) => (None, Some(why)),
         bracketed => (bracketed.and_then(Result::ok), None),
     };
-    let (origins, traced, handing_over) = Default::default();
+    let (origins, traced, handing_over, captures) = Default::default();
     let (has_own_profiler, has_marked, has_missed_work) = Default::default();
     #[rustfmt::skip]
     let probe = PROBE.get_or_init(|| Probe {
-        run, recorder, works, origins, bracketed, traced, handing_over, has_own_profiler,
-        has_marked, has_missed_work,
+        run, recorder, works, origins, bracketed, traced, handing_over, captures,
+        has_own_profiler, has_marked, has_missed_work,
     });
     if probe.bracketed.is_some() {
         recorder.send(Record::TraceSource(TraceSource::Bracketed));

@@ -32,6 +32,7 @@ pub fn note_destination(stream: Stream, context: Context, queue: &Arc<Queue>) {
 
 impl Bracketed {
     /// Calls `forward`, which says whether the launch succeeded, unless it must go the long way.
+    /// No graph is being captured.
     #[inline(always)]
     pub fn repeat(&self, launch: KernelLaunch, stream: Stream, forward: impl FnOnce() -> bool) {
         _ = LAST.try_with(|last| {
@@ -52,7 +53,6 @@ impl Bracketed {
         let (gate, start_ns) = (self.recorder.gate(), now_ns());
         if !gate.is_open()
             || gate.wants_timing(start_ns)
-            || self.cuda.is_capturing(*stream) != Ok(false)
             || stream.is_default() && self.cuda.current_context() != Some(*context)
         {
             return None;

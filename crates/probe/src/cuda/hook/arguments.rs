@@ -15,6 +15,7 @@ pub enum Request {
     Unfamiliar(&'static str),
     /// With its flags.
     Instantiate(Graph, u64),
+    BeginCapture,
     Unload,
     Free(Address),
     DestroyStream(Stream),
@@ -45,6 +46,7 @@ pub enum Outcome {
     ChangedNode(GraphExec, Node, Option<NodeChange>),
     EnabledNode(GraphExec, Node, bool),
     AddedNode(Graph, Node),
+    EndedCapture,
     CreatedStream,
     Waited,
     Loaded,
@@ -124,6 +126,7 @@ impl Role {
                 // SAFETY: by the contract.
                 Some(Request::Instantiate(Graph(words[1]), unsafe { flags.given_in(words) }))
             }
+            Self::BeginCapture => Some(Request::BeginCapture),
             Self::Unload => Some(Request::Unload),
             Self::Free => Some(Request::Free(address(0))),
             Self::DestroyStream => Some(Request::DestroyStream(Stream(words[0]))),
@@ -163,6 +166,7 @@ impl Role {
             }
             Self::EnableNode => Outcome::EnabledNode(exec, node, words[2] as u32 != 0),
             Self::AddNode => Outcome::AddedNode(Graph(words[1]), Node(behind(0))),
+            Self::EndCapture => Outcome::EndedCapture,
             Self::CreateStream => Outcome::CreatedStream,
             Self::Wait => Outcome::Waited,
             Self::Load => Outcome::Loaded,

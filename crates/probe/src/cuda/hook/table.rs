@@ -25,6 +25,8 @@ pub enum Role {
     Fill2d(u64, Order),
     /// It gives the GPU work in a way that only CUPTI can follow. The text follows "it uses".
     Unfamiliar(&'static str),
+    BeginCapture,
+    EndCapture,
     GraphLaunch,
     Instantiate(Flags),
     Update,
@@ -81,6 +83,7 @@ pub fn must_be_hooked(name: &[u8]) -> bool {
         "cuGraphLaunch",
         "cuGraphInstantiate",
         "cuGraphExec",
+        "cuStreamBegin",
     ]) && !begins(&["cuLaunchHostFunc", "cuGraphExecGet"])
 }
 
@@ -164,6 +167,12 @@ hooks! {
     Role::Unfamiliar("a deprecated kind of launch") => cuLaunch cuLaunchGrid cuLaunchGridAsync
         cuLaunchCooperativeKernelMultiDevice;
     Role::Unfamiliar("green contexts") => cuGreenCtxCreate;
+    Role::BeginCapture => cuStreamBeginCapture cuStreamBeginCapture_ptsz cuStreamBeginCapture_v2
+        cuStreamBeginCapture_v2_ptsz cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz
+        cuStreamBeginCaptureToCig cuStreamBeginCaptureToCig_ptsz cuStreamBeginRecaptureToGraph
+        cuStreamBeginRecaptureToGraph_ptsz;
+    Role::EndCapture => cuStreamEndCapture cuStreamEndCapture_ptsz cuStreamEndCaptureToCig
+        cuStreamEndCaptureToCig_ptsz;
     Role::GraphLaunch => cuGraphLaunch cuGraphLaunch_ptsz;
     Role::Instantiate(Flags::None) => cuGraphInstantiate cuGraphInstantiate_v2;
     Role::Instantiate(Flags::Given) => cuGraphInstantiateWithFlags;
