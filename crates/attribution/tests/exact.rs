@@ -174,6 +174,17 @@ fn a_hit_rate_over_its_bound_is_never_exact_and_far_over_it_is_withheld() {
 }
 
 #[test]
+fn a_ratio_of_accesses_that_a_kernel_does_not_make_is_unavailable_and_not_zero() {
+    let additive = Metric { additive: true, ..Metric::default() };
+    let ratio = Metric { is_void_at_zero: true, ..Metric::default() };
+    let metrics = vec![Metric { is_check: true, ..additive }, additive, ratio, additive];
+    let step = [kernel(1, 1, 0), kernel(2, 1, 5)];
+    let rows = Program::with(Rotation::new(PASSES, metrics)).run(&step, 20).end();
+    assert!(rows[&1].values[HIT_RATE].0.is_nan() && rows[&1].reason.text().contains("no accesses"));
+    assert_eq!((rows[&1].values[HITS].0, rows[&2].values[HIT_RATE].0), (0.0, 0.5));
+}
+
+#[test]
 fn a_few_launches_of_each_kind_are_measured_and_then_no_more() {
     let layers = [kernel(1, 1, 5), kernel(2, 3, 2)].repeat(6);
     let step = [layers, vec![kernel(3, 2, 9)]].concat();

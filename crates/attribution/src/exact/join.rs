@@ -24,6 +24,7 @@ const AT_BOUND: &str = "its terms were counted in different launches, and gave a
     is possible";
 const PAST_BOUND: &str = "its terms were counted in different launches, which differed so much \
     that they give an impossible value";
+const VOID: &str = "the kernel makes no accesses of the kind that it describes";
 const NOT_TOLD_APART: &str = "its launches do different work, and cannot be told apart while \
     sass metrics slow them; leave those out";
 
@@ -42,6 +43,8 @@ pub struct Metric {
     pub overhead: f64,
     /// The most that it can be, as a hit rate has.
     pub bound: Option<f64>,
+    /// It is a ratio that can be 0 only where there was nothing to divide by.
+    pub is_void_at_zero: bool,
 }
 
 impl Metric {
@@ -49,10 +52,15 @@ impl Metric {
         self.bound.is_some_and(|bound| value > bound * (1.0 + 1e-9))
     }
 
+    fn is_void(&self, value: f64) -> bool {
+        self.is_void_at_zero && value == 0.0
+    }
+
     fn within_bound(&self, (value, quality): (f64, Quality)) -> (f64, Quality) {
         match self.bound.filter(|_| self.is_past_bound(value)) {
             Some(bound) if value <= NEAR_BOUND * bound => (bound, Quality::Sampled),
             Some(_) => (f64::NAN, quality),
+            None if self.is_void(value) => (f64::NAN, quality),
             None => (value, quality),
         }
     }
@@ -200,6 +208,7 @@ impl<C> ExactRow<C> {
             metrics.iter().zip(&values).map(|(it, own)| it.within_bound(*own)).collect();
         let past = || (0..metrics.len()).filter(|&it| metrics[it].is_past_bound(values[it].0));
         let is_withheld = past().any(|index| bounded[index].0.is_nan());
+        let has_void = metrics.iter().zip(&values).any(|(it, own)| it.is_void(own.0));
         let is_capped = past().any(|index| !bounded[index].0.is_nan());
         let part = |kind: &Kind<State<C>>| {
             let joined = &kind.known.joined;
@@ -213,7 +222,11 @@ impl<C> ExactRow<C> {
             row,
             values: bounded,
             errors,
-            reason: if is_withheld { PAST_BOUND.into() } else { self.reason(passes, failure) },
+            reason: match () {
+                _ if is_withheld => PAST_BOUND.into(),
+                _ if has_void && values.iter().all(|it| !it.0.is_nan()) => VOID.into(),
+                _ => self.reason(passes, failure),
+            },
             remark: self.disagreement(),
             doubt: stretches.into_iter().flatten().next().or(is_capped.then(|| AT_BOUND.into())),
             launches: self.joined().map(|joined| joined.launches).sum(),

@@ -78,6 +78,7 @@ impl Counters {
             needs_every_pass: chip.describe(name).is_some_and(|info| info.is_throughput()),
             is_check: name == "smsp__inst_executed.sum",
             bound: gputally_nvidia::upper_bound(name),
+            is_void_at_zero: name.contains("average_data_bytes_per"),
             slows_kernels: name.contains("sass_"),
             overhead: gputally_nvidia::serial_trace_overhead(&gpu.arch, name),
         };
