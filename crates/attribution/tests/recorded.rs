@@ -31,12 +31,18 @@ fn nature(metric: &str) -> Nature {
 
 /// Fits a recording, with its samples joined this many at a time and their clock this far ahead.
 fn judge(packed: &[u8], joined: usize, ahead_ns: u64) -> Vec<Judged> {
+    judge_with_tick(packed, joined, ahead_ns, 1)
+}
+
+/// The same with the launches timed by a clock that has this tick.
+fn judge_with_tick(packed: &[u8], joined: usize, ahead_ns: u64, tick_ns: u64) -> Vec<Judged> {
     let mut text = String::new();
     flate2::read::GzDecoder::new(packed).read_to_string(&mut text).unwrap();
     let mut lines = text.lines().map(|line| line.split(' ').collect::<Vec<_>>());
     let natures: Vec<_> = lines.next().unwrap()[1..].iter().map(|it| nature(it)).collect();
     let mut attribution = Attribution::new(natures.clone());
     let (mut samples, mut expected, mut times) = (Vec::new(), Vec::new(), BTreeMap::new());
+    let mut added = BTreeMap::new();
     for words in lines {
         let whole = |index: usize| words[index].parse::<u64>().unwrap();
         let numbers =
@@ -45,14 +51,20 @@ fn judge(packed: &[u8], joined: usize, ahead_ns: u64) -> Vec<Judged> {
             "sample" => samples.push((whole(1) + ahead_ns, whole(2) + ahead_ns, numbers(3))),
             "launch" => {
                 times.insert(whole(1), whole(3) - whole(2));
+                // Work that a coarse clock times has no tracer in it, so here that is the kernel's.
+                added.insert(whole(1), if tick_ns == 1 { 0.0 } else { numbers(4)[0] });
+                let [start_ns, end_ns] = [2, 3].map(|it| whole(it) / tick_ns * tick_ns);
                 attribution.add_launch(Launch {
                     row: RowKey(whole(1)),
                     stack: StackKey::default(),
-                    start_ns: whole(2),
-                    end_ns: whole(3),
+                    start_ns,
+                    end_ns: end_ns.max(start_ns + 1),
                     claim: Claim::Whole,
                     overlapped: false,
-                    tracer: TracerCost::Known(numbers(4)[0]),
+                    tracer: match tick_ns {
+                        1 => TracerCost::Known(numbers(4)[0]),
+                        _ => TracerCost::Coarse(tick_ns as f64),
+                    },
                 });
             }
             "expect" => expected.push((whole(1), numbers(2))),
@@ -71,6 +83,7 @@ fn judge(packed: &[u8], joined: usize, ahead_ns: u64) -> Vec<Judged> {
     for (row, reference) in &expected {
         let reads = reference[natures.iter().position(|it| *it == Nature::DramRead).unwrap()];
         for (metric, (&nature, &truth)) in natures.iter().zip(reference).enumerate() {
+            let truth = truth + if nature == Nature::Instructions { added[row] } else { 0.0 };
             let base = match nature {
                 Nature::DramRead => truth.max(1_048_576.0),
                 Nature::DramWritten => (truth + reads).max(1_048_576.0),
@@ -143,4 +156,17 @@ fn intervals_stay_honest_with_the_coarse_samples_of_older_chips() {
         assert_intervals_hold(&judged);
         assert_within(judged.iter().filter(|it| !it.is_short).map(|it| it.error), 0.03, 0.2);
     }
+}
+
+/// Before Hopper, events and stamps tell the time to 1,024 ns.
+#[test]
+fn intervals_stay_honest_with_the_coarse_clock_of_older_chips() {
+    for joined in [1, 2, 14] {
+        let judged = judge_with_tick(GENERATE, joined, 0, 1024);
+        assert_intervals_hold(&judged);
+        assert_within(judged.iter().filter(|it| !it.is_short).map(|it| it.error), 0.01, 0.05);
+    }
+    let judged = judge_with_tick(GENERATE, 1, 0, 1024);
+    let short = judged.iter().filter(|it| it.is_short && it.nature == Nature::Instructions);
+    assert_within(short.map(|it| it.error), 0.05, 0.25);
 }

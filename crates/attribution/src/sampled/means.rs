@@ -134,7 +134,8 @@ impl Knowledge<'_> {
             let of_one = (fitted.variance * kind.fitted_launches.max(1.0)).sqrt();
             let bias = (0.15 * of_one)
                 .hypot(0.003 * fitted.amount())
-                .hypot(blur_bias(fitted, kind.time_ns));
+                .hypot(blur_bias(fitted, kind.time_ns))
+                .hypot(tick_bias(fitted, kind));
             (
                 Amount { mean: fitted.amount().max(0.0), variance: fitted.variance, bias },
                 kind.fitted_time_ns,
@@ -287,9 +288,16 @@ fn blur_bias(fitted: &Fitted, time_ns: f64) -> f64 {
     leaked.hypot(lost.min(others))
 }
 
+/// Where a launch's ends are known only to a tick, some of its work passes for its neighbours'.
+fn tick_bias(fitted: &Fitted, kind: &WorkClass) -> f64 {
+    let TracerCost::Coarse(tick_ns) = kind.tracer else { return 0.0 };
+    0.2 * tick_ns / kind.time_ns.max(tick_ns) * fitted.amount()
+}
+
 fn without_tracer(amount: Amount, kind: &WorkClass) -> Amount {
     let (added, doubt) = match kind.tracer {
         TracerCost::Known(added) => (added, 0.0),
+        TracerCost::Coarse(_) => (0.0, 0.0),
         TracerCost::Unknown { warps } => (TRACER_FOR_A_WARP.0 * warps, TRACER_FOR_A_WARP.1 * warps),
     };
     Amount { mean: (amount.mean - added).max(0.0), ..amount }.with_bias(doubt)

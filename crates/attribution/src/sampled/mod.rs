@@ -70,6 +70,8 @@ pub struct StackKey(pub u64);
 pub enum TracerCost {
     /// This many.
     Known(f64),
+    /// None, but its times are of a clock that ticks only once in so many nanoseconds.
+    Coarse(f64),
     /// A few for each warp. How many has not been measured on this architecture.
     Unknown {
         /// The launch's warps.

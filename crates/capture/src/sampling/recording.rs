@@ -32,6 +32,7 @@ impl Recording {
         let Launch { row, start_ns, end_ns, stack, .. } = launch;
         let (mark, added) = match launch.tracer {
             TracerCost::Known(instructions) => ("", instructions),
+            TracerCost::Coarse(_) => ("", 0.0),
             TracerCost::Unknown { warps } => ("?", warps),
         };
         self.line(format_args!("launch {} {start_ns} {end_ns} {mark}{added} {}", row.0, stack.0));
