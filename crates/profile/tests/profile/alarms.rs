@@ -83,9 +83,11 @@ impl Alarms {
         verdict.undecided.iter().for_each(|it| self.undecided[pattern(it)] += 1);
     }
 
-    /// The fewest pairs in which a pattern did not pass.
+    /// The fewest pairs in which a pattern did not pass. The short one takes 0.6% of the time, and by
+    /// default a tenth more of that is within the margin for minor kernels.
     fn fewest_stopped(&self) -> u64 {
-        self.tripped.iter().zip(self.undecided).map(|(a, b)| a + b).min().unwrap()
+        let major = (0..PATTERNS.len()).filter(|&it| PATTERNS[it].0 != "short");
+        major.map(|it| self.tripped[it] + self.undecided[it]).min().unwrap()
     }
 }
 

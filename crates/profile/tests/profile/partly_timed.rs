@@ -132,6 +132,18 @@ fn doubt_is_an_error_only_about_work_that_matters() {
 }
 
 #[test]
+fn a_short_kernel_has_a_wider_margin_only_where_it_is_minor() {
+    let beside = |seed, short_ns: f64, other_ns| {
+        let other = [kernel(1, "other", 1), nth(CALLS, 1, Some(other_ns))];
+        run_of(Api::Cuda, calls_of(seed, |_, _| short_ns).into_iter().chain(other))
+    };
+    // Its 6 ms are 11% of the first run, and 1% of the others.
+    let outcomes = [(5500.0, 50_000_000), (5500.0, 600_000_000), (6250.0, 600_000_000)]
+        .map(|(ns, other_ns)| outcome(&beside(1, 5000.0, other_ns), &beside(2, ns, other_ns)));
+    assert_eq!(outcomes, [Outcome::Trips, Outcome::Passes, Outcome::Trips]);
+}
+
+#[test]
 fn sites_of_one_row_count_by_their_calls_however_unevenly_they_were_timed() {
     let of = |often: u32, factor: u64| {
         let frames = [0, 1].map(|site| frame(site, None, "model.py", 10 + site + often, "forward"));

@@ -23,6 +23,10 @@ pub(super) const NEARLY_ALL: f64 = 0.9;
 const SHARED_PATTERN: f64 = 1.5;
 /// But not if the other timed calls contradict them by this many standard errors.
 const CONTRADICTION: f64 = 2.5;
+/// What a minor kernel differs by between equal runs, on each side, though it is steady within each.
+/// On an H200, two of a language model's did: by up to 14%, 0.9 µs a call and 0.2% of the run. The
+/// margin is the least of a share of its own time, nanoseconds for each call, and a share of the run's.
+const MINOR_MARGIN: (f64, f64, f64) = (0.08, 500.0, 0.0015);
 
 /// A name's time in both runs, and the standard error of their difference.
 #[derive(Clone, Copy)]
@@ -86,13 +90,21 @@ pub(super) fn of_one(run: &Timing) -> Amount {
     let levels = levels::of_sites(&run.sites);
     let usual = levels.iter().map(|it| Totals::of([Some(it), None]));
     let (usual, extras) = (usual.fold(Totals::default(), Totals::plus), Extras::of(&levels));
-    let (value, margin) = (usual.ns[0] + extras.hitches_ns, run.margin(run.course.overlapped));
+    let value = usual.ns[0] + extras.hitches_ns;
+    let least_band = least_band_ns(run, run, value);
     let error = few(run.timed_calls) * (usual.variances[0] + extras.variance).sqrt();
     // Two such bands together span three standard errors of the difference.
-    let band_ns = (margin * value).hypot(STANDARD_ERRORS * error / 2_f64.sqrt());
-    let untimed = Untimed { error, least_band: margin * value };
+    let band_ns = least_band.hypot(STANDARD_ERRORS * error / 2_f64.sqrt());
+    let untimed = Untimed { error, least_band };
     let (low, value) = ((value - band_ns).max(0.0), value + extras.once_ns);
     Amount { value, low, high: value + band_ns, untimed, ..run.total }
+}
+
+/// What no number of timed calls takes off a total's band.
+fn least_band_ns(own: &Timing, other: &Timing, total_ns: f64) -> f64 {
+    let (share, each_ns, share_of_run) = MINOR_MARGIN;
+    let minor_ns = (share * total_ns).min(each_ns * own.calls).min(share_of_run * own.run_ns);
+    minor_ns.hypot(total_ns * own.margin(other.course.overlapped))
 }
 
 /// What a standard error is multiplied by, as it is itself uncertain: Student's, near three errors.
@@ -159,7 +171,7 @@ fn banded(runs: [&Timing; 2], estimate: Estimate, once_ns: [f64; 2]) -> Change {
     let errors = standard_errors(estimate.ns[0] / runs[0].run_ns);
     let [before, after] = [0, 1].map(|side| {
         let value = scale * estimate.ns[side];
-        let least_band = value * runs[side].margin(runs[1 - side].course.overlapped);
+        let least_band = least_band_ns(runs[side], runs[1 - side], value);
         let untimed = Untimed { error: error_ns / 2_f64.sqrt(), least_band };
         let amount = Amount { value, low: value, high: value, untimed, ..runs[side].total };
         amount.widened(0.0, least_band.hypot(errors * error_ns / 2.0))
