@@ -127,9 +127,12 @@ impl LaunchSums {
         if self.calls == whole.calls {
             return whole.clone();
         }
+        let time = self.time_cell(whole);
+        let times = time.value.number().zip(whole.time_ns().filter(|&ns| ns > 0.0));
+        let unlikeness = times.map_or(0.0, |(own_ns, whole_ns)| (own_ns / whole_ns - 1.0).abs());
         let cells = whole.cells.iter().enumerate().map(|(metric, cell)| match metric {
-            0 => self.time_cell(whole),
-            _ => self.cell(metric, cell),
+            0 => time.clone(),
+            _ => self.cell(metric, cell, unlikeness),
         });
         Row {
             name: whole.name.clone(),
@@ -178,8 +181,9 @@ impl LaunchSums {
         }
     }
 
-    /// Launches without a value of their own are given the mean of the whole row.
-    fn cell(&self, metric: usize, whole: &Cell) -> Cell {
+    /// Launches without a value of their own are given the mean of the whole row. Their work may
+    /// differ from it as their time does, by the share `unlikeness`.
+    fn cell(&self, metric: usize, whole: &Cell, unlikeness: f64) -> Cell {
         let Some((mean, quality)) = whole.value.number().zip(whole.value.quality()) else {
             return whole.clone();
         };
@@ -191,7 +195,7 @@ impl LaunchSums {
             },
             None if whole.deviation == Some(0.0) => Cell { launches: self.calls, ..whole.clone() },
             None => Cell {
-                uncertainty: whole.uncertainty,
+                uncertainty: whole.uncertainty.map(|share| share.hypot(unlikeness)),
                 is_rough: whole.is_rough,
                 remark: Some("the mean of all the calls of this launch shape".into()),
                 ..Cell::measured(mean, quality.max(Quality::Sampled), 0)

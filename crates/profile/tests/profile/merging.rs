@@ -130,6 +130,26 @@ fn a_range_holds_the_launches_issued_in_it() {
     assert_eq!(&*profile.by_range(1).unwrap().rows[1].name, "step");
 }
 
+#[test]
+fn a_ranges_interval_takes_in_how_its_launches_differ_from_the_rest_of_their_row() {
+    // The kernel does 1,000 instructions for each nanosecond, and its mean is known to 2%.
+    let doubts = |times_ns: [u64; 2]| {
+        let head = [gpu(Api::Cuda, 1), metric(0, "instructions", "count"), kernel(0, "k", 1)];
+        let launches = (0..).zip(["first", "second"]).zip(times_ns).flat_map(|((id, name), ns)| {
+            let launch = plain_launch(0, 10_000 * u64::from(id), ns);
+            [scope(id, None, name), Record::Ran(Ran { scope: Some(ScopeId(id)), ..launch })]
+        });
+        let Record::Estimate(mean) = estimate(0, 0, sampled(5e6), 2) else { unreachable!() };
+        let mean = Record::Estimate(Estimate { uncertainty: Some(0.02), ..mean });
+        let profile = Spool::of(head.into_iter().chain(launches).chain([mean])).build();
+        let summary = profile.by_range(1).unwrap();
+        let cell = |name| summary.cell(row(&summary, name), "instructions").unwrap();
+        ["first", "second"].map(|name| (100.0 * cell(name).uncertainty.unwrap()).round())
+    };
+    assert_eq!(doubts([5000, 5000]), [2.0, 2.0]);
+    assert_eq!(doubts([1000, 9000]), [80.0, 80.0], "1 and 9 million are 80% from 5");
+}
+
 /// The range `frame`, which holds one launch of each kind: with its time, and its count if any.
 fn frame(name: &str, launches: &[(WorkKind, u64, Option<u64>)]) -> Summary {
     let head = [gpu(Api::Vulkan, 1), metric(0, name, "count"), scope(0, None, "frame")];
