@@ -23,11 +23,14 @@ fn with_profile() -> Scratch {
 fn a_secret_reaches_neither_the_spool_nor_the_profile_but_does_reach_the_program() {
     let scratch = Scratch::new();
     let mut run = scratch.run(&["-o", "p"], r#"echo "$1"; cp -r p.spool copy"#);
-    let output = succeed(run.args(["--api-key", "MadeUp7", "--max-tokens", "100"]));
+    let output = succeed(
+        run.args(["--api-key", "MadeUp7", "--max-tokens", "100", "-k", "swordfish"])
+            .env("DB_PASSWORD", "swordfish"),
+    );
     assert_eq!(stdout(&output), "MadeUp7\n");
     let files_with =
         |text| stdout(&scratch.command("grep").args(["-rl", "-e", text, "."]).output().unwrap());
-    assert_eq!(files_with("MadeUp7"), "");
+    assert_eq!([files_with("MadeUp7"), files_with("swordfish")], ["", ""]);
     assert_eq!(files_with("--max-tokens").lines().count(), 2);
     assert_eq!(scratch.report(&["p"])["run"]["command"][4], "***");
 }
