@@ -76,6 +76,8 @@ struct Extent {
 struct CellSum {
     /// The first of the least trustworthy numbers; failing that, the first reason that tells most.
     worst: Option<Cell>,
+    /// Whether that is of only some calls, which its remark must still say of the sum.
+    is_worst_partial: bool,
     moments: Moments,
     /// The rows whose value is known.
     known: Extent,
@@ -95,8 +97,10 @@ struct CellSum {
 impl CellSum {
     fn add(&mut self, cell: &Cell, row: &Row, metric: &Metric) {
         let rank = |cell: &Cell| (cell.value.quality(), !cell.is_inapplicable());
-        if self.worst.as_ref().is_none_or(|worst| rank(cell) > rank(worst)) {
-            self.worst = Some(cell.clone());
+        let is_partial = cell.value.number().is_some() && cell.launches < row.calls;
+        let is_worse = |worst| (rank(cell), is_partial) > (rank(worst), self.is_worst_partial);
+        if self.worst.as_ref().is_none_or(is_worse) {
+            (self.worst, self.is_worst_partial) = (Some(cell.clone()), is_partial);
         }
         // A dispatch among draws adds no vertices, and leaves nothing unknown.
         let nothing = cell.is_inapplicable().then_some(0.0);

@@ -120,6 +120,8 @@ pub struct Mark {
     pub process: usize,
     /// When, on the host.
     pub at_ns: u64,
+    /// When the GPU was done with it, for a submission whose launches were not timed.
+    pub done_ns: Option<u64>,
 }
 
 /// How much of a device's memory a process holds, from now on.

@@ -7,7 +7,7 @@ use gputally_spool::*;
 use proptest::prelude::*;
 
 fn mark(at_ns: u64) -> Record {
-    Record::Mark(Mark { kind: MarkKind::Frame, at_ns })
+    Record::Mark(Mark { kind: MarkKind::Frame, at_ns, done_ns: None })
 }
 
 fn notice(bytes: usize) -> Record {

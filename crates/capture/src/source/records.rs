@@ -31,9 +31,9 @@ impl Source {
             Record::TraceSource(source) => self.is_bracketed = source == TraceSource::Bracketed,
             Record::Range(range) => self.range(range, flow)?,
             Record::Sample(sample) => self.sample(sample, flow)?,
-            Record::Mark(spool::Mark { kind, at_ns }) => {
+            Record::Mark(spool::Mark { kind, at_ns, done_ns }) => {
                 let process = self.process(flow);
-                flow.show(&Event::Mark(Mark { kind, process, at_ns }));
+                flow.show(&Event::Mark(Mark { kind, process, at_ns, done_ns }));
             }
             Record::MemoryInUse(memory) => self.memory(memory, flow)?,
             Record::Start(start) => registry.begin_run(*start),

@@ -108,7 +108,11 @@ fn steps_are_counted_from_frames_or_else_from_repetition() {
         (0..3).flat_map(move |it| timed(n * 3 + it, it, u64::from(n * 20 + it) * MS, 1000))
     };
     let frame = |n: u32| {
-        Record::Mark(Mark { kind: MarkKind::Frame, at_ns: START_NS + u64::from(n) * 40 * MS })
+        Record::Mark(Mark {
+            kind: MarkKind::Frame,
+            at_ns: START_NS + u64::from(n) * 40 * MS,
+            done_ns: None,
+        })
     };
     for (has_frames, seconds) in [(false, 0.02), (true, 0.04)] {
         let second = |n: u32| {

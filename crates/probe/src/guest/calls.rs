@@ -13,7 +13,7 @@ const IDLE_SETTLE_NS: u64 = 200_000_000;
 pub struct Entered {
     pub id: CallId,
     pub start_ns: u64,
-    stack: Option<StackId>,
+    pub stack: Option<StackId>,
 }
 
 impl Entered {

@@ -1,12 +1,16 @@
 //! What the APIs that draw have in common: frames, labels, pipelines and shaders.
 
+use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 
-use gputally_spool::{CallKind, Mark, MarkKind, Notice, Pipeline, Record, ScopeId, Shader, now_ns};
+use gputally_spool::{
+    BundleId, CallKind, Mark, MarkKind, Member, Notice, Pipeline, Record, ScopeId, Shader, now_ns,
+};
 use rustc_hash::FxHashSet;
 
 use super::Recorder;
 use super::labels::Counters;
+use super::repeats::Repeats;
 
 /// The most that `--keep-shaders` keeps of one shader, and of one process's.
 const MOST_SHADER_BYTES: usize = 15 << 20;
@@ -20,6 +24,7 @@ pub struct Declared {
     pipelines: FxHashSet<u64>,
     shaders: FxHashSet<u64>,
     code_bytes: usize,
+    repeats: Repeats,
 }
 
 impl Recorder {
@@ -31,19 +36,33 @@ impl Recorder {
     /// Says that a frame or a submission ends now.
     pub fn mark(&self, kind: MarkKind) {
         if self.gate().is_open() {
-            self.event(Record::Mark(Mark { kind, at_ns: now_ns() }));
+            self.event(Record::Mark(Mark { kind, at_ns: now_ns(), done_ns: None }));
         }
     }
 
-    /// The [`scope`](Self::scope) of a debug label. Those that differ only by a counter share one,
-    /// unless `--range` names them.
+    /// Says when the GPU was done with the untimed work that the host had issued by `at_ns`.
+    pub fn mark_done(&self, at_ns: u64, done_ns: Option<u64>) {
+        self.event(Record::Mark(Mark { kind: MarkKind::Submission, at_ns, done_ns }));
+    }
+
+    /// The bundle of these untimed launches, if they are worth one. Otherwise each needs a record.
+    pub fn repeated(&self, members: &[Member]) -> Option<BundleId> {
+        let is_worth_it = self.graphics.lock().repeats.admit(members);
+        is_worth_it.then(|| self.bundle(members))
+    }
+
+    /// The [`scope`](Self::scope) of a debug label.
     pub fn label(&self, parent: Option<ScopeId>, text: &str) -> Option<ScopeId> {
+        self.scope(parent, &self.label_name(text))
+    }
+
+    /// Labels that differ only by a counter share a name, unless `--range` names them.
+    pub fn label_name<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let has_number = text.bytes().any(|byte| byte.is_ascii_digit());
         if !has_number || self.settings().ranges.iter().any(|name| name == text) {
-            return self.scope(parent, text);
+            return text.into();
         }
-        let text = self.graphics.lock().counters.remove_from(text, |record| self.send(record));
-        self.scope(parent, &text)
+        self.graphics.lock().counters.remove_from(text, |record| self.send(record)).into()
     }
 
     /// Declares a pipeline if it is new, and gives the key for its rows' resources. Each shader

@@ -17,7 +17,9 @@ mod per_process;
 #[cfg_attr(windows, path = "platform_windows.rs")]
 mod platform;
 pub mod ranges;
+mod ration;
 mod recorder;
+mod repeats;
 #[cfg_attr(
     not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
     path = "stacks/unsupported.rs"
@@ -39,6 +41,7 @@ pub use per_process::PerProcess;
 #[cfg(target_os = "linux")]
 pub use platform::repeat;
 pub use platform::thread_id;
+pub use ration::Ration;
 pub use recorder::Recorder;
 
 /// The run that this process is part of.

@@ -50,6 +50,8 @@ pub struct Detector {
     given_ends: Option<VecDeque<u64>>,
     /// For frames, which the host may end before the GPU has: when the last one was done on both.
     done_ns: Option<u64>,
+    /// For each of the frames to come, when the GPU was done with its untimed work, or else 0.
+    untimed_ends: VecDeque<u64>,
     /// The pattern and the end of the step that the first launch follows.
     pattern: Option<Pattern>,
     last_end_ns: Option<u64>,
@@ -70,8 +72,9 @@ impl Detector {
 
     /// One for frames, which the host ended at these times. A frame lasts until its work is done
     /// too, or else a heavy one would lengthen whichever later one the host has to wait in.
-    pub(super) fn of_frames(ends_ns: Vec<u64>) -> Self {
-        Self { done_ns: Some(0), ..Self::between(None, ends_ns) }
+    pub(super) fn of_frames(ends: Vec<(u64, u64)>) -> Self {
+        let (ends_ns, untimed_ends) = ends.into_iter().unzip();
+        Self { done_ns: Some(0), untimed_ends, ..Self::between(None, ends_ns) }
     }
 
     /// Adds a launch that is no region. `name` is a small number that its launch shapes share.
@@ -138,7 +141,9 @@ impl Detector {
             let (own, mut span) = (place(start_ns)..place(end_ns), Span::between(start_ns, end_ns));
             if let Some(done_ns) = &mut self.done_ns {
                 let start_ns = start_ns.max(*done_ns);
-                *done_ns = frame_end_ns(&beats[own.clone()]).max(end_ns).max(start_ns);
+                let untimed_end_ns = self.untimed_ends.pop_front().unwrap_or(0);
+                let work_end_ns = frame_end_ns(&beats[own.clone()]).max(untimed_end_ns);
+                *done_ns = work_end_ns.max(end_ns).max(start_ns);
                 span = Span::between(start_ns, *done_ns);
             }
             steps.push(Step::new(span, (start_ns, 0)..(end_ns, 0), own, beats));

@@ -12,8 +12,8 @@ const MOST_LAUNCHES: f64 = 0.7;
 const STEP_WORDS: [&str; 5] = ["step", "iter", "frame", "token", "batch"];
 
 pub(super) fn frames(profile: &Profile, process: usize) -> Result<Option<Detector>, Error> {
-    let ends_ns = ends(profile, process, MarkKind::Frame)?;
-    Ok((ends_ns.len() >= LEAST_STEPS).then(|| Detector::of_frames(ends_ns)))
+    let ends = ends(profile, process, MarkKind::Frame)?;
+    Ok((ends.len() >= LEAST_STEPS).then(|| Detector::of_frames(ends)))
 }
 
 /// Submissions are the steps where the launches show no `repetitions`, or only those within each
@@ -24,20 +24,28 @@ pub(super) fn submissions(
     repetitions: Option<usize>,
 ) -> Result<Option<Detector>, Error> {
     const MANY: usize = 8;
-    let ends_ns = ends(profile, process, MarkKind::Submission)?;
-    let count = ends_ns.len();
+    let ends = ends(profile, process, MarkKind::Submission)?;
+    let count = ends.len();
     let serve = repetitions.map_or(count >= LEAST_STEPS, |it| count >= MANY && 2 * it > 3 * count);
-    Ok(serve.then(|| Detector::of_frames(ends_ns)))
+    Ok(serve.then(|| Detector::of_frames(ends)))
 }
 
-fn ends(profile: &Profile, process: usize, kind: MarkKind) -> Result<Vec<u64>, Error> {
-    let mut ends_ns = Vec::new();
+/// When the host ended each, and when the GPU was done with its untimed work, or else 0.
+fn ends(profile: &Profile, process: usize, kind: MarkKind) -> Result<Vec<(u64, u64)>, Error> {
+    let (mut ends, mut submissions) = (Vec::new(), Vec::new());
     for mark in profile.marks() {
         let mark = mark?;
-        ends_ns.extend((mark.kind == kind && mark.process == process).then_some(mark.at_ns));
+        if mark.process == process {
+            ends.extend((mark.kind == kind).then_some((mark.at_ns, 0)));
+            submissions.extend(mark.done_ns.map(|done_ns| (mark.at_ns, done_ns)));
+        }
     }
-    ends_ns.sort();
-    Ok(ends_ns)
+    ends.sort();
+    for (at_ns, done_ns) in submissions {
+        let own = ends.partition_point(|end| end.0 < at_ns);
+        ends.get_mut(own).into_iter().for_each(|end| end.1 = done_ns.max(end.1));
+    }
+    Ok(ends)
 }
 
 /// Ranges whose names differ only by a number, such as `step 1` and `step 2`.

@@ -91,7 +91,19 @@ impl Program {
     }
 
     pub fn present(&mut self) -> &mut Self {
-        self.marks.push(Mark { kind: MarkKind::Frame, process: 0, at_ns: START_NS + self.now_ns });
+        self.marks.push(Mark {
+            kind: MarkKind::Frame,
+            process: 0,
+            at_ns: START_NS + self.now_ns,
+            done_ns: None,
+        });
+        self
+    }
+
+    /// The GPU is done with the untimed launches so far after so long.
+    pub fn submit(&mut self, lag_ns: u64) -> &mut Self {
+        let (at_ns, kind) = (START_NS + self.now_ns, MarkKind::Submission);
+        self.marks.push(Mark { kind, process: 0, at_ns, done_ns: Some(at_ns + lag_ns) });
         self
     }
 

@@ -283,6 +283,20 @@ fn frames_are_steps_whatever_is_drawn_in_them() {
 }
 
 #[test]
+fn an_untimed_frame_lasts_until_its_work_is_done_and_the_hosts_later_wait_is_no_hitch() {
+    // The host runs two frames ahead of a GPU that takes 16 ms for each, and 64 ms for frame 20.
+    let done_ns = |frame: u64| 16 * MS * (frame + 3 + 3 * u64::from(frame >= 20));
+    let program = Program::of(30, |it, index| {
+        it.is_untimed = index > 0;
+        it.run("draw");
+        it.now_ns = index.checked_sub(2).map_or(it.now_ns, done_ns);
+        it.submit(done_ns(index) - it.now_ns).present();
+    });
+    let found = steps(&program).unwrap();
+    assert_eq!((found.quantile_ns(0.5), found.hitches, found.slowest[0].index), (16 * MS, 1, 20));
+}
+
+#[test]
 fn a_range_is_the_step_only_if_it_is_no_layer() {
     let found = |outer: Option<&str>| {
         let step = |it: &mut Program| {

@@ -128,6 +128,8 @@ pub struct Mark {
     pub kind: MarkKind,
     /// When, on the host.
     pub at_ns: u64,
+    /// When the GPU was done with it, for a submission whose launches were not timed.
+    pub done_ns: Option<u64>,
 }
 
 /// What a [`Mark`] ends.

@@ -1,0 +1,56 @@
+//! Spends the budget on whole frames. Its credit comes as the program waits, so call by call it
+//! would go to each frame's first draws, which say little of the rest.
+
+use std::hash::{BuildHasher, Hash};
+
+use gputally_spool::now_ns;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::{Gate, Recorder};
+
+/// Frames may take so many times a kernel's share, since their counts come only with their times.
+const SHARES: u64 = 3;
+/// Past so many, each site is new again.
+const MOST_SITES: usize = 1 << 17;
+
+#[derive(Default)]
+pub struct Ration {
+    frame: u64,
+    /// Whether this frame is measured, once it has had work.
+    is_chosen: Option<bool>,
+    /// For each site, the last of the other frames that it was in, and their number.
+    sites: FxHashMap<u64, (u64, u64)>,
+}
+
+impl Ration {
+    /// Whether all of this frame is measured.
+    #[inline]
+    pub fn takes_frame(&mut self, gate: &Gate) -> bool {
+        *self.is_chosen.get_or_insert_with(|| gate.budget().wants_timing(now_ns()))
+    }
+
+    /// Whether a site's calls are measured in a frame that is not, so that no rare one is missed.
+    #[inline]
+    pub fn takes_site(&mut self, gate: &Gate, site: impl Hash) -> bool {
+        if self.sites.len() == MOST_SITES {
+            self.sites.clear();
+        }
+        let (last, frames) = self.sites.entry(FxBuildHasher.hash_one(site)).or_default();
+        if *frames == 0 || *last != self.frame {
+            (*last, *frames) = (self.frame, *frames + 1);
+        }
+        gate.budget().is_rare(*frames)
+    }
+
+    pub fn end_frame(&mut self) {
+        (self.frame, self.is_chosen) = (self.frame + 1, None);
+    }
+}
+
+impl Recorder {
+    /// Notes what measuring the work of a frame has cost the program.
+    pub fn spend_on_frame(&self, at_ns: u64, cost_ns: u64) {
+        let shares = if self.gate().is_light() { 1 } else { SHARES };
+        self.gate().budget().spend(at_ns, cost_ns / shares);
+    }
+}
