@@ -116,8 +116,10 @@ int main(int count, char **words) {
         eglSwapBuffers(display, surface);
         times[frame] = now_us() - start;
     }
+    double all = 0;
+    for (int frame = 0; frame < frames; frame++) all += times[frame];
     qsort(times, frames, sizeof *times, rising);
-    printf("median frame %.3f ms, fastest %.3f us a draw, on %s\n", times[frames / 2] / 1e3, times[0] / draws,
-           glGetString(0x1F01));
+    printf("median frame %.3f ms, mean %.3f ms, fastest %.3f us a draw, on %s\n", times[frames / 2] / 1e3,
+           all / frames / 1e3, times[0] / draws, glGetString(0x1F01));
     return glGetError() != 0;
 }

@@ -1,7 +1,6 @@
 //! Where the probe is preloaded, it stands in for `dlsym`, so that a program which looks a driver's
 //! function up gets our hook, as one that links to it does.
 
-use std::arch::naked_asm;
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -27,22 +26,33 @@ macro_rules! export {
 }
 pub(crate) use export;
 
-/// The C library's `dlsym` goes by its return address, so ours jumps to it and does not call it.
-#[unsafe(naked)]
-#[unsafe(no_mangle)]
-unsafe extern "C" fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void {
-    #[cfg(target_arch = "x86_64")]
-    naked_asm!(
-        "push rdi", "push rsi", "push rax", "call {}", "pop rcx", "pop rsi", "pop rdi", "jmp rax",
-        sym choose
-    );
-    #[cfg(target_arch = "aarch64")]
-    naked_asm!(
-        "stp x0, x1, [sp, #-32]!", "str x30, [sp, #16]", "bl {}", "mov x16, x0",
-        "ldr x30, [sp, #16]", "ldp x0, x1, [sp], #32", "br x16",
-        sym choose
-    );
+/// Defines a `dlsym` that leaves each lookup to the one that `$choose` gives. The C library's goes
+/// by its return address, so this jumps to it and does not call it.
+macro_rules! lookup_by {
+    ($(#[$attribute:meta])* $visibility:vis $name:ident, $choose:ident) => {
+        #[unsafe(naked)]
+        $(#[$attribute])*
+        $visibility unsafe extern "C" fn $name(_: *mut c_void, _: *const c_char) -> *mut c_void {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::naked_asm!(
+                "push rdi", "push rsi", "push rax", "call {}", "pop rcx", "pop rsi", "pop rdi",
+                "jmp rax", sym $choose
+            );
+            #[cfg(target_arch = "aarch64")]
+            std::arch::naked_asm!(
+                "stp x0, x1, [sp, #-32]!", "str x30, [sp, #16]", "bl {}", "mov x16, x0",
+                "ldr x30, [sp, #16]", "ldp x0, x1, [sp], #32", "br x16", sym $choose
+            );
+        }
+    };
 }
+pub(crate) use lookup_by;
+
+lookup_by!(
+    #[unsafe(no_mangle)]
+    dlsym,
+    choose
+);
 
 /// Who answers a lookup. Allocators look functions up as they start, so this allocates nothing.
 unsafe extern "C" fn choose(library: *mut c_void, name: *const c_char) -> Lookup {
@@ -99,10 +109,10 @@ pub fn keep_if_within(address: *mut c_void, prefix: &str) -> bool {
     })
 }
 
-/// Whether the program's calls of `dlsym` come to us.
-pub fn is_preloaded() -> bool {
+/// The `dlsym` that the program's calls come to.
+pub fn first_lookup() -> *mut c_void {
     // SAFETY: the name is a C string.
-    is_ours(unsafe { system_lookup()(libc::RTLD_DEFAULT, c"dlsym".as_ptr()) })
+    unsafe { system_lookup()(libc::RTLD_DEFAULT, c"dlsym".as_ptr()) }
 }
 
 /// The path of the file that an address lies in.

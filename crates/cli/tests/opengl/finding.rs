@@ -28,6 +28,29 @@ fn a_process_without_opengl_finds_none_and_a_plug_in_that_brings_it_is_traced() 
 }
 
 #[test]
+fn calls_that_go_through_another_preloaded_tool_are_traced_once_and_still_reach_it() {
+    let looking = compile("program", "looking", &["-DLOOK_UP"]);
+    for (lookups, program, draws) in
+        [("-ULOOKUPS", &*PROGRAM, 20), ("-DLOOKUPS", &*PROGRAM, 20), ("-DLOOKUPS", &looking, 0)]
+    {
+        let tool = compile("tool", "tool.so", &["-shared", "-fPIC", lookups, "-lOpenGL"]);
+        let preload = [("LD_PRELOAD", tool.to_str().unwrap())];
+        let run = Run::unchanged(&[], program, &["windows"], &preload);
+        assert!(
+            run.printed.ends_with(&format!("saw {draws} draws and 20 swaps\n")),
+            "{}",
+            run.printed
+        );
+        assert_eq!(
+            run.rows(&["samples_passed"]),
+            ["clear attachments: 20 copy -", "red: 20 draw 64"]
+        );
+        assert_eq!(run.report["steps"]["found_by"], "frames");
+        run.assert_is_whole();
+    }
+}
+
+#[test]
 fn a_program_of_another_c_library_runs_as_it_does_alone() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/opengl/bystander.c");
     let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join("opengl-musl");

@@ -7,7 +7,7 @@ fn on_display(command: &[&str], variables: Variables) -> (String, String, Json) 
     let folder = TempDir::new().unwrap();
     let profile = folder.path().join("profile");
     let both = r#"G=$1 P=$2; shift 2; "$@" && echo AGAIN && "$G" run -o "$P" -- "$@""#;
-    let mut display = on_llvmpipe("xvfb-run", variables);
+    let mut display = on_cpu("xvfb-run", variables);
     display.args(["-a", "-s", "-screen 0 800x600x24 -extension MIT-SHM", "sh", "-c", both, "sh"]);
     let printed = stdout(display.arg(env!("CARGO_BIN_EXE_gputally")).arg(&profile).args(command));
     let (native, traced) = printed.split_once("AGAIN\n").unwrap();
@@ -24,8 +24,8 @@ fn glmark2_has_the_counts_of_its_scenes_and_the_same_pictures() {
         let (native, traced, report) = on_display(&command, &[]);
         // A quad fills the window, and then a grid has 9 x 9 cells of two triangles.
         let rows = rows(&report, &["input_vertices", "input_primitives", "samples_passed"]);
-        assert!(rows[1].starts_with("vert + frag: 5 draw 486 162 "), "{rows:?}");
-        assert_eq!(rows[2], format!("vert + frag: 6 draw 6 2 {pixels}"));
+        assert!(rows[3].starts_with("vert + frag: 5 draw 486 162 "), "{rows:?}");
+        assert_eq!(rows[4], format!("vert + frag: 6 draw 6 2 {pixels}"));
         assert_eq!(report["coverage"]["whole"], true);
         assert_eq!(report["steps"]["found_by"], "frames");
         // The second scene turns with the time. EGL sends its pictures another way.

@@ -172,13 +172,38 @@ static void pipelines(void) {
     quad(4, 4);
 }
 
-/* Frames whose first half of draws is small, and whose second half is large. */
-static void uneven(void) {
+/* Frames whose first half of draws is small, and whose second half is large. Two draws come once,
+ * and frame 101 has a planted hitch. */
+static void tiny(void) {
     painter(RED, "red");
-    for (int frame = 0; frame < 12; frame++) {
-        for (int i = 0; i < 1000; i++) quad(8, i < 500 ? 8 : 24);
+    for (int frame = 0; frame < 150; frame++) {
+        for (int i = 0; i < 200; i++) {
+            quad(8, i < 100 ? 8 : 24);
+            if (frame == 90 && i == 50) push("late"), quad(4, 4), pop();
+        }
+        if (frame == 99) GL(glDrawArrays)(GL_TRIANGLES, 0, 6);
+        if (frame == 101) usleep(900000);
         EGL(eglSwapBuffers)(display, surface);
     }
+}
+
+static void uploads(void) {
+    static char bytes[4096];
+    GLuint image, buffer;
+    GL(glGenTextures)(1, &image), GL(glBindTexture)(GL_TEXTURE_2D, image);
+    GL(glTexImage2D)(GL_TEXTURE_2D, 0, GL_RGBA, 32, 32, 0, GL_RGBA, GL_UNSIGNED_BYTE, NULL);
+    GL(glTexImage2D)(GL_TEXTURE_2D, 0, GL_RGBA, 32, 32, 0, GL_RGBA, GL_UNSIGNED_BYTE, bytes);
+    GL(glTexSubImage2D)(GL_TEXTURE_2D, 0, 0, 0, 8, 8, GL_RGBA, GL_UNSIGNED_BYTE, bytes);
+    GL(glGenBuffers)(1, &buffer), GL(glBindBuffer)(GL_PIXEL_UNPACK_BUFFER, buffer);
+    GL(glBufferData)(GL_PIXEL_UNPACK_BUFFER, sizeof bytes, NULL, GL_STREAM_DRAW);
+    GL(glBufferData)(GL_PIXEL_UNPACK_BUFFER, sizeof bytes, bytes, GL_STREAM_DRAW);
+    GL(glBufferSubData)(GL_PIXEL_UNPACK_BUFFER, 0, 64, bytes);
+    memset(GL(glMapBufferRange)(GL_PIXEL_UNPACK_BUFFER, 0, 64, GL_MAP_WRITE_BIT | GL_MAP_FLUSH_EXPLICIT_BIT), 1, 64);
+    GL(glFlushMappedBufferRange)(GL_PIXEL_UNPACK_BUFFER, 0, 64), GL(glUnmapBuffer)(GL_PIXEL_UNPACK_BUFFER);
+    GL(glTexImage2D)(GL_TEXTURE_2D, 0, GL_RGBA, 32, 32, 0, GL_RGBA, GL_UNSIGNED_BYTE, NULL);
+    GL(glBindBuffer)(GL_PIXEL_PACK_BUFFER, buffer);
+    GL(glReadPixels)(0, 0, 8, 8, GL_RGBA, GL_UNSIGNED_BYTE, NULL);
+    GL(glBindBuffer)(GL_PIXEL_PACK_BUFFER, 0);
 }
 
 static void windows(void) {
@@ -250,7 +275,7 @@ int main(int count, char **words) {
     first = open_context(NULL);
 #define SCENE(name) if (!strcmp(words[1], #name)) name()
     SCENE(frames); SCENE(queries); SCENE(legacy); SCENE(pipelines); SCENE(threads); SCENE(serve);
-    SCENE(uneven); SCENE(paused); SCENE(windows);
+    SCENE(tiny); SCENE(uploads); SCENE(paused); SCENE(windows);
     if (!strcmp(words[1], "many") || !strcmp(words[1], "sudden") || !strcmp(words[1], "unread")) {
         painter(RED, "red");
         for (int i = 0; i < 3000; i++) quad(8, 8);

@@ -125,12 +125,20 @@ fn counters_are_chosen_and_computed_as_on_other_apis() {
 }
 
 #[test]
-fn rationed_counts_are_of_whole_frames_while_every_call_is_timed() {
-    let run = Run::with(&[], &PROGRAM, &["uneven"], AS_GPU);
-    let (red, mean) = (run.row("red"), f64::from(64 + 192) / 2.0);
-    assert!((red["metrics"]["samples_passed"].as_f64().unwrap() - mean).abs() < 1.0, "{red}");
-    assert!(red["quality"]["samples_passed"].as_str().unwrap().starts_with("sampled"), "{red}");
-    assert_eq!(run.report["processes"][0]["timed_calls"], 12_000);
+fn uploads_and_reads_into_buffers_are_copies_and_storage_without_data_is_not() {
+    let expected = [
+        "copy image to buffer: 1 copy",
+        "flush mapped buffer: 1 copy",
+        "unmap buffer: 1 copy",
+        "upload buffer: 2 copy",
+        "upload image: 3 copy",
+    ];
+    for scene in [&["uploads"][..], &["uploads", "es"]] {
+        let run = Run::of(scene, &[]);
+        assert!(run.printed.ends_with("error 0\n"), "{}", run.printed);
+        assert_eq!(run.rows(&[]), expected);
+        assert!(run.row("upload image")["metrics"]["time_ns"].as_f64() > Some(0.0));
+    }
 }
 
 #[test]

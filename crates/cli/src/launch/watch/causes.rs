@@ -171,7 +171,7 @@ impl Cause {
                         "have it use the system's Vulkan loader; with VK_LOADER_DEBUG=layer, that says why it leaves a layer out"
                     }
                     Driver::OpenGl => {
-                        "have it use the system's libEGL or libGL, and preload no other tool; OSMesa is not traced"
+                        "have it use the system's libEGL or libGL; OSMesa is not traced"
                     }
                     Driver::Hip => {
                         "see that nothing changes HSA_TOOLS_LIB or HSA_TOOLS_ROCPROFILER_V1_TOOLS; a ROCm that ignores them beside rocprofiler-sdk needs AMD's rocprofv3"

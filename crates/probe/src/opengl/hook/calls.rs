@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::{ptr, slice};
 
-use super::table::{Role, Sizes};
+use super::table::{Role, Sizes, UPLOAD_BUFFER, UPLOAD_IMAGE};
 use super::{PLACE, Place, as_probe, imports, stand_in, within};
 use crate::opengl::record::{self, Command, Meter, Thread, Vertices};
 
@@ -17,7 +17,7 @@ const MAP_READ_BIT: u32 = 1;
 /// A call that the program is making.
 pub struct Call<'a> {
     /// Its first arguments. An argument's upper half may hold anything, if it has only 32 bits.
-    pub words: [usize; 5],
+    pub words: [usize; 11],
     /// Makes it.
     pub forward: &'a dyn Fn() -> usize,
 }
@@ -30,8 +30,10 @@ impl Call<'_> {
             // SAFETY: by the contract.
             return stand_in(unsafe { CStr::from_ptr(self.pointer(0)) }, self.pass_on());
         }
-        if PLACE.get() != Place::Program || !record::is_wanted() {
-            return (self.forward)();
+        match PLACE.get() {
+            Place::Overlay if role == Role::Swap => return self.pass_on(),
+            Place::Program | Place::Overlay if record::is_wanted() => {}
+            _ => return (self.forward)(),
         }
         as_probe(|| match self.manage_contexts(role) {
             Some(result) => result,
@@ -151,6 +153,16 @@ impl Call<'_> {
                     work(Command::Dispatch(is_direct.then_some([first, second, third])))
                 }
                 Role::Transfer(name) => work(Command::Transfer(name)),
+                Role::MakeImage(place)
+                    if self.words[place] != 0 || thread.has_pixel_buffer(false) =>
+                {
+                    work(Command::Transfer(UPLOAD_IMAGE))
+                }
+                Role::MakeBuffer if self.words[2] != 0 => work(Command::Transfer(UPLOAD_BUFFER)),
+                Role::MakeImage(_) | Role::MakeBuffer => thread.allocate(call),
+                Role::ReadImage if thread.has_pixel_buffer(true) => {
+                    work(Command::Transfer("copy image to buffer"))
+                }
                 Role::Begin => thread.begin_vertices(call),
                 Role::End => thread.end_vertices(call),
                 Role::NewList => before(&|meter| meter.begin_list(second == COMPILE_AND_EXECUTE)),
@@ -186,15 +198,15 @@ impl Call<'_> {
                 }
                 Role::NameQuery => before(&|meter| meter.yield_queries(&[first])),
                 Role::DeleteQueries => before(&|meter| meter.yield_queries(self.array(0, 1))),
-                Role::Wait => thread.wait(call),
+                Role::Wait | Role::ReadImage => thread.wait(call),
                 Role::ReadQuery if second == QUERY_RESULT => thread.wait(call),
-                Role::ReadQuery | Role::Poll => after(&|meter, _| meter.collect()),
+                Role::ReadQuery | Role::Poll => after(&|meter, _| meter.collect_aside()),
                 Role::Map(place, is_bits) if reads(self.unsigned(place), is_bits) => {
                     thread.wait(call)
                 }
                 Role::Swap => {
                     imports::catch_up();
-                    thread.swap(self.words[1], call)
+                    thread.swap(self.words[1], || within(Place::Overlay, self.forward))
                 }
                 Role::EndFrame => thread.swap(0, call),
                 _ => call(),

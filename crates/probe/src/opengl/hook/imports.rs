@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_void};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use super::{stand_ins, table};
+use super::{stand_ins, table, tools};
 use crate::image::{Image, Use, each_loaded};
 use crate::preload;
 
@@ -47,10 +47,15 @@ impl System {
     fn has(&self, address: usize) -> bool {
         self.0.iter().any(|code| code.contains(&address))
     }
+
+    fn is_led_to_by(&self, function: usize) -> bool {
+        self.has(function) || tools::has(function)
+    }
 }
 
-pub fn is_systems(function: usize) -> bool {
-    System::find().is_some_and(|system| system.has(function))
+/// Whether a function is the system's, or another tool's that stands in for it.
+pub fn leads_to_system(function: usize) -> bool {
+    System::find().is_some_and(|system| system.is_led_to_by(function))
 }
 
 fn loads() -> u64 {
@@ -75,7 +80,10 @@ pub fn catch_up() {
 fn hook_all(loads: u64) -> bool {
     /// Two threads must not unseal and seal one page.
     static IS_WRITING: AtomicBool = AtomicBool::new(false);
-    let Some(system) = System::find() else { return true };
+    let (system, lookup) = (System::find(), tools::lookup_ahead());
+    if system.is_none() && lookup.is_none() {
+        return true;
+    }
     // SAFETY: zeroes are a valid `Dl_info`. The call waits for any `dlopen` on another thread, so
     // that every file which was listed before it has been relocated.
     unsafe { libc::dladdr(hook_all as *const c_void, &mut std::mem::zeroed()) };
@@ -84,7 +92,10 @@ fn hook_all(loads: u64) -> bool {
         is_whole = info.dlpi_adds == loads && !IS_WRITING.swap(true, Ordering::Acquire);
         if is_whole {
             // SAFETY: it is the record that is being shown, and the loader is done with the file.
-            unsafe { hook(Image::of(info), &system) };
+            unsafe {
+                system.iter().for_each(|system| hook(Image::of(info), system));
+                lookup.inspect(|&lookup| hook_lookup(Image::of(info), system.as_ref(), lookup));
+            }
             IS_WRITING.store(false, Ordering::Release);
         }
         !is_whole
@@ -102,13 +113,26 @@ unsafe fn hook(image: Image, system: &System) {
         // own file either is unbound or has a function there, which binding finds again.
         unsafe {
             let stand_in = match image.read(&import) {
-                Some(function) if system.has(function) => stand_ins::of_function(hook, function),
                 Some(to_loader) if import.is_for == Use::Call && code.contains(&to_loader) => {
                     stand_ins::of_unbound(hook, to_loader, import.name)
                 }
+                Some(it) if system.is_led_to_by(it) => stand_ins::of_function(hook, it),
                 _ => None,
             };
             stand_in.inspect(|&stand_in| image.write(&import, stand_in));
+        }
+    }
+}
+
+/// # Safety
+/// The loader must be done with the file.
+unsafe fn hook_lookup(image: Image, system: Option<&System>, lookup: usize) {
+    let is_programs = |at| !tools::has(at) && system.is_none_or(|system| !system.has(at));
+    if image.code().is_some_and(|code| is_programs(code.start)) {
+        let imports = image.imports(|first| first == b'd').filter(|it| it.name == c"dlsym");
+        for import in imports.filter(|it| image.read(it).is_some_and(|now| now != lookup)) {
+            // SAFETY: it does all that the function does.
+            unsafe { image.write(&import, lookup) };
         }
     }
 }

@@ -5,6 +5,7 @@ mod calls;
 mod imports;
 mod stand_ins;
 mod table;
+mod tools;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
@@ -21,6 +22,8 @@ enum Place {
     Program,
     /// Or in a callback of the program's that the driver has called.
     Driver,
+    /// Within a swap, where another preloaded tool may draw its own work first.
+    Overlay,
     Probe,
 }
 
@@ -53,7 +56,7 @@ static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 static START: extern "C" fn() = {
     extern "C" fn start() {
         let is_in_run = std::env::var_os(gputally_spool::FOLDER_VARIABLE).is_some();
-        if is_in_run && preload::is_preloaded() {
+        if is_in_run && tools::survey() {
             IS_WATCHING.store(true, Relaxed);
             imports::catch_up();
         }
@@ -61,8 +64,7 @@ static START: extern "C" fn() = {
     start
 };
 
-/// What answers a `dlsym` that finds one of the functions that we hook. A library that was just
-/// opened is entered by way of `dlsym`, so this is also when its imports are hooked.
+/// What answers a `dlsym` that finds one of the functions that we hook.
 ///
 /// # Safety
 /// `library` must be the handle that the program gave.
@@ -71,16 +73,23 @@ pub unsafe fn lookup_for(library: *mut c_void, name: &CStr) -> Option<Lookup> {
         // SAFETY: these are the program's arguments to `dlsym`.
         unsafe { stand_in(CStr::from_ptr(name), preload::system_lookup()(library, name) as _) as _ }
     }
-    if !IS_WATCHING.load(Relaxed) || PLACE.get() == Place::Probe {
-        return None;
-    }
-    as_probe(|| {
+    // SAFETY: by the contract.
+    unsafe { finds_hooked(preload::system_lookup(), library, name) }.then_some(lookup as Lookup)
+}
+
+/// Whether a lookup of the program's finds such a function. A library that was just opened is
+/// entered by way of `dlsym`, so this is also when its imports are hooked.
+///
+/// # Safety
+/// As for [`lookup_for`].
+unsafe fn finds_hooked(lookup: Lookup, library: *mut c_void, name: &CStr) -> bool {
+    let finds = || {
         imports::catch_up();
-        table::find(name.to_bytes())?;
         // SAFETY: by the contract.
-        let found = unsafe { preload::system_lookup()(library, name.as_ptr()) };
-        imports::is_systems(found as usize).then_some(lookup as Lookup)
-    })
+        let find = || unsafe { lookup(library, name.as_ptr()) } as usize;
+        table::find(name.to_bytes()).is_some() && imports::leads_to_system(find())
+    };
+    IS_WATCHING.load(Relaxed) && PLACE.get() != Place::Probe && as_probe(finds)
 }
 
 /// What the program gets in the place of the system's function of this name.

@@ -82,7 +82,7 @@ impl StandIn {
         let importer = self.displaced.load(Ordering::Acquire);
         // SAFETY: the name is in the importer, which is making this call.
         let found = super::as_probe(|| imports::resolve(importer, unsafe { CStr::from_ptr(name) }));
-        if !found.is_some_and(imports::is_systems) {
+        if !found.is_some_and(imports::leads_to_system) {
             self.hook.store(PASSES_ON, Ordering::Relaxed);
         }
         found.inspect(|&function| self.displaced.store(function, Ordering::Release));
@@ -126,7 +126,10 @@ unsafe extern "C-unwind" fn enter(
         let real = mem::transmute::<usize, Function>(stand_in.displaced.load(Ordering::Acquire));
         let forward = || real(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, t, u, v, w, x, y, z);
         match HOOKS.get(stand_in.hook.load(Ordering::Relaxed)) {
-            Some(&(role, _)) => Call { words: [a, b, c, d, e], forward: &forward }.make(role),
+            Some(&(role, _)) => {
+ let words = [a, b, c, d, e, f, g, h, i, j, k];
+ Call { words, forward: &forward }.make(role)
+}
             None => forward(),
         }
     }

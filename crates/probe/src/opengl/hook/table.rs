@@ -16,6 +16,12 @@ pub enum Role {
     Dispatch(bool),
     /// With its row's name.
     Transfer(&'static str),
+    /// It makes an image, and fills it if the argument at this place or a buffer has pixels.
+    MakeImage(usize),
+    /// It makes a buffer's storage, and fills it if its third argument is not null.
+    MakeBuffer,
+    /// It reads pixels into a buffer if one is bound, and else waits for them.
+    ReadImage,
     NewList,
     EndList,
     PushGroup,
@@ -66,6 +72,9 @@ pub struct Sizes {
 const fn sized(vertices: usize, instances: Option<usize>, is_indexed: bool) -> Role {
     Draw(Some(Sizes { vertices, instances, is_indexed }))
 }
+
+pub const UPLOAD_IMAGE: &str = "upload image";
+pub const UPLOAD_BUFFER: &str = "upload buffer";
 
 const SUFFIXES: [&str; 16] = [
     "ARB", "EXT", "OES", "KHR", "NV", "NVX", "AMD", "ATI", "APPLE", "ANGLE", "IBM", "SGI", "SGIX",
@@ -142,6 +151,40 @@ pub static HOOKS: &[(Role, &[&str])] = &[
     (Transfer("generate mipmaps"), &[
         "glGenerateMipmap", "glGenerateTextureMipmap", "glGenerateMultiTexMipmap",
     ]),
+    (Transfer(UPLOAD_IMAGE), &[
+        "glTexSubImage1D", "glTexSubImage2D", "glTexSubImage3D",
+        "glTextureSubImage1D", "glTextureSubImage2D", "glTextureSubImage3D",
+        "glMultiTexSubImage1D", "glMultiTexSubImage2D", "glMultiTexSubImage3D",
+        "glCompressedTexSubImage1D", "glCompressedTexSubImage2D", "glCompressedTexSubImage3D",
+        "glCompressedTextureSubImage1D", "glCompressedTextureSubImage2D",
+        "glCompressedTextureSubImage3D", "glCompressedMultiTexSubImage1D",
+        "glCompressedMultiTexSubImage2D", "glCompressedMultiTexSubImage3D",
+    ]),
+    (MakeImage(6), &["glCompressedTexImage1D"]),
+    (MakeImage(7), &[
+        "glTexImage1D", "glCompressedTexImage2D", "glCompressedTextureImage1D",
+        "glCompressedMultiTexImage1D",
+    ]),
+    (MakeImage(8), &[
+        "glTexImage2D", "glTextureImage1D", "glMultiTexImage1D", "glCompressedTexImage3D",
+        "glCompressedTextureImage2D", "glCompressedMultiTexImage2D",
+    ]),
+    (MakeImage(9), &[
+        "glTexImage3D", "glTextureImage2D", "glMultiTexImage2D", "glCompressedTextureImage3D",
+        "glCompressedMultiTexImage3D",
+    ]),
+    (MakeImage(10), &["glTextureImage3D", "glMultiTexImage3D"]),
+    (Transfer(UPLOAD_BUFFER), &[
+        "glBufferSubData", "glNamedBufferSubData", "glMulticastBufferSubData",
+    ]),
+    (MakeBuffer, &["glBufferData", "glNamedBufferData", "glBufferStorage", "glNamedBufferStorage"]),
+    (Transfer("unmap buffer"), &["glUnmapBuffer", "glUnmapNamedBuffer"]),
+    (Transfer("flush mapped buffer"), &["glFlushMappedBufferRange", "glFlushMappedNamedBufferRange"]),
+    (ReadImage, &[
+        "glReadPixels", "glReadnPixels", "glGetTexImage", "glGetnTexImage", "glGetTextureImage",
+        "glGetTextureSubImage", "glGetMultiTexImage", "glGetCompressedTexImage",
+        "glGetnCompressedTexImage", "glGetCompressedTextureImage", "glGetCompressedTextureSubImage",
+    ]),
     (NewList, &["glNewList"]),
     (EndList, &["glEndList"]),
     (PushGroup, &["glPushDebugGroup"]),
@@ -167,9 +210,8 @@ pub static HOOKS: &[(Role, &[&str])] = &[
         "glGetQueryObjectui64v",
     ]),
     (Wait, &[
-        "glFinish", "glFinishFence", "glClientWaitSync", "glReadPixels", "glReadnPixels",
-        "glGetTexImage", "glGetnTexImage", "glGetTextureImage", "glGetTextureSubImage",
-        "glGetBufferSubData", "glGetNamedBufferSubData",
+        "glFinish", "glFinishFence", "glClientWaitSync", "glGetBufferSubData",
+        "glGetNamedBufferSubData",
         "eglWaitClient", "eglWaitGL", "eglClientWaitSync", "glXWaitGL",
     ]),
     (Map(1, false), &["glMapBuffer", "glMapNamedBuffer"]),
@@ -244,6 +286,8 @@ mod tests {
                     has(sizes.vertices, &["glsizei count"]);
                     sizes.instances.inspect(|&it| has(it, &["primcount", "instancecount"]));
                 }
+                MakeImage(place) => has(place, &["void *pixels", "void *data", "void *bits"]),
+                MakeBuffer => has(2, &["void *data"]),
                 BeginQuery(place) => has(place, &["gluint id"]),
                 Map(place, true) => has(place, &["glbitfield access"]),
                 Map(place, false) => has(place, &["glenum access"]),
@@ -256,12 +300,17 @@ mod tests {
     }
 
     #[test]
-    fn every_draw_dispatch_and_blit_in_the_headers_is_hooked() {
+    fn every_draw_dispatch_blit_and_upload_in_the_headers_is_hooked() {
         // The first only sets state, and the others take more arguments than a stand-in passes on.
         let left = ["glDrawBuffer", "glDrawTextureNV", "glDrawVkImageNV", "glDrawMeshArraysSUN"];
         let begins = |name: &str, starts: &[&str]| starts.iter().any(|it| name.starts_with(it));
         let missing: Vec<_> = (declared().into_iter().map(|(name, _)| name))
-            .filter(|name| begins(name, &["glDraw", "glMultiDraw", "glDispatch", "glBlit"]))
+            .filter(|name| {
+                let is_upload =
+                    ["SubImage1D", "SubImage2D", "SubImage3D"].map(|it| name.contains(it));
+                begins(name, &["glDraw", "glMultiDraw", "glDispatch", "glBlit"])
+                    || is_upload.contains(&true)
+            })
             .filter(|name| !begins(name, &left) && find(name.as_bytes()).is_none())
             .collect();
         assert_eq!(missing, [""; 0]);

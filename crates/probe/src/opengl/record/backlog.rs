@@ -34,6 +34,8 @@ pub struct Ended {
 #[expect(clippy::large_enum_variant, reason = "most items are work, and a box would slow each")]
 enum Item {
     Work(Pending),
+    /// A timestamp after work that was only counted, and when it was issued.
+    Stamp(u32, u64),
     Begin,
     /// `None` for a group that is not reported.
     End(Option<Ended>),
@@ -94,6 +96,7 @@ impl Backlog {
     pub fn oldest_ns(&self) -> Option<u64> {
         match self.items.front()? {
             Item::Work(pending) => Some(pending.issued_ns),
+            Item::Stamp(_, issued_ns) => Some(*issued_ns),
             _ => None,
         }
     }
@@ -101,6 +104,15 @@ impl Backlog {
     #[inline]
     pub fn add(&mut self, pending: Pending) {
         self.items.push_back(Item::Work(pending));
+    }
+
+    /// Finds out when the GPU is done with the calls so far, so that their frame has its end.
+    pub fn add_stamp(&mut self, gl: Queries) {
+        let can_stamp = self.device.timestamp_bits.is_some() && self.has_room();
+        if let Some(name) = can_stamp.then(|| self.pool.take(TIMESTAMPS, gl)).flatten() {
+            self.items.push_back(Item::Stamp(name, now_ns()));
+            gl.timestamp(name);
+        }
     }
 
     pub fn begin_group(&mut self) {
@@ -123,6 +135,7 @@ impl Backlog {
         gl.reading(|reader| {
             let calls = self.items.iter().filter_map(|item| match item {
                 Item::Work(pending) => Some(pending.queries.last),
+                Item::Stamp(name, _) => Some(Some(*name)),
                 _ => None,
             });
             let ready = calls.take_while(|last| last.is_none_or(|it| reader.is_ready(it))).count();
@@ -143,7 +156,13 @@ impl Backlog {
 
     /// The call had run by `read_ns`. It is reported even if its context turns out to be lost.
     fn report_front(&mut self, reader: Option<&Reader>, read_ns: u64) -> Result<(), Lost> {
-        let Some(Item::Work(pending)) = self.items.front() else { return Err(Lost) };
+        let pending = match self.items.front() {
+            Some(Item::Work(pending)) => pending,
+            Some(&Item::Stamp(name, issued_ns)) => {
+                return self.report_stamp(name, reader, Span::between(issued_ns, read_ns));
+            }
+            _ => return Err(Lost),
+        };
         let (Pending { work, call, issued_ns, queries }, mut is_lost) = (pending, false);
         let mut result = |shelf, name| {
             self.pool.put_back(shelf, name);
@@ -177,7 +196,22 @@ impl Backlog {
         if is_lost { Err(Lost) } else { Ok(()) }
     }
 
-    /// Leaves work at the front, or nothing.
+    fn report_stamp(
+        &mut self,
+        name: u32,
+        reader: Option<&Reader>,
+        within: Span,
+    ) -> Result<(), Lost> {
+        self.pool.put_back(TIMESTAMPS, name);
+        self.items.pop_front();
+        self.pass_groups();
+        let Some((reader, bits)) = reader.zip(self.device.timestamp_bits) else { return Ok(()) };
+        let moment = self.clock.span([reader.result(name).ok_or(Lost)?; 2], bits, within);
+        self.recorder.mark_done(within.start_ns, moment.map(|it| it.start_ns));
+        Ok(())
+    }
+
+    /// Leaves work or a stamp at the front, or nothing.
     #[inline]
     fn pass_groups(&mut self) {
         loop {

@@ -14,7 +14,7 @@ pub enum Command {
     List,
     /// With its workgroups, if they are among its arguments.
     Dispatch(Option<[u32; 3]>),
-    /// A clear, blit or copy, by its row's name.
+    /// A clear, blit, copy or upload, by its row's name.
     Transfer(&'static str),
 }
 

@@ -19,6 +19,8 @@ use super::programs::Shared;
 
 /// A context that is let go more often than this is not waited for then, since it will be back.
 const SELDOM_NS: u64 = 250_000_000;
+/// A thread that has made no call for so long is unlikely to want its context's lock just now.
+const QUIET_NS: u64 = 20_000_000;
 /// How long the program's exit waits for another thread to leave our code.
 const MOMENT: Duration = Duration::from_millis(100);
 
@@ -47,6 +49,9 @@ pub struct Context {
     state: Mutex<Option<State>>,
     /// When its oldest call that is not reported began.
     oldest_ns: AtomicU64,
+    /// Whether it holds calls that are only counted, and when the last of them returned.
+    has_tally: AtomicBool,
+    pub(super) returned_ns: AtomicU64,
     is_current: AtomicBool,
     left_ns: AtomicU64,
 }
@@ -55,6 +60,20 @@ impl Contexts {
     pub fn oldest_ns(&self) -> Option<u64> {
         let starts_ns = self.all().map(|context| context.oldest_ns.load(Ordering::Acquire));
         starts_ns.min().filter(|&ns| ns != u64::MAX)
+    }
+
+    /// Sends the counted calls that no later call has sent in time, or if it must, all of them.
+    pub fn send_tallies(&self, must: bool) {
+        for context in self.all().filter(|context| context.has_tally()) {
+            let is_due = must || now_ns() > context.returned_ns.load(Ordering::Relaxed) + QUIET_NS;
+            if let Some(Some(state)) =
+                is_due.then(|| context.state.try_lock()).flatten().as_deref_mut()
+            {
+                state.tally.returned(context.returned_ns.load(Ordering::Relaxed));
+                state.tally.send();
+                context.publish(state);
+            }
+        }
     }
 
     fn all(&self) -> impl Iterator<Item = &Arc<Context>> {
@@ -78,7 +97,8 @@ impl Contexts {
 
 impl Context {
     fn new(handle: usize, shared: Arc<Shared>) -> Arc<Self> {
-        let (display, driver, state, is_current, left_ns) = Default::default();
+        let (display, driver, state, has_tally, returned_ns, is_current, left_ns) =
+            Default::default();
         let (tracer, oldest_ns) = (Tracer::get(), u64::MAX.into());
         Arc::new(Self {
             tracer,
@@ -88,6 +108,8 @@ impl Context {
             driver,
             state,
             oldest_ns,
+            has_tally,
+            returned_ns,
             is_current,
             left_ns,
         })
@@ -127,10 +149,22 @@ impl Context {
             let new = || self.tracer.new_state(recorder, gl, Arc::clone(&self.shared));
             let state = state.get_or_insert_with(new);
             let may_call = state.vertices.is_none() || ends_vertices;
+            state.tally.returned(self.returned_ns.load(Ordering::Relaxed));
             let result = may_call.then(|| work(&mut Meter { state, gl }));
-            self.oldest_ns.store(state.oldest_ns().unwrap_or(u64::MAX), Ordering::Release);
+            self.publish(state);
             result
         })?
+    }
+
+    #[inline]
+    fn publish(&self, state: &State) {
+        self.oldest_ns.store(state.oldest_ns().unwrap_or(u64::MAX), Ordering::Release);
+        self.has_tally.store(state.tally.oldest_ns().is_some(), Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn has_tally(&self) -> bool {
+        self.has_tally.load(Ordering::Relaxed)
     }
 
     fn has_pending(&self) -> bool {
@@ -216,7 +250,11 @@ pub fn made_current(display: usize, handle: usize) {
         context.display.store(display, Ordering::Relaxed);
         context.load(raw::current_system);
     }
-    CURRENT.with(|current| current.replace(context));
+    // Another tool may give out handles of its own. Then the system is asked at each call.
+    let is_systems = |it: &Arc<Context>| {
+        it.is_traced() || raw::current_system().is_some_and(|system| system.context() == handle)
+    };
+    CURRENT.with(|current| current.replace(context.filter(is_systems)));
 }
 
 pub fn destroying(handle: usize) {

@@ -9,6 +9,8 @@ const ATTACHED_SHADERS: u32 = 0x8B85;
 const SHADER_TYPE: u32 = 0x8B4F;
 const SHADER_SOURCE_LENGTH: u32 = 0x8B88;
 const COMPUTE_WORK_GROUP_SIZE: u32 = 0x8267;
+const PIXEL_PACK_BUFFER_BINDING: u32 = 0x88ED;
+const PIXEL_UNPACK_BUFFER_BINDING: u32 = 0x88EF;
 const PRIMITIVE_RESTART: u32 = 0x8F9D;
 const PRIMITIVE_RESTART_FIXED_INDEX: u32 = 0x8D69;
 
@@ -20,6 +22,7 @@ pub struct Driver {
     is_enabled: unsafe extern "C" fn(u32) -> u8,
     /// The switches of primitive restart that the context has.
     restarts: Vec<u32>,
+    has_pixel_buffers: bool,
     programs: Option<Programs>,
 }
 
@@ -63,6 +66,7 @@ impl Driver {
                 get_integer: system.function(c"glGetIntegerv")?,
                 is_enabled: system.function(c"glIsEnabled")?,
                 restarts: restarts.into_iter().filter(|it| it.1).map(|it| it.0).collect(),
+                has_pixel_buffers: has.since(2, 1, "ARB_pixel_buffer_object") || has.embedded(3, 0),
                 programs: programs(),
                 gl,
             })
@@ -98,6 +102,17 @@ impl<'a> Live<'a> {
     pub fn restarts_primitives(self) -> bool {
         // SAFETY: the context is current, and has these switches.
         self.driver.restarts.iter().any(|&switch| unsafe { (self.driver.is_enabled)(switch) != 0 })
+    }
+
+    pub fn has_pixel_buffer(self, for_reading: bool) -> bool {
+        let name =
+            if for_reading { PIXEL_PACK_BUFFER_BINDING } else { PIXEL_UNPACK_BUFFER_BINDING };
+        let mut buffer = 0;
+        if self.driver.has_pixel_buffers {
+            // SAFETY: the context is current, and one integer is written.
+            unsafe { (self.driver.get_integer)(name, &mut buffer) };
+        }
+        buffer != 0
     }
 
     pub fn current_program(self) -> u32 {

@@ -11,11 +11,13 @@ use super::driver::Live;
 use super::groups::Row;
 use super::pool::{Pool, TIMESTAMPS};
 use super::programs::Bound;
-use super::ration::Ration;
+use super::ration::Depth;
 use crate::guest::Recorder;
 
-/// What the budget is charged for a query, with its reading, and for a call that runs alone.
-const QUERY_COST_NS: u64 = 1_000;
+/// What a query takes of a GPU's time, as measured on an H200.
+const QUERY_GPU_NS: u64 = 200;
+/// What the budget is charged for reading a query, and for a call that runs alone.
+const READING_COST_NS: u64 = 300;
 const SERIAL_COST_NS: u64 = 100_000;
 /// OpenGL has fewer targets than this, and a program may name any number.
 const MOST_TARGETS: usize = 64;
@@ -50,7 +52,17 @@ pub struct Subject<'a> {
     pub command: Command,
     pub runs: &'a Bound,
     pub row: &'a mut Row,
-    pub start_ns: u64,
+    pub depth: Depth,
+}
+
+/// A call that has been made.
+pub struct Ended {
+    /// When the driver was done with it.
+    pub done_ns: u64,
+    /// What its queries will take of the GPU's time.
+    pub gpu_ns: u64,
+    /// What else they cost, beside what the thread has just spent on them.
+    pub unseen_ns: u64,
 }
 
 pub struct Gauge {
@@ -61,15 +73,14 @@ pub struct Gauge {
     /// The targets on which the program has ever begun a query.
     contested: Vec<u32>,
     lists_have_queries: bool,
-    pub ration: Ration,
     /// Of the latest call.
     pub taken: Taken,
 }
 
 impl Gauge {
     pub fn new(recorder: &'static Recorder, device: &'static Device, is_serial: bool) -> Self {
-        let (contested, lists_have_queries, ration, taken) = Default::default();
-        Self { recorder, device, is_serial, contested, lists_have_queries, ration, taken }
+        let (contested, lists_have_queries, taken) = Default::default();
+        Self { recorder, device, is_serial, contested, lists_have_queries, taken }
     }
 
     /// The program begins a query, or puts that into a display list.
@@ -80,23 +91,13 @@ impl Gauge {
         }
     }
 
-    /// Returns whether the call is measured. A GPU's counts are dear, and so are rationed. Its
-    /// times are rationed only in light mode.
     #[inline]
-    pub fn begin(&mut self, mut call: Subject, pool: &mut Pool, gl: Live) -> bool {
-        let (gate, command) = (self.recorder.gate(), call.command);
-        let is_light = gate.is_light();
-        let has_room = self.is_serial && !is_light || gate.wants_timing(call.start_ns);
-        let can_afford = (if is_light { has_room } else { self.ration.allows(has_room) }) || {
-            call.row.sightings += 1;
-            gate.budget().is_rare(call.row.sightings)
-        };
-        if is_light && !can_afford {
-            return false;
-        }
+    pub fn begin(&mut self, mut call: Subject, pool: &mut Pool, gl: Live) {
+        let command = call.command;
         self.taken = Taken::default();
         for column in self.device.columns.iter().filter(|it| command.has(it.query)) {
-            let count = self.count(column, &call, can_afford.then_some(&mut *pool), gl);
+            let count =
+                self.count(column, &call, (call.depth == Depth::Full).then_some(&mut *pool), gl);
             _ = count.inspect_err(|reason| self.explain(&mut call, column, reason));
             self.taken.counts[column.place] = count.unwrap_or(Count::Missed);
         }
@@ -106,7 +107,6 @@ impl Gauge {
                 self.stamp_start(stamps[0], it, gl);
                 Some(stamps)
             });
-        true
     }
 
     /// Without a pool, it begins no query.
@@ -156,10 +156,9 @@ impl Gauge {
         }
     }
 
-    /// Returns when the driver was done with the program's call.
     #[inline]
-    pub fn end(&mut self, gl: Live) -> u64 {
-        let (mut done_ns, mut counting) = (now_ns(), 0);
+    pub fn end(&mut self, gl: Live) -> Ended {
+        let (done_ns, mut count) = (now_ns(), self.taken.stamps.map_or(0, |_| 2));
         if let Some(queries) = gl.queries() {
             self.taken.last = self.taken.stamps.map(|[_, end]| end);
             self.taken.last.inspect(|&end| queries.timestamp(end));
@@ -168,20 +167,15 @@ impl Gauge {
                     (self.taken.counts[column.place], column.target)
                 {
                     queries.end(target);
-                    (self.taken.last, counting) = (Some(name), counting + 1);
+                    (self.taken.last, count) = (Some(name), count + 1);
                 }
             }
         }
         if self.is_serial {
             gl.finish();
-            done_ns = now_ns();
+            return Ended { done_ns: now_ns(), gpu_ns: 0, unseen_ns: SERIAL_COST_NS };
         }
-        let timing_ns = if self.is_serial { SERIAL_COST_NS } else { 2 * QUERY_COST_NS };
-        self.recorder.spend_on_cheap_work(timing_ns);
-        if counting > 0 {
-            self.recorder.gate().budget().spend(done_ns, counting * QUERY_COST_NS);
-        }
-        done_ns
+        Ended { done_ns, gpu_ns: count * QUERY_GPU_NS, unseen_ns: count * READING_COST_NS }
     }
 
     /// Says why a row lacks a value, the first time that it does.

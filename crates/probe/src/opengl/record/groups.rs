@@ -81,8 +81,6 @@ impl Groups {
 
 pub struct Row {
     pub work: WorkId,
-    /// How often it has come while the budget had no room for it.
-    pub sightings: u64,
     /// For each column, whether its absence has been explained.
     pub explained: [bool; COLUMNS.len()],
 }
@@ -121,7 +119,7 @@ impl Rows {
         };
         self.known.entry((scope, kind, pipeline)).or_insert_with(|| {
             let work = recorder.work((device, scope, kind, pipeline), describe);
-            Row { work, sightings: 0, explained: Default::default() }
+            Row { work, explained: Default::default() }
         })
     }
 }

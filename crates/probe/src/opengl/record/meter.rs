@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gputally_spool::{
-    Call, CallKind, Issued, Notice, Record, ScopeId, Unavailable, WorkId, now_ns,
+    Call, CallKind, Member, Notice, Record, ScopeId, Unavailable, WorkId, now_ns,
 };
 use rustc_hash::FxHashMap;
 
@@ -12,9 +12,11 @@ use super::backlog::{Backlog, Lost, Pending};
 use super::command::Command;
 use super::device::Device;
 use super::driver::Live;
-use super::gauge::{Gauge, Subject};
+use super::gauge::{Ended, Gauge, Subject};
 use super::groups::{Groups, Rows};
 use super::programs::{Binding, Bound, Objects, Shared};
+use super::ration::{Chooser, Depth};
+use super::tally::Tally;
 use crate::guest::{Entered, Recorder};
 
 /// Asking for a result may flush, so amid draws it is asked only when it is this late.
@@ -23,14 +25,19 @@ const OVERDUE_NS: u64 = 50_000_000;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 const UNREAD: &str =
-    "it ran as a display list was compiled, or its context ended before it was read";
+    "it ran beyond the budget or as a list was compiled, or its context ended before it was read";
 
 /// All that is known of one context.
 pub struct State {
     recorder: &'static Recorder,
     shared: Arc<Shared>,
-    queue: u32,
     gauge: Gauge,
+    chooser: Chooser,
+    pub tally: Tally,
+    /// Whether calls have been only counted since the last timestamp of ours.
+    lacks_stamp: bool,
+    /// When the call began that is being measured.
+    open_ns: Option<u64>,
     binding: Binding,
     transfers: FxHashMap<usize, Bound>,
     groups: Groups,
@@ -46,12 +53,16 @@ pub struct State {
 }
 
 /// A call that the driver is about to get.
-pub struct Open {
+pub enum Open {
+    Counted,
+    Measured(Measured),
+}
+
+pub struct Measured {
     entered: Entered,
     work: WorkId,
     scope: Option<ScopeId>,
-    /// Otherwise it is only counted.
-    is_measured: bool,
+    depth: Depth,
     driver_from_ns: u64,
 }
 
@@ -70,8 +81,11 @@ impl State {
         Self {
             recorder: to,
             shared: of,
-            queue,
             gauge: Gauge::new(to, device, is_serial),
+            chooser: Chooser::default(),
+            tally: Tally::new(to, queue),
+            lacks_stamp: false,
+            open_ns: None,
             binding: Binding::default(),
             transfers: FxHashMap::default(),
             groups: Groups::default(),
@@ -85,13 +99,14 @@ impl State {
         }
     }
 
+    #[inline]
     pub fn oldest_ns(&self) -> Option<u64> {
-        let open = self.vertices.as_ref().and_then(Option::as_ref);
-        self.backlog.oldest_ns().or(open.map(|open| open.entered.start_ns))
+        self.backlog.oldest_ns().or(self.tally.oldest_ns()).or(self.open_ns)
     }
 
     /// Reports what is pending, where the driver cannot be asked.
     pub fn abandon(&mut self) {
+        self.tally.send();
         self.backlog.abandon();
     }
 }
@@ -113,10 +128,11 @@ impl Meter<'_> {
         }
         let Some(start_ns) = start_ns else {
             state.groups.unrecorded += 1;
+            state.tally.send();
             self.after(command, None);
             return None;
         };
-        let entered = recorder.enter(start_ns);
+        let stack = recorder.site();
         let scope = state.groups.enter(recorder, &mut state.backlog);
         let runs = match command {
             Command::Transfer(name) => (state.transfers.entry(name.as_ptr().addr()))
@@ -127,36 +143,40 @@ impl Meter<'_> {
             }
         };
         let row = state.rows.row(scope, command.kind(), Some(runs));
-        let is_measured = state.compiling.is_none()
-            && state.backlog.has_room()
-            && state.gauge.begin(
-                Subject { command, runs, row, start_ns },
-                &mut state.backlog.pool,
-                gl,
-            );
-        Some(Open { entered, work: row.work, scope, is_measured, driver_from_ns: now_ns() })
+        let (work, is_serial) = (row.work, state.gauge.is_serial);
+        let can_measure = state.compiling.is_none() && state.backlog.has_room();
+        let choose = || state.chooser.choose(recorder.gate(), is_serial, (work, stack), start_ns);
+        let Some(depth) = can_measure.then(choose).flatten() else {
+            (state.groups.unmeasured, state.lacks_stamp) = (state.groups.unmeasured + 1, true);
+            self.after(command, Some(start_ns));
+            self.state.tally.add(Member { work, stack, scope, counts: Vec::new() }, start_ns);
+            return Some(Open::Counted);
+        };
+        state.tally.send();
+        (state.open_ns, state.lacks_stamp) = (Some(start_ns), false);
+        state.gauge.begin(Subject { command, runs, row, depth }, &mut state.backlog.pool, gl);
+        let entered = Entered { id: recorder.next_call(), start_ns, stack };
+        Some(Open::Measured(Measured { entered, work, scope, depth, driver_from_ns: now_ns() }))
     }
 
     #[inline]
-    pub fn end(&mut self, command: Command, open: Open) {
-        let Open { entered, work, scope, is_measured, driver_from_ns } = open;
+    pub fn end(&mut self, command: Command, open: Measured) {
+        let Measured { entered, work, scope, depth, driver_from_ns } = open;
         let state = &mut *self.state;
-        let (kind, driver_to_ns) = if is_measured {
-            let (driver_to_ns, queries) = (state.gauge.end(self.gl), state.gauge.taken);
-            state.backlog.add(Pending {
-                work,
-                call: entered.id,
-                issued_ns: entered.start_ns,
-                queries,
-            });
-            (CallKind::Timed(Some(1)), driver_to_ns)
-        } else {
-            state.groups.unmeasured += 1;
-            (CallKind::Untimed { issued: Issued::Work(work), queue: state.queue }, now_ns())
-        };
-        let call = entered.finish(kind, driver_to_ns.saturating_sub(driver_from_ns));
-        state.recorder.call(Call { scope, ..call });
-        self.after(command, Some(driver_to_ns));
+        let Ended { done_ns, gpu_ns, unseen_ns } = state.gauge.end(self.gl);
+        let (call, issued_ns, queries) = (entered.id, entered.start_ns, state.gauge.taken);
+        state.backlog.add(Pending { work, call, issued_ns, queries });
+        state.open_ns = None;
+        let call = entered.finish(CallKind::Timed(Some(1)), done_ns.saturating_sub(driver_from_ns));
+        let own_ns = u64::from(call.added_ns) + gpu_ns;
+        if depth == Depth::Full {
+            state.recorder.spend_on_frame(done_ns, own_ns + unseen_ns);
+        }
+        let added_ns = own_ns + std::mem::take(&mut state.tally.owed_ns);
+        let added_ns = added_ns.try_into().unwrap_or(u32::MAX);
+        state.recorder.call(Call { scope, added_ns, ..call });
+        self.after(command, Some(done_ns));
+        self.state.tally.owed_ns = now_ns().saturating_sub(call.span.end_ns());
     }
 
     #[inline]
@@ -180,18 +200,43 @@ impl Meter<'_> {
     }
 
     pub fn end_vertices(&mut self) {
-        if let Some(open) = self.state.vertices.take().flatten() {
-            self.end(Command::Draw(None), open);
+        match self.state.vertices.take().flatten() {
+            Some(Open::Measured(open)) => self.end(Command::Draw(None), open),
+            Some(Open::Counted) => self.state.tally.returned(now_ns()),
+            None => {}
         }
     }
 
+    /// Comes before any other call that is recorded, to keep them in order.
+    pub fn send_tally(&mut self) {
+        self.state.tally.owed_ns += self.state.tally.send();
+    }
+
+    /// The program is about to wait, or to swap.
+    pub fn will_wait(&mut self, is_swap: bool) {
+        let (gate, state) = (self.state.recorder.gate(), &mut *self.state);
+        let has_frames = (is_swap || state.chooser.has_swaps()) && !gate.is_light();
+        if std::mem::take(&mut state.lacks_stamp) && has_frames && state.compiling.is_none() {
+            self.gl.queries().inspect(|&gl| state.backlog.add_stamp(gl));
+        }
+        self.send_tally();
+    }
+
     pub fn waited(&mut self, is_swap: bool) {
-        self.state.gauge.ration.waited(is_swap);
+        self.state.chooser.waited(is_swap);
         self.collect();
+    }
+
+    /// The same as [`Self::collect`], where no call's record holds the time that it takes.
+    pub fn collect_aside(&mut self) {
+        let from_ns = now_ns();
+        self.collect();
+        self.state.tally.owed_ns += now_ns().saturating_sub(from_ns);
     }
 
     /// Reports the work that has run.
     pub fn collect(&mut self) {
+        self.state.tally.send();
         if let Err(Lost) = self.state.backlog.collect(self.gl.queries()) {
             self.state.is_lost = true;
             self.state.abandon();
@@ -204,6 +249,7 @@ impl Meter<'_> {
 
     /// Reports all work, waiting a while for it if need be.
     pub fn drain(&mut self) {
+        self.state.tally.send();
         if self.state.backlog.oldest_ns().is_none() {
             return;
         }

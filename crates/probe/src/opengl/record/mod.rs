@@ -12,6 +12,7 @@ mod meter;
 mod pool;
 mod programs;
 mod ration;
+mod tally;
 mod thread;
 mod windows;
 
@@ -65,20 +66,24 @@ impl Tracer {
     #[inline]
     fn recorder(&'static self) -> Option<&'static Recorder> {
         *self.recorder.get_or_init(|| {
-            let recorder = Recorder::open(Api::OpenGl)?;
+            let (recorder, since_ns) = (Recorder::open(Api::OpenGl)?, now_ns());
             recorder.on_tick(move || self.settle(recorder, false));
             recorder.on_flush(move || self.settle(recorder, true));
             recorder.on_exit(move || {
                 hook::as_probe(contexts::end_all);
                 self.settle(recorder, true);
-                tell_of_unhooked(recorder);
+                tell_of_unhooked(recorder, since_ns);
             });
             Some(recorder)
         })
     }
 
     fn settle(&self, recorder: &Recorder, must: bool) {
-        self.issuing.settle(recorder, must, || self.contexts.lock().oldest_ns());
+        self.issuing.settle(recorder, must, || {
+            let contexts = self.contexts.lock();
+            contexts.send_tallies(must);
+            contexts.oldest_ns()
+        });
     }
 
     fn new_state(&self, recorder: &'static Recorder, gl: Live, shared: Arc<Shared>) -> State {
@@ -96,9 +101,9 @@ impl Tracer {
     }
 }
 
-fn tell_of_unhooked(recorder: &Recorder) {
+fn tell_of_unhooked(recorder: &Recorder, since_ns: u64) {
     if hook::have_run_out() {
-        recorder.gap(GapCause::UntracedWork, now_ns(), None, None);
+        recorder.gap(GapCause::UntracedWork, since_ns, None, None);
         recorder.notice(Notice::without_fix(
             "the program bound OpenGL's functions more than 4,096 times, and later ones are not traced",
         ));

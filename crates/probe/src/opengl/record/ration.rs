@@ -1,28 +1,64 @@
-//! Spends the budget on whole frames. Its credit comes as the program waits, so call by call it
-//! would go to each frame's first draws, which say little of the rest.
+//! How closely each of a context's calls is measured.
 
-/// A frame with more calls than this is taken in parts.
-const MOST_CALLS: u32 = 20_000;
+use std::hash::Hash;
+
+use crate::guest::{Gate, Ration};
+
+/// A frame with more calls than this is taken in parts: on a GPU, and where each call runs alone.
+const MOST_CALLS: [u32; 2] = [20_000, 32];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Its times and its counts, at the budget's cost.
+    Full,
+    /// Its times, for a burst of the hardware's counters, which have a budget of their own.
+    Times,
+}
 
 #[derive(Default)]
-pub struct Ration {
-    /// Whether this frame is counted, and how many more calls that holds for.
-    chosen: Option<(bool, u32)>,
+pub struct Chooser {
+    ration: Ration,
+    calls: u32,
     has_swaps: bool,
 }
 
-impl Ration {
-    /// Whether to count a call, given whether the budget has room now.
+impl Chooser {
+    /// `None` for a call that is only counted.
     #[inline]
-    pub fn allows(&mut self, has_room: bool) -> bool {
-        let (is_counted, left) = self.chosen.unwrap_or((has_room, MOST_CALLS));
-        self.chosen = (left > 1).then(|| (is_counted, left - 1));
-        is_counted
+    pub fn choose(
+        &mut self,
+        gate: &Gate,
+        is_serial: bool,
+        site: impl Hash,
+        start_ns: u64,
+    ) -> Option<Depth> {
+        if is_serial && !gate.is_light() {
+            return Some(Depth::Full);
+        }
+        if self.calls == MOST_CALLS[usize::from(is_serial)] {
+            self.end_frame();
+        }
+        self.calls += 1;
+        match self.ration.takes_frame(gate) || self.ration.takes_site(gate, site) {
+            true => Some(Depth::Full),
+            false => (start_ns < gate.timing_until_ns()).then_some(Depth::Times),
+        }
+    }
+
+    pub fn has_swaps(&self) -> bool {
+        self.has_swaps
     }
 
     /// In a context that never swaps, a wait stands for the end of a frame.
     pub fn waited(&mut self, is_swap: bool) {
         self.has_swaps |= is_swap;
-        self.chosen.take_if(|_| is_swap || !self.has_swaps);
+        if is_swap || !self.has_swaps {
+            self.end_frame();
+        }
+    }
+
+    fn end_frame(&mut self) {
+        self.calls = 0;
+        self.ration.end_frame();
     }
 }
