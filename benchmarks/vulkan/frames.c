@@ -4,7 +4,8 @@
  *
  * A frame clears a target of SIDE x SIDE pixels and 4 samples, covers it with DRAWS tiles whose
  * shader loops ROUNDS times, resolves it, and copies it to a buffer. Frame HITCH draws each tile
- * 200 times. It reads tile.vert.spv and shade.frag.spv from the working folder. */
+ * 200 times. With the variable PRERECORDED, the first two frames are submitted again and again.
+ * It reads tile.vert.spv and shade.frag.spv from the working folder. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -187,6 +188,13 @@ static void draw_tiles(VkCommandBuffer commands, const VkPipeline pipelines[2], 
     }
 }
 
+static void copy_out(VkCommandBuffer commands, Image resolved, VkBuffer picture) {
+    barrier(commands, resolved, VK_IMAGE_LAYOUT_GENERAL);
+    VkBufferImageCopy whole = {.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
+                               .imageExtent = {side, side, 1}};
+    vkCmdCopyImageToBuffer(commands, resolved.image, VK_IMAGE_LAYOUT_GENERAL, picture, 1, &whole);
+}
+
 static int by_size(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
@@ -194,7 +202,7 @@ static int by_size(const void *a, const void *b) {
 int main(int count, char **arguments) {
     if (count < 5 || atoi(arguments[1]) < 1) fail("reading FRAMES DRAWS SIDE ROUNDS [HITCH]");
     int frames = atoi(arguments[1]), draws = atoi(arguments[2]), rounds = atoi(arguments[4]);
-    int hitch = count > 5 ? atoi(arguments[5]) : -1;
+    int hitch = count > 5 ? atoi(arguments[5]) : -1, is_prerecorded = getenv("PRERECORDED") != NULL;
     side = atoi(arguments[3]);
     open_device();
     VkPipelineLayoutCreateInfo pushes = {
@@ -225,21 +233,21 @@ int main(int count, char **arguments) {
         VkFence fence = fences[frame % IN_FLIGHT];
         CHECK(vkWaitForFences(device, 1, &fence, VK_TRUE, UINT64_MAX));
         CHECK(vkResetFences(device, 1, &fence));
-        VkCommandBufferBeginInfo once = {TYPE(COMMAND_BUFFER_BEGIN_INFO),
-                                         .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-        CHECK(vkBeginCommandBuffer(commands, &once));
-        char name[32];
-        snprintf(name, sizeof name, "frame %d", frame);
-        begin_label(commands, &(VkDebugUtilsLabelEXT){TYPE(DEBUG_UTILS_LABEL_EXT), NULL, name});
-        begin_pass(commands, target, resolved);
-        draw_tiles(commands, pipelines, draws, frame == hitch ? HITCH_INSTANCES : 1);
-        vkCmdEndRendering(commands);
-        barrier(commands, resolved, VK_IMAGE_LAYOUT_GENERAL);
-        VkBufferImageCopy whole = {.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
-                                   .imageExtent = {side, side, 1}};
-        vkCmdCopyImageToBuffer(commands, resolved.image, VK_IMAGE_LAYOUT_GENERAL, picture, 1, &whole);
-        end_label(commands);
-        CHECK(vkEndCommandBuffer(commands));
+        if (frame < IN_FLIGHT || !is_prerecorded) {
+            VkCommandBufferBeginInfo use = {
+                TYPE(COMMAND_BUFFER_BEGIN_INFO),
+                .flags = is_prerecorded ? 0 : VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+            CHECK(vkBeginCommandBuffer(commands, &use));
+            char name[32];
+            snprintf(name, sizeof name, "frame %d", frame);
+            begin_label(commands, &(VkDebugUtilsLabelEXT){TYPE(DEBUG_UTILS_LABEL_EXT), NULL, name});
+            begin_pass(commands, target, resolved);
+            draw_tiles(commands, pipelines, draws, frame == hitch ? HITCH_INSTANCES : 1);
+            vkCmdEndRendering(commands);
+            copy_out(commands, resolved, picture);
+            end_label(commands);
+            CHECK(vkEndCommandBuffer(commands));
+        }
         VkSubmitInfo batch = {TYPE(SUBMIT_INFO), .commandBufferCount = 1, .pCommandBuffers = &commands};
         CHECK(vkQueueSubmit(queue, 1, &batch, fence));
         times_ms[frame] = now_ms() - last_ms;

@@ -11,7 +11,28 @@ const SHADERS: [&str; 2] = ["tile.vert", "shade.frag"];
 
 /// Builds the benchmark's program and its shaders, and profiles it.
 fn profile_frames(flags: &[&str], arguments: &[&str]) -> (Scratch, process::Output) {
+    profile_frames_in(Scratch::new(), flags, &[], arguments)
+}
+
+/// The same on a driver that is taken for a GPU's.
+fn profile_as_gpu(flags: &[&str], variables: &[&str], arguments: &[&str]) -> Scratch {
     let scratch = Scratch::new();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vulkan/discrete.c");
+    succeed(scratch.command("cc").args(["-shared", "-fPIC", "-o", "discrete.so"]).arg(source));
+    let driver = json!({"library_path": "./discrete.so", "api_version": "1.3.0"});
+    let manifest = json!({"file_format_version": "1.0.0", "ICD": driver});
+    let path = scratch.0.path().join("discrete.json");
+    fs::write(&path, manifest.to_string()).unwrap();
+    let chosen = format!("VK_ICD_FILENAMES={}", path.display());
+    profile_frames_in(scratch, flags, &[&["env", &chosen], variables].concat(), arguments).0
+}
+
+fn profile_frames_in(
+    scratch: Scratch,
+    flags: &[&str],
+    prefix: &[&str],
+    arguments: &[&str],
+) -> (Scratch, process::Output) {
     let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../benchmarks/vulkan");
     succeed(scratch.command("cc").arg(sources.join("frames.c")).args(["-o", "frames", "-lvulkan"]));
     for shader in SHADERS {
@@ -21,7 +42,12 @@ fn profile_frames(flags: &[&str], arguments: &[&str]) -> (Scratch, process::Outp
         );
     }
     let mut run = scratch.command(GPUTALLY);
-    run.args(["run", "-o", PROFILE]).args(flags).args(["--", "./frames"]).args(arguments);
+    run.args(["run", "-o", PROFILE])
+        .args(flags)
+        .arg("--")
+        .args(prefix)
+        .arg("./frames")
+        .args(arguments);
     let output = succeed(&mut run);
     assert_eq!(errors(&output), [""; 0]);
     (scratch, output)
@@ -91,6 +117,30 @@ fn a_busy_queues_rows_hold_its_time_and_its_heavy_frame_is_the_slowest() {
     let times = scratch.rows().into_iter().map(|row| row["total_time_ns"].as_f64().unwrap());
     let share = times.sum::<f64>() / 1e6 / elapsed_ms;
     assert!((0.9..=1.0).contains(&share), "{share}");
+}
+
+#[test]
+fn on_a_gpu_only_some_frames_of_tiny_draws_are_measured_and_a_heavy_one_is_still_the_slowest() {
+    for variables in [&[][..], &["PRERECORDED=1"]] {
+        let scratch = profile_as_gpu(&[], variables, &["100", "400", "20", "1", "75"]);
+        let report = scratch.report(PROFILE).unwrap();
+        assert_eq!(report["coverage"]["whole"], true, "{}", report["notices"]);
+        let draws = scratch.rows_of_kind("draw");
+        assert_eq!(draws.iter().map(|row| row["calls"].as_u64().unwrap()).sum::<u64>(), 40_000);
+        for row in &draws {
+            assert!(row["metrics"]["input_vertices"].as_f64() >= Some(6.0), "{row}");
+            assert!(row["quality"]["time_ns"].to_string().contains("calls were timed"), "{row}");
+            assert_eq!(row["sites"][0]["function"], "draw_tiles");
+            assert_eq!(row["sites"][0]["calls"], row["calls"]);
+        }
+        assert_eq!(report["steps"]["count"], 100);
+        if variables.is_empty() {
+            assert_eq!(report["steps"]["slowest"][0]["index"], 75, "{}", report["steps"]);
+        }
+    }
+    let all = profile_as_gpu(&["--trace-all"], &[], &["40", "400", "20", "1"]);
+    let process = &all.report(PROFILE).unwrap()["processes"][0];
+    assert!(process["timed_calls"] == process["calls"] && process["calls"].as_u64() > Some(16_000));
 }
 
 #[test]

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ash::vk;
-use gputally_spool::{CallKind, Notice};
+use gputally_spool::{CallKind, Mode, Notice, Settings, now_ns};
+use parking_lot::Mutex;
 
 use super::collect::{Collector, Output};
 use super::frames::Frames;
@@ -16,7 +17,7 @@ use super::record::{Reuse, Slots};
 use super::setup::Abilities;
 use super::submit::{Queues, Readback};
 use super::{hooks, setup};
-use crate::guest::{Allocations, Recorder};
+use crate::guest::{Allocations, Ration, Recorder};
 
 pub static DEVICES: Registry<Device> = Registry::new();
 
@@ -29,6 +30,13 @@ pub struct Device {
     pub added: Vec<&'static CStr>,
     /// `None` where the layer only passes calls on.
     pub meter: Option<Arc<Meter>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Payer {
+    Budget,
+    /// The bursts of the hardware's counters have a budget of their own, and need only times.
+    Sampler,
 }
 
 /// Measures the work on a device.
@@ -47,6 +55,7 @@ pub struct Meter {
     pub queues: Queues,
     pub collector: Collector,
     pub frames: Frames,
+    pub ration: Mutex<Ration>,
     pub has_unknown_commands: AtomicBool,
     pub is_lost: AtomicBool,
 }
@@ -97,6 +106,26 @@ impl Meter {
         panic::catch_unwind(AssertUnwindSafe(work))
             .map_err(|panic| self.recorder.guard(|| panic::resume_unwind(panic)))
             .ok()
+    }
+
+    /// Whether only some frames are measured. A CPU driver's counts gate CI, and so are all taken.
+    pub fn is_rationed(&self) -> bool {
+        let Settings { mode, trace_all, isolate, .. } = *self.recorder.settings();
+        let has_budget = mode == Mode::Sampled && !trace_all && !isolate;
+        self.recorder.gate().is_light() || has_budget && !self.abilities.serial
+    }
+
+    /// Why all work is measured just now, if it is.
+    pub fn measures(&self) -> Option<Payer> {
+        let gate = self.recorder.gate();
+        match !self.is_rationed() || self.ration.lock().takes_frame(gate) {
+            true => Some(Payer::Budget),
+            false => (now_ns() < gate.timing_until_ns()).then_some(Payer::Sampler),
+        }
+    }
+
+    pub fn end_frame(&self) {
+        self.guard(|| self.recorder.is_on().then(|| self.ration.lock().end_frame()));
     }
 
     /// The program can now record a command that the layer does not see.

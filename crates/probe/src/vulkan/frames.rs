@@ -5,6 +5,8 @@ use parking_lot::Mutex;
 
 /// A program has a fence for each image of each window, at most.
 const MOST_FENCES: usize = 64;
+/// No frame has more.
+const MOST_SUBMISSIONS: u32 = 256;
 
 #[derive(Default)]
 pub struct Frames(Mutex<State>);
@@ -12,6 +14,8 @@ pub struct Frames(Mutex<State>);
 #[derive(Default)]
 struct State {
     has_presented: bool,
+    /// Since the last present.
+    submissions: u32,
     /// Of several windows, the one whose presents end frames.
     main: vk::SwapchainKHR,
     /// The others that have been presented since it was.
@@ -22,8 +26,8 @@ struct State {
 impl Frames {
     /// Whether this present ends a frame. A window that outruns the main one takes its place.
     pub fn present(&self, swapchains: &[vk::SwapchainKHR]) -> bool {
-        let State { has_presented, main, others, .. } = &mut *self.0.lock();
-        *has_presented = true;
+        let State { has_presented, submissions, main, others, .. } = &mut *self.0.lock();
+        (*has_presented, *submissions) = (true, 0);
         let leads = |one: &&vk::SwapchainKHR| main.is_null() || others.contains(one);
         let own = swapchains.iter().find(|one| **one == *main);
         let Some(&leader) = own.or_else(|| swapchains.iter().find(leads)) else {
@@ -38,6 +42,13 @@ impl Frames {
     /// Once a program presents, its own frame boundaries would only say the same again.
     pub fn has_presented(&self) -> bool {
         self.0.lock().has_presented
+    }
+
+    /// Counts a submission. Returns whether it stands for a frame, since nothing is being presented.
+    pub fn submit(&self) -> bool {
+        let State { has_presented, submissions, .. } = &mut *self.0.lock();
+        *submissions = submissions.saturating_add(1);
+        !*has_presented || *submissions > MOST_SUBMISSIONS
     }
 
     pub fn retire(&self, swapchain: vk::SwapchainKHR) {

@@ -32,7 +32,7 @@ fn a_window_holds_its_own_work_of_buffers_that_were_recorded_before_it() {
     assert_eq!(profile.names(WorkKind::Dispatch), ["early", "reused"]);
     let threads = Some(3 * u64::from(THREADS));
     assert_eq!(profile.dispatch("reused").counts("compute_invocations"), [threads; 2]);
-    assert_eq!((profile.dispatch("early").calls.len(), profile.dispatch("early").untimed), (0, 1));
+    assert_eq!(profile.dispatch("early").counts("compute_invocations"), [None]);
     assert_eq!(profile.count_of(CallKind::Wait), 3);
     assert!(profile.gaps[0].cause == GapCause::GateClosed && profile.gaps[0].to_ns.is_none());
 }
@@ -68,7 +68,7 @@ fn light_mode_counts_every_call_and_times_the_first_of_rare_work() {
     });
     for row in [profile.dispatch("often"), profile.region("often")] {
         assert_eq!(row.calls.len() + row.untimed, 4000);
-        assert!(!row.spans().is_empty() && row.untimed > 0);
+        assert!(row.calls[0].span.is_some() && row.untimed > 0);
     }
     assert_eq!(profile.dispatch("rare").spans().len(), 1);
 }

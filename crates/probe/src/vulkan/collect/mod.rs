@@ -13,7 +13,7 @@ mod timeline;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use gputally_spool::{Device, Notice, Record};
+use gputally_spool::{Device, Notice, Record, now_ns};
 use parking_lot::Mutex;
 
 pub use counters::means_of;
@@ -174,10 +174,14 @@ impl State {
         match pending {
             Pending::Work(submission) => {
                 meter.recorder.guard(|| {
+                    let from_ns = now_ns();
                     submission.segments.iter().for_each(|segment| segment.fetch(&meter.vk));
                     let scale = self.scale(meter, &submission);
                     let scene = timeline::Scene::new(meter, scale);
                     self.timelines[number].submission(&submission, &scene, &mut self.rows);
+                    if let (true, to_ns) = (submission.is_on_budget, now_ns()) {
+                        meter.recorder.spend_on_frame(to_ns, to_ns.saturating_sub(from_ns));
+                    }
                 });
                 queue.keep(submission);
             }
@@ -190,7 +194,7 @@ impl State {
 
     /// `None` if a submission has no timestamp.
     fn scale(&mut self, meter: &Meter, submission: &Submission) -> Option<Scale> {
-        let Report::Timed(..) = submission.report else { return None };
+        let (Report::Timed(..) | Report::Stamped(_)) = submission.report else { return None };
         let bounds = results::time_bounds(submission)?;
         self.clock.calibrate(meter);
         Some(self.clock.scale(bounds, submission.family.timestamp_bits, submission.submitted_ns))

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use gputally_core::Raw;
 use gputally_spool::Value;
 use gputally_spool::{
-    Call, CallId, CallKind, DeviceId, Estimate, Issued, Member, MetricId, Mode, Ran, Record,
+    BundleRan, Call, CallId, CallKind, DeviceId, Estimate, Issued, Member, MetricId, Ran, Record,
     Resources, ScopeId, Span, StackId, Unavailable, Work, WorkId, WorkKind,
 };
 use rustc_hash::FxHashMap;
@@ -18,7 +18,6 @@ use crate::vulkan::objects::Shaders;
 use crate::vulkan::record::{Form, Missing};
 
 const SUMMARY_INTERVAL: Duration = Duration::from_millis(500);
-const RECORDED_UNTIMED: &str = "its command buffer was recorded before the capture began";
 
 /// One execution of a row.
 pub struct Measured {
@@ -33,7 +32,7 @@ pub struct Measured {
 }
 
 pub struct Rows {
-    recorder: &'static Recorder,
+    pub recorder: &'static Recorder,
     device: DeviceId,
     counters: Counters,
     pub joiner: Option<Joiner>,
@@ -184,15 +183,29 @@ impl Rows {
         }
     }
 
-    /// Sends a call as one bundle of all that `follow` reports.
-    pub fn count(&mut self, call: Call, queue: u32, follow: impl FnOnce(&mut Self)) {
+    /// Sends all that `follow` reports as a call's untimed work, which may have been timed `whole`.
+    pub fn count(
+        &mut self,
+        call: Call,
+        queue: u32,
+        whole: Option<Span>,
+        follow: impl FnOnce(&mut Self),
+    ) {
         self.members = Some(Vec::new());
         follow(self);
         let Some(members) = self.members.take().filter(|it| !it.is_empty()) else { return };
-        let issued = Issued::Bundle(self.recorder.bundle(&members));
-        self.recorder.call(Call { kind: CallKind::Untimed { issued, queue }, ..call });
-        if self.recorder.settings().mode != Mode::Light {
-            self.explain_time(RECORDED_UNTIMED);
+        let recorder = self.recorder;
+        if let Some(issued) = recorder.repeated(&members).map(Issued::Bundle) {
+            recorder.call(Call { kind: CallKind::Untimed { issued, queue }, ..call });
+            whole.inspect(|&span| {
+                recorder.event(Record::BundleRan(BundleRan { call: call.id, span }))
+            });
+            return;
+        }
+        recorder.call(Call { kind: CallKind::Timed(members.len().try_into().ok()), ..call });
+        for Member { work, stack, scope, counts } in members {
+            let (call, span, overlapped) = (Some(call.id), None, false);
+            recorder.ran(Ran { work, queue, call, stack, scope, span, overlapped, counts });
         }
     }
 
@@ -244,7 +257,7 @@ impl Rows {
         }
     }
 
-    fn explain_time(&mut self, reason: &str) {
+    pub fn explain_time(&mut self, reason: &str) {
         if !std::mem::replace(&mut self.time_explained, true) {
             let (device, metric, reason) = (self.device, "time_ns".into(), reason.into());
             self.recorder.send(Record::Unavailable(Unavailable { device, metric, reason }));

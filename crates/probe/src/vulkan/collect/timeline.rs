@@ -18,15 +18,18 @@ use crate::vulkan::objects::Shaders;
 use crate::vulkan::record::{Call, Chores, Event, Form, Missing, Slot, Target};
 use crate::vulkan::submit::{Report, Segment, Submission};
 
+const RECORDED_UNTIMED: &str = "its command buffer was recorded before the capture began";
 const NOT_ACCOUNTED_FOR: &str = "not accounted for";
 /// Shorter gaps may be those of the layer's own queries: on a GPU, and on a CPU driver.
 const LEAST_GAP_NS: [u64; 2] = [20_000, 500_000];
 
 /// What surrounds a submission.
+#[derive(Clone, Copy)]
 pub struct Scene {
     /// `None` if it has no timestamps.
     scale: Option<Scale>,
     serial: bool,
+    is_rationed: bool,
     has_unknown_commands: bool,
     /// From this length on, a gap between commands is reported.
     least_gap_ns: u64,
@@ -38,7 +41,7 @@ impl Scene {
         // Otherwise a gap is the system's scheduler, or the drain around hardware counters.
         let may_be_work = (has_unknown_commands || !serial) && meter.collector.rotation.is_none();
         let least_gap_ns = if may_be_work { LEAST_GAP_NS[usize::from(serial)] } else { u64::MAX };
-        Self { scale, serial, has_unknown_commands, least_gap_ns }
+        Self { scale, serial, is_rationed: meter.is_rationed(), has_unknown_commands, least_gap_ns }
     }
 
     fn ns(&self, ticks: u64) -> Result<u64, Missing> {
@@ -94,7 +97,7 @@ impl Timeline {
 
     pub fn submission(&mut self, submission: &Submission, scene: &Scene, rows: &mut Rows) {
         let events = submission.segments.iter().flat_map(results::events).map(|it| it.0);
-        let follow = |timeline: &mut Self, unparted: Vec<bool>, rows: &mut Rows| {
+        let follow = |timeline: &mut Self, unparted: Vec<bool>, scene: &Scene, rows: &mut Rows| {
             let mut unparted = unparted.into_iter();
             for segment in &submission.segments {
                 timeline.segment(segment, &mut unparted, scene, rows);
@@ -104,10 +107,23 @@ impl Timeline {
             Report::Timed(call, promised) => {
                 self.call = (promised > 0).then_some(call);
                 let unparted = if scene.serial { Vec::new() } else { overlap::unparted(events) };
-                rows.time(call, promised, |rows| follow(self, unparted, rows));
+                rows.time(call, promised, |rows| follow(self, unparted, scene, rows));
             }
-            Report::Counted(call) => {
-                rows.count(call, self.queue, |rows| follow(self, Vec::new(), rows));
+            Report::Counted(call) | Report::Stamped(call) => {
+                let stamps = || submission.segments.iter().filter_map(results::stamps).flatten();
+                let [start_ns, end_ns] =
+                    [stamps().next(), stamps().last()].map(|it| scene.ns(it?).ok());
+                let whole = start_ns.zip(end_ns).map(|(from, to)| Span::between(from, to));
+                let untimed = Scene { scale: None, ..*scene };
+                rows.count(call, self.queue, whole, |rows| {
+                    follow(self, Vec::new(), &untimed, rows)
+                });
+                if let Report::Stamped(_) = submission.report {
+                    rows.recorder.mark_done(call.span.end_ns(), end_ns);
+                }
+                if !scene.is_rationed {
+                    rows.explain_time(RECORDED_UNTIMED);
+                }
             }
             Report::Nothing => self.follow_labels(events, rows),
         }

@@ -51,6 +51,9 @@ hooks! {
     fn [vkCmdExecuteCommands](
         commands: vk::CommandBuffer, count: u32, secondaries: *const vk::CommandBuffer,
     ) = (|on, next| {
+        if on.buffer().is_some_and(CommandBuffer::is_primarys_twin) {
+            return;
+        }
         let own = chain::array(secondaries, count).iter();
         let chosen = on.record(|recorder| Vec::from_iter(own.map(|&one| execute(recorder, one))));
         (next.command)(commands, count, chosen.as_ref().map_or(secondaries, Vec::as_ptr));
@@ -140,7 +143,7 @@ unsafe fn begin(on: &Commands, commands: vk::CommandBuffer, info: &vk::CommandBu
         }
         // SAFETY: the program keeps other threads off the pool, and `info` suits either buffer.
         let begin_twin = |&twin: &_| unsafe { vkBeginCommandBuffer(twin, info) }.result().is_ok();
-        let needs_twin = !buffer.is_twin && usage.needs_twin(meter);
+        let needs_twin = usage.needs_twin(meter);
         // SAFETY: as above.
         let twin = needs_twin.then(|| unsafe { buffer.own_twin(meter) }).flatten();
         usage.has_twin = twin.filter(begin_twin).is_some();
@@ -153,14 +156,12 @@ unsafe fn execute(
     recorder: &mut BufferRecorder,
     secondary: vk::CommandBuffer,
 ) -> vk::CommandBuffer {
-    // SAFETY: Vulkan's contract for `vkCmdExecuteCommands`; a twin lives as long as its buffer.
-    let of = |handle| unsafe { CommandBuffer::of(handle) };
-    let Some((buffer, recording)) = of(secondary).and_then(|it| Some((it, it.recording()?))) else {
+    // SAFETY: Vulkan's contract for `vkCmdExecuteCommands`.
+    let buffer = unsafe { CommandBuffer::of(secondary) };
+    let Some((buffer, recording)) = buffer.and_then(|it| Some((it, it.recording()?))) else {
         return secondary;
     };
-    let twin =
-        buffer.twin().filter(|_| recording.has_twin && !recorder.takes_queries_of(&recording));
-    let twin = twin.and_then(|twin| Some((twin, of(twin)?.recording()?)));
+    let twin = buffer.stand_in().filter(|_| !recorder.takes_queries_of(&recording));
     let (chosen, recording) = twin.unwrap_or((secondary, recording));
     recorder.execute(recording);
     chosen

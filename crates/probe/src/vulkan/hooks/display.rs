@@ -20,7 +20,10 @@ hooks! {
         let Some(meter) = &on.meter else { return next.pass_on() };
         let swapchains = chain::array((*info).p_swapchains, (*info).swapchain_count);
         on.checked(match meter.frames.present(swapchains) {
-            true => meter.recorder.present(|| next.pass_on()),
+            true => {
+                meter.end_frame();
+                meter.recorder.present(|| next.pass_on())
+            }
             false => on.host_call(CallKind::Display, || next.pass_on()),
         })
     });

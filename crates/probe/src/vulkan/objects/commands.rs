@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use ash::vk::{self, Handle};
+use ash::vk::{self, CommandBufferLevel as Level, Handle};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -34,10 +34,11 @@ pub struct CommandPool {
 
 /// A query cannot be reset inside a render pass, where a secondary buffer with `SIMULTANEOUS_USE`
 /// may run twice. So such a buffer has a twin: a buffer of the layer's with the same commands and
-/// no queries, which runs in its place wherever its queries have been used already.
+/// no queries, which runs in its place wherever its queries have been used already. A primary
+/// buffer that may be submitted again has one too, for the frames that are not measured.
 pub struct CommandBuffer {
     pub device: Arc<Device>,
-    pub is_twin: bool,
+    is_twin: bool,
     twin: OnceLock<vk::CommandBuffer>,
     is_twin_recording: AtomicBool,
     pool: vk::CommandPool,
@@ -70,13 +71,25 @@ impl CommandBuffer {
 
     /// What is fixed about its use, to which the flags of a recording add.
     pub fn usage(&self) -> Usage {
-        let Self { family, protected, secondary, .. } = *self;
-        Usage { family, protected, secondary, ..Usage::default() }
+        let Self { family, protected, secondary, is_twin, .. } = *self;
+        Usage { family, protected, secondary, is_twin, ..Usage::default() }
     }
 
     pub fn begin(&self, recorder: BufferRecorder) {
         self.is_twin_recording.store(recorder.has_twin(), Ordering::Relaxed);
         *self.state.lock() = State::Recording(Box::new(recorder));
+    }
+
+    /// A secondary buffer may belong to only one primary, so such a twin gets none, and never runs.
+    pub fn is_primarys_twin(&self) -> bool {
+        self.is_twin && !self.secondary
+    }
+
+    /// Its twin and that one's recording, if they can run in its place.
+    pub fn stand_in(&self) -> Option<(vk::CommandBuffer, Arc<Recording>)> {
+        let twin = self.twin().filter(|_| self.recording().is_some_and(|it| it.has_twin))?;
+        // SAFETY: a twin lives as long as its buffer.
+        Some((twin, unsafe { Self::of(twin) }?.recording()?))
     }
 
     pub fn twin(&self) -> Option<vk::CommandBuffer> {
@@ -97,7 +110,7 @@ impl CommandBuffer {
         }
         let info = vk::CommandBufferAllocateInfo::default()
             .command_pool(self.pool)
-            .level(vk::CommandBufferLevel::SECONDARY)
+            .level(if self.secondary { Level::SECONDARY } else { Level::PRIMARY })
             .command_buffer_count(1);
         // SAFETY: the caller's contract.
         let twin = unsafe { meter.vk.allocate_command_buffers(&info) }.ok()?[0];
@@ -165,7 +178,7 @@ impl Objects {
             pool: info.command_pool,
             family: pool.family,
             protected: pool.protected,
-            secondary: info.level == vk::CommandBufferLevel::SECONDARY,
+            secondary: info.level == Level::SECONDARY,
             state: Mutex::default(),
         };
         BUFFERS.write().extend(handles.iter().map(|&handle| (handle, Arc::new(buffer()))));

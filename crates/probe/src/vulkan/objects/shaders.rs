@@ -2,7 +2,6 @@
 //! shaders, which are the same in every run, with the names that their SPIR-V holds.
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use ash::vk::{self, ShaderStageFlags as Flags};
@@ -147,7 +146,6 @@ pub struct Shaders {
     name: Option<Arc<str>>,
     stages: Vec<Stage>,
     pub resources: Resources,
-    untimed_bindings: Arc<AtomicU64>,
     key: OnceLock<u64>,
 }
 
@@ -189,11 +187,6 @@ impl Shaders {
             recorder.pipeline(&self.name(), &shaders)
         };
         (self.name.is_some() || !self.stages.is_empty()).then(|| *self.key.get_or_init(declare))
-    }
-
-    /// Counts a binding in a recording that is not timed, and gives its number from 1.
-    pub fn count_untimed_binding(&self) -> u64 {
-        self.untimed_bindings.fetch_add(1, Relaxed) + 1
     }
 
     pub fn named(&self, name: Option<Arc<str>>) -> Self {

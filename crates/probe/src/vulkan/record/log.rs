@@ -36,6 +36,8 @@ pub struct Recording {
     pub is_untimed: bool,
     /// About how many executions of rows it holds, regions apart, with its secondaries'.
     pub calls: u32,
+    /// How many of those have queries at the budget's cost, and how many for the sampler.
+    pub measured: [u32; 2],
     /// Whether it or a secondary ends a label that it did not begin, or leaves one open.
     pub changes_labels: bool,
     pub executions: AtomicU64,

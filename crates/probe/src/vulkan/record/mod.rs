@@ -3,6 +3,7 @@
 mod log;
 mod recorder;
 mod reuse;
+mod sites;
 mod slots;
 mod usage;
 

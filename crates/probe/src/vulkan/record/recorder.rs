@@ -4,17 +4,20 @@
 //! A query spans one command, so it ends in the subpass where it began, is never active across
 //! `vkCmdExecuteCommands`, and never meets a query that the program begins later.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use ash::vk;
+use gputally_spool::now_ns;
 use rustc_hash::FxHashSet;
 
+use super::sites::Sites;
 use super::slots::{TIMESTAMP_STAGE, Taken};
 use super::{
     BindPoint, Call, Command, Contents, Event, Form, Kind, Lease, Missing, Pass, Recording, Slot,
     Stages, Target, Usage,
 };
-use crate::vulkan::device::Meter;
+use crate::vulkan::device::{Meter, Payer};
 use crate::vulkan::exact::Gauging;
 use crate::vulkan::objects::Shaders;
 
@@ -45,6 +48,10 @@ pub struct BufferRecorder {
     usage: Usage,
     recording: Recording,
     gauging: Gauging,
+    payer: Payer,
+    /// `None` if it is to hold no queries, however rare its work.
+    sites: Option<Sites>,
+    began_ns: u64,
     place: Place,
     pass: Option<(Pass, usize)>,
     /// Why the buffer can hold no more queries.
@@ -68,8 +75,10 @@ impl BufferRecorder {
         let start = if meter.abilities.dynamic_rendering { Place::Gap } else { Place::Outside };
         let barred = usage.bar(&meter);
         let is_open = meter.recorder.gate().is_open();
-        let is_timed =
-            is_open && meter.recorder.times_cheap_work() || meter.reuse.is_likely(&usage);
+        let lasts = meter.reuse.is_likely(&usage).then_some(Payer::Budget);
+        let payer =
+            lasts.or_else(|| meter.measures().filter(|_| is_open)).filter(|_| !usage.is_twin);
+        let is_timed = payer.is_some();
         Self {
             recording: Recording {
                 events: Vec::new(),
@@ -84,6 +93,7 @@ impl BufferRecorder {
                 one_time: usage.one_time,
                 is_untimed: !is_timed,
                 calls: 0,
+                measured: [0; 2],
                 changes_labels: false,
                 executions: 0.into(),
                 latest: Default::default(),
@@ -91,6 +101,10 @@ impl BufferRecorder {
             place: usage.continues.map_or(start, |mask| subpass(mask, Contents::Inline)),
             barred,
             gauging: Gauging::new(&meter, &usage, barred.is_none() && is_timed),
+            payer: payer.unwrap_or(Payer::Budget),
+            sites: (!is_timed && is_open && barred.is_none() && !usage.is_twin)
+                .then(Sites::default),
+            began_ns: now_ns(),
             open_labels: 0,
             pass: None,
             deferred: Vec::new(),
@@ -106,8 +120,10 @@ impl BufferRecorder {
     }
 
     pub fn finish(self) -> Recording {
+        self.meter.recorder.gate().budget().waited(self.began_ns, now_ns());
         let changes_labels = self.recording.changes_labels || self.open_labels > 0;
         let has_twin = self.has_twin() && !self.meter.has_unknown_commands();
+        let has_twin = has_twin && (self.usage.secondary || self.recording.secondaries.is_empty());
         Recording { gauge: self.gauging.finish(), changes_labels, has_twin, ..self.recording }
     }
 
@@ -134,6 +150,11 @@ impl BufferRecorder {
 
     pub fn begin_call(&mut self, command: Command) -> Open {
         let (form, point) = (command.form, command.form.bind_point());
+        let recorder = self.meter.recorder;
+        let may_be_recorded =
+            !self.recording.is_untimed || self.usage.is_twin || recorder.gate().is_open();
+        let stack = (may_be_recorded && recorder.is_on()).then(|| recorder.site()).flatten();
+        self.time_if_rare(point, (command.name.map(str::as_ptr), stack));
         self.act();
         self.isolate();
         let views = self.views();
@@ -167,10 +188,11 @@ impl BufferRecorder {
             }
         }
         self.recording.calls = self.recording.calls.saturating_add(1);
-        let has_site = !self.recording.is_untimed && self.meter.recorder.is_on();
+        let measured = &mut self.recording.measured[self.payer as usize];
+        *measured = measured.saturating_add((time.is_ok() || statistics.is_ok()).into());
         self.recording.events.push(Event::Call(Call {
             command,
-            stack: has_site.then(|| self.meter.recorder.site()).flatten(),
+            stack,
             views: views as u8,
             time: time.map(|taken| taken.index),
             statistics: statistics.map(|taken| taken.index),
@@ -221,26 +243,36 @@ impl BufferRecorder {
             self.shader_objects.clear();
             self.has_vertex_stage = shaders.as_ref().is_some_and(|it| it.has_vertex_stage());
         }
-        let gate = self.meter.recorder.gate();
-        if let Some(shaders) =
-            shaders.as_ref().filter(|_| self.recording.is_untimed && gate.is_open())
-        {
-            self.recording.is_untimed = !gate.budget().is_rare(shaders.count_untimed_binding());
-        }
         self.gauging.note(shaders.as_ref().map(Arc::as_ptr));
+        self.bind(point, shaders);
+    }
+
+    fn bind(&mut self, point: BindPoint, shaders: Option<Arc<Shaders>>) {
+        if let Some(sites) = self.sites.as_mut().filter(|_| self.meter.recorder.is_on()) {
+            sites.bind(point, shaders.as_ref().and_then(|it| it.declare(self.meter.recorder)));
+        }
         self.recording.events.push(Event::Bind(point, shaders));
+    }
+
+    /// From work on that has seldom been measured, the rest of the buffer is.
+    #[inline]
+    fn time_if_rare(&mut self, point: Option<BindPoint>, what: impl Hash) {
+        let site = self.sites.as_mut().and_then(|sites| sites.new_site(point, what));
+        if site.is_some() && self.meter.ration.lock().takes_site(self.meter.recorder.gate(), site) {
+            (self.recording.is_untimed, self.sites) = (false, None);
+        }
     }
 
     pub fn bind_shader(&mut self, stage: vk::ShaderStageFlags, shader: Option<Arc<Shaders>>) {
         if stage == vk::ShaderStageFlags::COMPUTE {
-            return self.recording.events.push(Event::Bind(BindPoint::Compute, shader));
+            return self.bind(BindPoint::Compute, shader);
         }
         self.shader_objects.retain(|(bound, _)| *bound != stage);
         self.shader_objects.extend(shader.map(|shader| (stage, shader)));
         let parts = self.shader_objects.iter().map(|(_, shader)| &**shader);
         let linked = Arc::new(Shaders::linked(Vec::new(), parts));
         self.has_vertex_stage = linked.has_vertex_stage();
-        self.recording.events.push(Event::Bind(BindPoint::Graphics, Some(linked)));
+        self.bind(BindPoint::Graphics, Some(linked));
     }
 
     pub fn program_begins_query(&mut self, pool: vk::QueryPool) {
@@ -255,6 +287,10 @@ impl BufferRecorder {
     pub fn begin_label(&mut self, text: Box<str>) {
         self.open_labels += 1;
         self.gauging.note(&text);
+        if let Some(sites) = self.sites.as_mut().filter(|_| self.meter.recorder.is_on()) {
+            sites.begin_label(&self.meter.recorder.label_name(&text));
+        }
+        self.time_if_rare(None, ());
         let time = self.mark_label();
         self.recording.events.push(Event::BeginLabel(text, time));
     }
@@ -262,6 +298,7 @@ impl BufferRecorder {
     pub fn end_label(&mut self) {
         self.recording.changes_labels |= self.open_labels == 0;
         self.open_labels = self.open_labels.saturating_sub(1);
+        self.sites.iter_mut().for_each(Sites::end_label);
         let time = self.mark_label();
         self.recording.events.push(Event::EndLabel(time));
     }
@@ -271,6 +308,7 @@ impl BufferRecorder {
         if pass.resuming {
             self.resume();
         } else {
+            self.time_if_rare(None, (&pass.name, pass.extent));
             self.act();
             self.isolate();
             self.gauging.note((pass.extent.width, pass.extent.height));
@@ -338,6 +376,8 @@ impl BufferRecorder {
             self.set_suspended(secondary.suspends);
         }
         self.recording.calls = self.recording.calls.saturating_add(secondary.calls);
+        let measured = self.recording.measured.iter_mut().zip(secondary.measured);
+        measured.for_each(|(own, more)| *own = own.saturating_add(more));
         self.recording.changes_labels |= secondary.changes_labels;
         self.recording.events.push(Event::Execute);
         self.recording.secondaries.push(secondary);
@@ -407,6 +447,9 @@ impl BufferRecorder {
     fn take_count(&mut self, kind: Kind, query_type: vk::QueryType) -> Result<Taken, Missing> {
         if !self.meter.collector.wants(kind) {
             return Err(Missing::NotApplicable);
+        }
+        if self.payer == Payer::Sampler {
+            return Err(Missing::Untimed);
         }
         if self.gauging.has_queries() {
             return Err(Missing::Gauged);

@@ -18,6 +18,7 @@ pub struct Usage {
     pub one_time: bool,
     /// Whether it is recorded with a twin.
     pub has_twin: bool,
+    pub is_twin: bool,
     /// The view mask of the subpass that a secondary buffer continues, if it continues one.
     pub continues: Option<u32>,
     /// Whether the primary buffer may have the program's occlusion query active.
@@ -42,9 +43,14 @@ impl Usage {
         bars.into_iter().find_map(|(applies, why)| applies.then_some(why))
     }
 
-    /// Whether a twin would let it hold queries. A twin would lack the commands that are unknown.
+    /// Whether a twin would let it hold queries, or run without them in frames that are not
+    /// measured. A twin would lack the commands that are unknown.
     pub fn needs_twin(&self, meter: &Meter) -> bool {
-        self.bar(meter) == Some(Missing::Repeated) && !meter.has_unknown_commands()
+        let is_wanted = match self.bar(meter) {
+            None => !self.secondary && meter.reuse.is_likely(self) && meter.is_rationed(),
+            bar => bar == Some(Missing::Repeated),
+        };
+        is_wanted && !self.is_twin && !meter.has_unknown_commands()
     }
 }
 

@@ -137,6 +137,7 @@ impl Created<'_> {
             readback: Default::default(),
             queues: Default::default(),
             frames: Default::default(),
+            ration: Default::default(),
             has_unknown_commands: Default::default(),
             is_lost: Default::default(),
         }

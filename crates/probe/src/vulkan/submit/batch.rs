@@ -16,6 +16,8 @@ pub trait Batch: Copy {
 
     fn buffer(entry: Self::Entry) -> vk::CommandBuffer;
 
+    fn with_buffer(entry: Self::Entry, buffer: vk::CommandBuffer) -> Self::Entry;
+
     fn chain(&self) -> *const c_void;
 
     unsafe fn entries(&self) -> &[Self::Entry];
@@ -43,6 +45,10 @@ impl Batch for vk::SubmitInfo<'_> {
 
     fn buffer(entry: Self::Entry) -> vk::CommandBuffer {
         entry
+    }
+
+    fn with_buffer(_: Self::Entry, buffer: vk::CommandBuffer) -> Self::Entry {
+        buffer
     }
 
     fn chain(&self) -> *const c_void {
@@ -86,6 +92,10 @@ impl<'a> Batch for vk::SubmitInfo2<'a> {
         entry.command_buffer
     }
 
+    fn with_buffer(entry: Self::Entry, buffer: vk::CommandBuffer) -> Self::Entry {
+        entry.command_buffer(buffer)
+    }
+
     fn chain(&self) -> *const c_void {
         self.p_next
     }
@@ -116,11 +126,12 @@ impl<B: Batch> Default for Rewritten<B> {
 }
 
 impl<B: Batch> Rewritten<B> {
-    /// Adds a batch with this list, which is its own with buffers added. The batch must be valid.
+    /// Adds a batch with this list, which is its own with buffers added or replaced. The batch must be valid.
     pub unsafe fn push(&mut self, mut batch: B, list: Vec<B::Entry>) -> VkResult<()> {
         // SAFETY: the caller's contract.
         unsafe {
-            if list.len() != batch.entries().len() {
+            let buffer = |entry: &B::Entry| B::buffer(*entry);
+            if list.iter().map(buffer).ne(batch.entries().iter().map(buffer)) {
                 batch.set_entries(&list, &mut self.storage)?;
                 self.lists.push(list);
             }

@@ -68,6 +68,8 @@ pub struct Submission {
     /// When the program's call began.
     pub submitted_ns: u64,
     pub report: Report,
+    /// Whether the budget pays for reading its results.
+    pub is_on_budget: bool,
 }
 
 /// What the spool is to get of a submission.
@@ -77,6 +79,8 @@ pub enum Report {
     Timed(CallId, u32),
     /// This call, as a bundle of its work.
     Counted(Call),
+    /// The same, with the timestamps around it, by which its frame ends.
+    Stamped(Call),
     Nothing,
 }
 
@@ -160,7 +164,7 @@ impl Queue {
         let mut state = self.state.lock();
         let Some(Pending::Work(Submission {
             carrier: Some(Carrier { fence, .. }),
-            report: Report::Timed(..),
+            report: Report::Timed(..) | Report::Stamped(_),
             segments,
             ..
         })) = state.pending.front()
