@@ -2,65 +2,27 @@
 
 #![cfg(unix)]
 
-use std::ffi::OsStr;
+mod extensions;
+#[path = "../common/run.rs"]
+mod run;
+
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::LazyLock;
 
-use gputally_testkit::{tool, tools};
+use gputally_testkit::tool;
+use run::*;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
-const GPUTALLY: &str = env!("CARGO_BIN_EXE_gputally");
-
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile("program", &["-lOpenCL", "-pthread"]));
-static VENDOR: LazyLock<PathBuf> = LazyLock::new(|| compile("vendor", &["-shared", "-fPIC"]));
-
-type Variables<'a> = &'a [(&'a str, &'a OsStr)];
-
-fn compile(name: &str, flags: &[&str]) -> PathBuf {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/opencl/{name}.c"));
-    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("opencl-{name}"));
-    stdout(Command::new("cc").arg(source).arg("-o").arg(&built).args(flags));
-    built
-}
-
-#[track_caller]
-fn stdout(command: &mut Command) -> String {
-    command.env("GPUTALLY_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
-    command.env("POCL_CACHE_DIR", tools().join("pocl-cache"));
-    let output = command.output().unwrap();
-    assert!(
-        output.status.success(),
-        "{}: {}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8(output.stdout).unwrap()
-}
-
-struct Run {
-    printed: String,
-    report: Json,
-    folder: TempDir,
-}
+static PROGRAM: LazyLock<PathBuf> =
+    LazyLock::new(|| compile("program", "program", &["-lOpenCL", "-pthread"]));
+static VENDOR: LazyLock<PathBuf> =
+    LazyLock::new(|| compile("vendor", "vendor.so", &["-shared", "-fPIC"]));
 
 impl Run {
     #[track_caller]
-    fn of(program: &Path, arguments: &[&str], variables: Variables) -> Self {
-        Self::with(&[], program, arguments, variables)
-    }
-
-    #[track_caller]
-    fn with(flags: &[&str], program: &Path, arguments: &[&str], variables: Variables) -> Self {
-        let folder = TempDir::new().unwrap();
-        let profile = folder.path().join("profile");
-        let mut run = Command::new(GPUTALLY);
-        run.args(["run", "-o"]).arg(&profile).args(flags).arg("--").arg(program).args(arguments);
-        let printed = stdout(run.envs(variables.iter().copied()));
-        let report =
-            stdout(Command::new(GPUTALLY).args(["report", "--format", "json"]).arg(profile));
-        Self { printed, report: serde_json::from_str(&report).unwrap(), folder }
+    fn of(program: &Path, words: &[&str], variables: Variables) -> Self {
+        Self::with(&[], program, words, variables)
     }
 
     /// Name, grid, block, calls and work-items of each row, in the order of their text.
@@ -77,8 +39,7 @@ impl Run {
 
     #[track_caller]
     fn row(&self, block: [u32; 3]) -> &Json {
-        let mut rows = self.report["rows"].as_array().unwrap().iter();
-        rows.find(|row| row["block"] == json!(block)).expect("a row with that block")
+        self.row_with("block", block)
     }
 }
 
@@ -106,10 +67,7 @@ fn a_users_formula_comes_from_the_sums_of_all_processes_and_of_all_rows_that_are
         [Some(25.0), Some(256.0)]
     );
 
-    let mut report = Command::new(GPUTALLY);
-    report.args(["report", "--format", "json", "--group-by", "name"]);
-    let by_name: Json =
-        serde_json::from_str(&stdout(report.arg(run.folder.path().join("profile")))).unwrap();
+    let by_name = run.report_with(&["--group-by", "name"]);
     let add = by_name["rows"].as_array().unwrap().iter().find(|row| row["name"] == "add").unwrap();
     let work_items = 2.0 * (3.0 * 384.0 + 7.0 * 256.0 + 640.0);
     let expected = add["total_time_ns"].as_f64().unwrap() / work_items;
@@ -161,7 +119,7 @@ fn light_mode_keeps_each_rows_totals_and_no_launches() {
     let row = run.row([64, 1, 1]);
     assert_eq!(row["calls"], 200);
     assert!((row["metrics"]["time_ns"].as_f64().unwrap() - total / 200.0).abs() < 0.01, "{row}");
-    let profile = rusqlite::Connection::open(run.folder.path().join("profile")).unwrap();
+    let profile = rusqlite::Connection::open(run.profile()).unwrap();
     assert_eq!(profile.query_row("SELECT count(*) FROM launches", [], |row| row.get(0)), Ok(0));
 }
 
@@ -176,17 +134,15 @@ fn a_counter_that_opencl_lacks_says_what_it_has() {
 
 #[test]
 fn the_program_sees_no_change_in_properties_times_or_references() {
-    let alone = stdout(Command::new(&*PROGRAM).arg("observe"));
-    assert!(alone.contains("times -7") && alone.contains("context destroyed 1"), "{alone}");
-    let run = Run::of(&PROGRAM, &["observe"], &[]);
-    assert_eq!(run.printed, alone);
+    let run = Run::unchanged(&[], &PROGRAM, &["observe"], &[]);
+    assert!(run.printed.contains("times -7") && run.printed.contains("context destroyed 1"));
     assert_eq!(run.row([64, 1, 1])["calls"], 10 * 2 + 1);
 }
 
 #[test]
 fn a_launch_has_its_events_length_and_lies_within_the_hosts_calls() {
     let run = Run::of(&PROGRAM, &["timed"], &[]);
-    let profile = rusqlite::Connection::open(run.folder.path().join("profile")).unwrap();
+    let profile = rusqlite::Connection::open(run.profile()).unwrap();
     let mut query = profile
         .prepare("SELECT origin_ns + launches.start_ns, duration_ns FROM run, launches ORDER BY 1")
         .unwrap();
@@ -226,7 +182,7 @@ fn work_that_was_waited_for_in_any_way_outlasts_a_kill() {
 
 #[test]
 fn a_short_kernel_within_a_long_one_of_another_queue_is_shared() {
-    let run = Run::of(&PROGRAM, &["nested"], &[("POCL_MAX_PTHREAD_COUNT", "2".as_ref())]);
+    let run = Run::of(&PROGRAM, &["nested"], &[("POCL_MAX_PTHREAD_COUNT", "2")]);
     for block in [[64, 1, 1], [1, 1, 1]] {
         let quality = run.row(block)["quality"]["time_ns"].as_str().unwrap();
         assert!(quality.starts_with("shared"), "{quality}");
@@ -235,17 +191,21 @@ fn a_short_kernel_within_a_long_one_of_another_queue_is_shared() {
 
 #[test]
 fn a_program_may_close_the_loader_and_open_it_again() {
-    let run = Run::of(&compile("unloading", &["-ldl"]), &[], &[]);
+    let run = Run::of(&compile("unloading", "unloading", &["-ldl"]), &[], &[]);
     assert!(run.report["rows"][0]["calls"].as_u64() >= Some(4));
 }
 
 #[test]
-fn each_kernel_of_a_command_buffer_is_counted_and_has_no_time() {
-    let run = Run::of(&PROGRAM, &["recorded"], &[]);
-    assert_eq!(run.printed, "sum 80\n");
-    assert_eq!(run.rows()[0], r#"["add",[4,1,1],[64,1,1],20,256]"#);
-    assert_eq!(run.row([64, 1, 1])["metrics"]["time_ns"], Json::Null);
-    assert!(run.report["notices"].to_string().contains("counted and not timed"));
+fn of_many_tiny_kernels_only_some_are_timed_and_a_rare_one_is_even_under_a_handle_that_was_used() {
+    let run = Run::of(&PROGRAM, &["tiny"], &[]);
+    run.assert_is_whole();
+    let expected = [r#"["add",[1,1,1],[16,1,1],20000,16]"#, r#"["tile",[1,1,1],[16,1,1],1,16]"#];
+    assert_eq!(run.rows(), expected);
+    let quality = |name| run.row_with("name", name)["quality"]["time_ns"].as_str().unwrap();
+    assert!(quality("add").contains("of 20000 calls were timed"), "{}", quality("add"));
+    assert_eq!(quality("tile"), "exact");
+    let all = Run::with(&["--trace-all"], &PROGRAM, &["tiny"], &[]);
+    assert_eq!(all.report["processes"][0]["timed_calls"], 20_001);
 }
 
 #[test]
@@ -257,7 +217,7 @@ fn kernels_of_one_name_share_a_row_only_if_they_are_built_from_one_source() {
 #[test]
 fn memory_in_use_follows_buffers_that_are_not_the_hosts_own() {
     let run = Run::of(&PROGRAM, &["allocations"], &[]);
-    let profile = gputally_profile::Profile::open(&run.folder.path().join("profile")).unwrap();
+    let profile = gputally_profile::Profile::open(&run.profile()).unwrap();
     let levels: Vec<_> = profile.memory().map(|level| level.unwrap().bytes).collect();
     assert_eq!(levels, [4096, 4096 + (1 << 20), 4096, 0]);
 }
@@ -276,25 +236,20 @@ fn a_second_copy_of_the_probe_counts_nothing_twice_and_a_preloaded_one_hides_no_
 #[test]
 fn the_cuda_toolkits_loader_gives_the_same_profile_though_it_has_no_layers() {
     let folder = tool("cuda-opencl-loader/nvidia/cuda_opencl/lib");
-    let loader = [("LD_LIBRARY_PATH", folder.as_os_str())];
-    let linked = stdout(Command::new("ldd").arg(&*PROGRAM).envs(loader));
+    let loader = [("LD_LIBRARY_PATH", folder.to_str().unwrap())];
+    let linked = stdout(on_cpu("ldd", &loader).arg(&*PROGRAM));
     assert!(linked.contains("cuda_opencl/lib/libOpenCL"), "{linked}");
     assert_eq!(Run::of(&PROGRAM, &["shapes"], &loader).rows(), SHAPES);
-    let alone = stdout(Command::new(&*PROGRAM).arg("observe").envs(loader));
-    assert_eq!(Run::of(&PROGRAM, &["observe"], &loader).printed, alone);
+    Run::unchanged(&[], &PROGRAM, &["observe"], &loader);
 }
 
-fn pretending(vendor: &str) -> Run {
-    Run::of(
-        &PROGRAM,
-        &["shapes"],
-        &[("OPENCL_LAYERS", VENDOR.as_os_str()), ("PRETEND", vendor.as_ref())],
-    )
+fn pretending(vendor: &str, scene: &str) -> Run {
+    Run::of(&PROGRAM, &[scene], &[("OPENCL_LAYERS", VENDOR.to_str().unwrap()), ("PRETEND", vendor)])
 }
 
 #[test]
 fn amds_extension_gives_registers_and_so_occupancy() {
-    let run = pretending("amd");
+    let run = pretending("amd", "shapes");
     assert_eq!(run.report["devices"][0]["name"], "AMD Instinct MI210");
     // 512 / 128 VGPRs is 4 of 8 waves on a SIMD.
     let occupancy = &run.row([64, 1, 1])["occupancy"];
@@ -303,7 +258,7 @@ fn amds_extension_gives_registers_and_so_occupancy() {
 
 #[test]
 fn nvidias_build_log_gives_registers_and_so_occupancy() {
-    let run = pretending("nvidia");
+    let run = pretending("nvidia", "shapes");
     assert!(run.report["devices"][0]["uuid"].to_string().contains("30313233"));
     assert_eq!(run.row([16, 1, 1])["resources"]["registers"], 12);
     // 65,536 / 128 registers is 16 of 64 warps.

@@ -220,7 +220,7 @@ static void killed(const char *way) {
 
 #define EXTENSION(name) ((__typeof__(&name))clGetExtensionFunctionAddressForPlatform(platform, #name))
 
-// Runs a command buffer of two launches ten times.
+// Runs a command buffer of two launches and a copy ten times.
 static void recorded(cl_platform_id platform) {
     cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
     int sum = 0;
@@ -229,6 +229,7 @@ static void recorded(cl_platform_id platform) {
     for (int i = 0; i < 2; i++)
         OK(EXTENSION(clCommandNDRangeKernelKHR)(commands, NULL, NULL, add, 1, NULL, (size_t[]){256},
                                                 (size_t[]){64}, 0, NULL, NULL, NULL));
+    OK(EXTENSION(clCommandCopyBufferKHR)(commands, NULL, buffer, buffer, 1024, 2048, 64, 0, NULL, NULL, NULL));
     OK(EXTENSION(clFinalizeCommandBufferKHR)(commands));
     for (int i = 0; i < 10; i++) {
         OK(EXTENSION(clEnqueueCommandBufferKHR)(0, NULL, commands, 0, NULL, NULL));
@@ -237,6 +238,43 @@ static void recorded(cl_platform_id platform) {
     OK(EXTENSION(clReleaseCommandBufferKHR)(commands));
     OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof sum, &sum, 0, NULL, NULL));
     printf("sum %d\n", sum);
+}
+
+static void unified(cl_platform_id platform) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    int *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, 1 << 20, 0), own = 0;
+    cl_event event;
+    cl_uint references;
+    if (!clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueNovelINTEL")) exit(1);
+    OK(EXTENSION(clEnqueueMemFillINTEL)(queue, shared, &(int){7}, 4, 1 << 20, 0, NULL, NULL));
+    OK(EXTENSION(clEnqueueMemcpyINTEL)(queue, CL_FALSE, shared, shared + 4096, 4096, 0, NULL, &event));
+    OK(EXTENSION(clEnqueueMemcpyINTEL)(queue, CL_TRUE, &own, shared, 4, 0, NULL, NULL));
+    cl_int refusal = EXTENSION(clEnqueueMemcpyINTEL)(queue, CL_TRUE, NULL, shared, 4, 0, NULL, NULL);
+    usleep(20000);
+    OK(clGetEventInfo(event, CL_EVENT_REFERENCE_COUNT, sizeof references, &references, NULL));
+    printf("copied %d, refused %d, references %u\n", own, refusal, references);
+}
+
+static void unknown(cl_platform_id platform) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    cl_int (*novel)() = clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueNovelINTEL");
+    launch(queue, NULL);
+    OK(clFinish(queue));
+    printf("gave %d\n", novel(queue, 1L, 2L, 3L, 4L, 5L, 6L, 7L, 8L, 9L, 10L, 11L, 12L));
+    launch(queue, NULL);
+    OK(clFinish(queue));
+}
+
+// Makes a kernel for each launch, as some bindings do, so that the driver uses handles again.
+static void tiny(void) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    for (int i = 0; i <= 20000; i++) {
+        cl_kernel made = kernel(i == 15000 ? "tile" : "add");
+        if (i == 15000) OK(clSetKernelArg(made, 1, 64, NULL));
+        OK(clEnqueueNDRangeKernel(queue, made, 1, NULL, (size_t[]){16}, (size_t[]){16}, 0, NULL, NULL));
+        OK(clReleaseKernel(made));
+        if (i % 100 == 0) OK(clFinish(queue));
+    }
 }
 
 // Launches a kernel of one name and shape from each of two sources, and from the first built anew.
@@ -300,6 +338,9 @@ int main(int argc, char **argv) {
     else if (!strcmp(scene, "unfinished")) unfinished();
     else if (!strcmp(scene, "killed")) killed(argv[2]);
     else if (!strcmp(scene, "recorded")) recorded(platform);
+    else if (!strcmp(scene, "unified")) unified(platform);
+    else if (!strcmp(scene, "unknown")) unknown(platform);
+    else if (!strcmp(scene, "tiny")) tiny();
     else if (!strcmp(scene, "nested")) nested();
     else if (!strcmp(scene, "namesakes")) namesakes();
     else if (!strcmp(scene, "allocations")) allocations();

@@ -1,10 +1,11 @@
-// A layer that makes PoCL answer as AMD's or NVIDIA's driver does, by the variable PRETEND.
+// A layer that makes PoCL answer as AMD's, Intel's or NVIDIA's driver does, by the variable PRETEND.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_ext.h>
 #include <CL/cl_layer.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const cl_icd_dispatch *next;
 static cl_icd_dispatch table;
@@ -49,7 +50,17 @@ static cl_int amd_kernel_info(cl_kernel kernel, cl_device_id device, cl_uint nam
     return kernel && device && name < 14 ? GIVE(size_t, counts[name]) : CL_INVALID_VALUE;
 }
 
+static cl_int novel(cl_command_queue queue, long a, long b, long c, long d, long e, long f, long g, long h,
+                    long i, long j, long k, long l) {
+    usleep(20000);
+    return a + b + c + d + e + f + g + h + i + j + k + l;
+}
+
+// Unified memory's copies and fills have the arguments of shared virtual memory's.
 static void *extension(cl_platform_id platform, const char *name) {
+    if (!strcmp(name, "clEnqueueMemcpyINTEL")) return next->clEnqueueSVMMemcpy;
+    if (!strcmp(name, "clEnqueueMemFillINTEL")) return next->clEnqueueSVMMemFill;
+    if (!strcmp(name, "clEnqueueNovelINTEL")) return novel;
     if (!is_nvidia && !strcmp(name, "clGetKernelInfoAMD")) return amd_kernel_info;
     return next->clGetExtensionFunctionAddressForPlatform(platform, name);
 }

@@ -4,28 +4,18 @@
 //! Each platform has functions of its own, so there is a copy of each hook for a few: `M` is its
 //! place in that hook's `DRIVERS`.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::c_void;
 use std::sync::OnceLock;
 
 use gputally_opencl::cl::{self, Handle, Object, SUCCESS, Status, Table};
-use gputally_spool::{GapCause, Notice, now_ns};
+use gputally_spool::now_ns;
 
 use super::enqueue::range_of;
-use super::{below, next};
 use crate::opencl::record::{self, Command};
 
 type Pointer = *const c_void;
 
 const MOST_DRIVERS: usize = 4;
-
-pub fn install<const N: usize>(table: &mut Table) {
-    hook! { table;
-        65 clGetExtensionFunctionAddress(name: *const c_char) -> Pointer
-            = |driver| substitute(below::<N>(), name, driver(name));
-        107 clGetExtensionFunctionAddressForPlatform(platform: Handle, name: *const c_char) -> Pointer
-            = |driver| substitute(below::<N>(), name, driver(platform, name));
-    }
-}
 
 /// Gives the address of a hook that leads to `$found`; `None` if no place is left.
 macro_rules! hook_over {
@@ -51,16 +41,9 @@ macro_rules! hook_over {
     }};
 }
 
-/// What the program gets for `name`, for which the driver has `found`.
-///
-/// # Safety
-/// `name` is a C string, unless `found` is null.
-unsafe fn substitute(below: &'static Table, name: *const c_char, found: Pointer) -> Pointer {
-    if found.is_null() {
-        return found;
-    }
-    // SAFETY: by the contract.
-    let hook = match unsafe { CStr::from_ptr(name) }.to_bytes() {
+/// What the program gets for `name`, for which the driver has `found`; `None` if no place is left.
+pub fn substitute(below: &'static Table, name: &[u8], found: Pointer) -> Option<Pointer> {
+    match name {
         b"clCreateCommandBufferKHR" => hook_over! { below, found;
             (count: u32, queues: *const Handle, properties: Pointer, status: Pointer) -> Handle
             = |table, driver| {
@@ -114,14 +97,7 @@ unsafe fn substitute(below: &'static Table, name: *const c_char, found: Pointer)
             }
         },
         _ => Some(found),
-    };
-    hook.unwrap_or_else(|| {
-        record::start(|it| it.recorder.gap(GapCause::UntracedWork, now_ns(), None, None));
-        record::notice(Notice::without_fix(format!(
-            "OpenCL command buffers are recorded on only {MOST_DRIVERS} drivers at once"
-        )));
-        found
-    })
+    }
 }
 
 /// # Safety

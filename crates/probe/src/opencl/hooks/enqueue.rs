@@ -1,23 +1,30 @@
 //! Hooks on kernels and copies. One that is timed gets an event, to which we keep a reference.
 
 use std::ffi::c_void;
-use std::hash::{BuildHasher, Hash};
 
 use gputally_opencl::cl::table::{self as cl, Function};
 use gputally_opencl::cl::{Event, Handle, Object, SUCCESS, Status, Table};
 use gputally_spool::{CallKind, Span, now_ns};
-use rustc_hash::FxBuildHasher;
 
 use super::{below, next};
-use crate::opencl::record::{self, Command, Enqueued, Range};
+use crate::opencl::record::{self, Command, Enqueued, Likeness, Range};
 
 /// What a call says of its command before the driver has looked at it.
-struct Asked<L> {
+pub struct Asked {
     queue: Handle,
     event: *mut Handle,
     blocks: bool,
-    /// Equal for commands that do the same.
-    likeness: L,
+    likeness: Likeness,
+}
+
+impl Asked {
+    fn kernel(queue: Handle, event: *mut Handle, kernel: Handle, range: Option<Range>) -> Self {
+        Self { queue, event, blocks: false, likeness: Likeness::Kernel(kernel, range) }
+    }
+
+    pub fn copy(queue: Handle, event: *mut Handle, blocks: bool, name: &'static str) -> Self {
+        Self { queue, event, blocks, likeness: Likeness::Copy(name) }
+    }
 }
 
 /// Calls `enqueue`, with a place for its event if it is to be timed, and records `command` if the
@@ -25,8 +32,9 @@ struct Asked<L> {
 ///
 /// # Safety
 /// The queue and the event are the program's arguments to the call that `enqueue` makes.
-unsafe fn traced<const N: usize>(
-    Asked { queue, event, blocks, likeness }: Asked<impl Hash>,
+pub unsafe fn traced(
+    table: &'static Table,
+    Asked { queue, event, blocks, likeness }: Asked,
     enqueue: impl FnOnce(*mut Handle) -> Status,
     command: impl FnOnce() -> Command,
 ) -> Status {
@@ -36,7 +44,8 @@ unsafe fn traced<const N: usize>(
         return status;
     };
     let issue = tracer.enqueuing.begin();
-    let is_timed = tracer.wants_timing(|| FxBuildHasher.hash_one(likeness));
+    let is_timed =
+        tracer.recorder.guard(|| tracer.wants_timing(likeness, issue.start_ns)) == Some(true);
     let mut own = Handle::NULL;
     let enqueued_ns = now_ns();
     let status = enqueue(if is_timed && event.is_null() { &raw mut own } else { event });
@@ -44,7 +53,6 @@ unsafe fn traced<const N: usize>(
     if status != SUCCESS {
         return status;
     }
-    let table = below::<N>();
     // SAFETY: the driver took the queue and made the event, and the program has neither back yet.
     let (queue, event) = unsafe {
         let event = match is_timed {
@@ -57,10 +65,10 @@ unsafe fn traced<const N: usize>(
     tracer.recorder.guard(|| {
         let (command, start_ns) = (command(), issue.start_ns);
         tracer.enqueued(Enqueued { queue, command, event, start_ns, driver });
+        tracer.recorder.gate().budget().waited(driver.start_ns, driver.end_ns());
         if blocks {
             // What was added until now is the enqueuing call's.
             let elsewhere_ns = now_ns().saturating_sub(start_ns);
-            tracer.recorder.gate().budget().waited(driver.start_ns, driver.end_ns());
             tracer.report_awaited();
             tracer
                 .recorder
@@ -71,7 +79,7 @@ unsafe fn traced<const N: usize>(
 }
 
 /// # Safety
-/// The driver has accepted the sizes, which are null or one for each dimension.
+/// The sizes are null or one for each dimension.
 pub unsafe fn range_of(dimensions: u32, global: *const usize, local: *const usize) -> Range {
     let sizes = |list: *const usize| {
         // SAFETY: by the contract.
@@ -93,12 +101,13 @@ unsafe extern "system" fn enqueue_kernel<const N: usize>(
     event: *mut Handle,
 ) -> Status {
     let driver = next::<N, _>(&cl::clEnqueueNDRangeKernel);
-    // SAFETY: the program's own arguments. Every driver reads the first size of a valid launch, and
-    // the driver has accepted the kernel and the other sizes before they are looked at.
+    // SAFETY: the program's own arguments. Every driver reads the sizes of up to three dimensions,
+    // and the driver has accepted the kernel before it is looked at.
     unsafe {
-        let first_size = if (1..=3).contains(&dimensions) { global.as_ref() } else { None };
-        traced::<N>(
-            Asked { queue, event, blocks: false, likeness: (kernel, first_size) },
+        let sizes = (1..=3).contains(&dimensions).then(|| range_of(dimensions, global, local));
+        traced(
+            below::<N>(),
+            Asked::kernel(queue, event, kernel, sizes),
             |event| driver(queue, kernel, dimensions, offset, global, local, count, awaited, event),
             || {
                 Command::Kernel(
@@ -120,8 +129,9 @@ unsafe extern "system" fn enqueue_task<const N: usize>(
     let range = Range { global: [1; 3], local: Some([1; 3]) };
     // SAFETY: as above.
     unsafe {
-        traced::<N>(
-            Asked { queue, event, blocks: false, likeness: kernel },
+        traced(
+            below::<N>(),
+            Asked::kernel(queue, event, kernel, Some(range)),
             |event| next::<N, _>(&cl::clEnqueueTask)(queue, kernel, count, awaited, event),
             || Command::Kernel(Object::new(below::<N>(), kernel), range),
         )
@@ -146,8 +156,8 @@ macro_rules! copies {
             // SAFETY: the program's own arguments.
             unsafe {
                 let enqueue = |event| next::<N, _>(&FUNCTION)(queue, $($argument,)* count, awaited, event);
-                let asked = Asked { queue, event, blocks: false $(|| $blocks != 0)?, likeness: $slot };
-                traced::<N>(asked, enqueue, || Command::Copy(stringify!($name)))
+                let asked = Asked::copy(queue, event, false $(|| $blocks != 0)?, stringify!($name));
+                traced(below::<N>(), asked, enqueue, || Command::Copy(stringify!($name)))
             }
         }
         $table.replace(&FUNCTION, hook::<N>);
@@ -178,8 +188,8 @@ macro_rules! maps {
                     mapped = next::<N, _>(&FUNCTION)(queue, $($argument,)* count, awaited, event, status);
                     *status
                 };
-                let asked = Asked { queue, event, blocks: false $(|| $blocks != 0)?, likeness: $slot };
-                traced::<N>(asked, enqueue, || Command::Copy(stringify!($name)));
+                let asked = Asked::copy(queue, event, false $(|| $blocks != 0)?, stringify!($name));
+                traced(below::<N>(), asked, enqueue, || Command::Copy(stringify!($name)));
             }
             mapped
         }
@@ -197,8 +207,8 @@ pub fn install<const N: usize>(table: &mut Table) {
     hook! { table;
         61 clEnqueueNativeKernel(queue: Handle, function: Memory, data: Memory, size: usize, length: u32,
             objects: Memory, places: Memory, count: u32, awaited: Memory, event: *mut Handle) -> Status
-            = |driver| traced::<N>(
-                Asked { queue, event, blocks: false, likeness: function },
+            = |driver| traced(below::<N>(),
+                Asked::kernel(queue, event, Handle(function as usize), None),
                 |event| driver(queue, function, data, size, length, objects, places, count, awaited, event),
                 || Command::Native,
             );
@@ -213,6 +223,8 @@ pub fn install<const N: usize>(table: &mut Table) {
         54 clEnqueueCopyImageToBuffer(from: Handle, to: Handle, from_at: Box3, region: Box3, to_at: usize);
         55 clEnqueueCopyBufferToImage(from: Handle, to: Handle, from_at: usize, to_at: Box3, region: Box3);
         58 clEnqueueUnmapMemObject(of: Handle, mapped: Memory);
+        72 clEnqueueAcquireGLObjects(length: u32, objects: *const Handle);
+        73 clEnqueueReleaseGLObjects(length: u32, objects: *const Handle);
         86 clEnqueueReadBufferRect(from: Handle, blocks: u32, from_at: Box3, to_at: Box3, region: Box3,
             from_row: usize, from_slice: usize, to_row: usize, to_slice: usize, to: Memory) if blocks;
         87 clEnqueueWriteBufferRect(to: Handle, blocks: u32, to_at: Box3, from_at: Box3, region: Box3,
@@ -222,6 +234,8 @@ pub fn install<const N: usize>(table: &mut Table) {
         102 clEnqueueFillBuffer(to: Handle, pattern: Memory, pattern_size: usize, offset: usize, size: usize);
         103 clEnqueueFillImage(to: Handle, colour: Memory, at: Box3, region: Box3);
         104 clEnqueueMigrateMemObjects(length: u32, objects: *const Handle, flags: u64);
+        120 clEnqueueAcquireEGLObjectsKHR(length: u32, objects: *const Handle);
+        121 clEnqueueReleaseEGLObjectsKHR(length: u32, objects: *const Handle);
         129 clEnqueueSVMMemcpy(blocks: u32, to: Memory, from: Memory, size: usize) if blocks;
         130 clEnqueueSVMMemFill(to: Memory, pattern: Memory, pattern_size: usize, size: usize);
         131 clEnqueueSVMMap(blocks: u32, flags: u64, at: Memory, size: usize) if blocks;

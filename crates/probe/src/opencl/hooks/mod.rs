@@ -28,6 +28,7 @@ macro_rules! hook {
 mod command_buffers;
 mod creation;
 mod enqueue;
+mod extensions;
 mod hiding;
 mod memory;
 mod programs;
@@ -67,9 +68,9 @@ pub fn forget_all() {
 }
 
 fn install<const N: usize>(table: &mut Table) {
-    command_buffers::install::<N>(table);
     creation::install::<N>(table);
     enqueue::install::<N>(table);
+    extensions::install::<N>(table);
     hiding::install::<N>(table);
     memory::install::<N>(table);
     programs::install::<N>(table);

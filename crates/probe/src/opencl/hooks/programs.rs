@@ -1,6 +1,6 @@
-//! Hooks on making, compiling and linking programs.
+//! Hooks on making, compiling and linking programs, and on making their kernels.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_char, c_void};
 use std::slice;
 
 use gputally_opencl::cl::{Handle, Object, Program, Status, Table};
@@ -25,6 +25,13 @@ pub fn install<const N: usize>(table: &mut Table) {
         30 clBuildProgram(program: Handle, count: u32, devices: Pointer, options: Pointer,
             notify: Pointer, data: Pointer) -> Status
             = |driver| rebuild(program, || driver(program, count, devices, options, notify, data));
+        34 clCreateKernel(program: Handle, name: *const c_char, status: Pointer) -> Handle = |driver| {
+            let kernel = driver(program, name, status);
+            if kernel != Handle::NULL {
+                record::with(|it| it.sightings.name(kernel, (program, CStr::from_ptr(name))));
+            }
+            kernel
+        };
         98 clCompileProgram(program: Handle, count: u32, devices: Pointer, options: Pointer,
             length: u32, headers: Pointer, names: Pointer, notify: Pointer, data: Pointer) -> Status
             = |driver| rebuild(program, || {

@@ -1,4 +1,4 @@
-//! The command buffers of `cl_khr_command_buffer`. A kernel in one has no event, and the buffer's
+//! The command buffers of `cl_khr_command_buffer`. A command in one has no event, and the buffer's
 //! own event need not span its commands, so they are counted and not timed.
 
 use std::sync::{Arc, Once};
@@ -13,11 +13,12 @@ use super::{Command, Device, Tracer};
 pub struct CommandBuffers {
     all: Mutex<FxHashMap<Handle, CommandBuffer>>,
     explained: Once,
+    missed: Once,
 }
 
 impl Default for CommandBuffers {
     fn default() -> Self {
-        Self { all: Mutex::default(), explained: Once::new() }
+        Self { all: Mutex::default(), explained: Once::new(), missed: Once::new() }
     }
 }
 
@@ -25,7 +26,7 @@ struct CommandBuffer {
     /// Its first queue, and that one's device.
     queue: u32,
     device: Arc<Device>,
-    kernels: Vec<Member>,
+    members: Vec<Member>,
     references: u64,
 }
 
@@ -33,7 +34,7 @@ impl CommandBuffers {
     pub fn created(&self, tracer: &Tracer, buffer: Handle, queue: Object<cl::Queue>) {
         if let Some((lane, device)) = tracer.queue(queue) {
             let new =
-                CommandBuffer { queue: lane.queue, device, kernels: Vec::new(), references: 1 };
+                CommandBuffer { queue: lane.queue, device, members: Vec::new(), references: 1 };
             self.all.lock().insert(buffer, new);
         }
     }
@@ -47,19 +48,19 @@ impl CommandBuffers {
         }
     }
 
-    /// Notes a kernel even while the gate is closed, since the buffer may run in a later window.
+    /// Notes a command even while the gate is closed, since the buffer may run in a later window.
     pub fn add(
         &self,
         tracer: &Tracer,
         buffer: Handle,
         queue: Option<Object<cl::Queue>>,
-        kernel: Command,
+        command: Command,
     ) {
         let named = queue.and_then(|queue| tracer.queue(queue)).map(|(_, device)| device);
         let first = || self.all.lock().get(&buffer).map(|it| it.device.clone());
         let Some(device) = named.or_else(first) else { return };
-        let member = Member { stack: tracer.recorder.site(), ..tracer.member(&device, kernel) };
-        self.all.lock().entry(buffer).and_modify(|it| it.kernels.push(member));
+        let member = Member { stack: tracer.recorder.site(), ..tracer.member(&device, command) };
+        self.all.lock().entry(buffer).and_modify(|it| it.members.push(member));
     }
 
     /// `queue` is the one that the call named, in place of the buffer's own.
@@ -73,17 +74,20 @@ impl CommandBuffers {
         let recorder = tracer.recorder;
         let named = queue.and_then(|queue| tracer.queue(queue)).map(|(lane, _)| lane.queue);
         let all = self.all.lock();
-        let Some(CommandBuffer { queue, device, kernels, .. }) = all.get(&buffer) else { return };
+        let Some(CommandBuffer { queue, device, members, .. }) = all.get(&buffer) else {
+            let way = "a command buffer that another extension made";
+            return self.missed.call_once(|| tracer.untraced(start_ns, way));
+        };
         self.explained.call_once(|| {
             recorder.notice(Notice::new(
-                "kernels in OpenCL command buffers are counted and not timed, and copies in them are left out",
+                "kernels and copies in OpenCL command buffers are counted and not timed",
                 "to time them, enqueue them one by one",
             ));
-            let reason = "OpenCL gives no times for the kernels in a command buffer".into();
+            let reason = "OpenCL gives no times for the commands in a command buffer".into();
             let (device, metric) = (device.id, "time_ns".into());
             recorder.send(Record::Unavailable(Unavailable { device, metric, reason }));
         });
-        let (issued, queue) = (Issued::Bundle(recorder.bundle(kernels)), named.unwrap_or(*queue));
+        let (issued, queue) = (Issued::Bundle(recorder.bundle(members)), named.unwrap_or(*queue));
         drop(all);
         recorder
             .call(recorder.enter(start_ns).finish(CallKind::Untimed { issued, queue }, driver_ns));

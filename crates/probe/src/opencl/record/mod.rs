@@ -8,25 +8,27 @@ mod builds;
 mod command_buffers;
 mod devices;
 mod registers;
+mod sightings;
 mod works;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use gputally_opencl::cl::{self, Event, Handle, Kernel, Object};
-use gputally_spool::{Api, CallKind, Issued, Member, Notice, Ran};
+use gputally_spool::{Api, CallKind, GapCause, Issued, Member, Notice, Ran};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
 use self::backlog::{Backlog, Lane, Pending, Reach};
 use self::command_buffers::CommandBuffers;
 pub use self::devices::Device;
+pub use self::sightings::Likeness;
+use self::sightings::Sightings;
 use self::works::Works;
 use crate::guest::{self, Issuing, PerProcess, Recorder};
 
 /// What the budget is charged for a command's event and its times.
 const EVENT_COST_NS: u64 = 3_000;
-const MOST_SIGHTED: usize = 1 << 16;
 
 static TRACER: PerProcess<OnceLock<Option<Tracer>>> = PerProcess::new();
 
@@ -40,7 +42,7 @@ pub enum Command {
 }
 
 /// A launch's sizes in work-items. Without a local size, the driver chooses one and does not say.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Range {
     pub global: [usize; 3],
     pub local: Option<[usize; 3]>,
@@ -67,8 +69,7 @@ pub struct Tracer {
     queues: RwLock<FxHashMap<Handle, (Lane, Arc<Device>)>>,
     queue_count: AtomicU32,
     backlog: Backlog,
-    /// How often each sort of command has come while the budget had no room for it.
-    sightings: Mutex<FxHashMap<u64, u64>>,
+    pub sightings: Sightings,
 }
 
 /// A run that repeats the program for further passes has nothing to gain from OpenCL.
@@ -190,18 +191,20 @@ impl Tracer {
         known.or_else(|| self.add_queue(queue))
     }
 
-    /// Whether to time a command. `likeness` is equal for commands that do the same.
-    pub fn wants_timing(&self, likeness: impl FnOnce() -> u64) -> bool {
-        let is_rare = || {
-            let mut sightings = self.sightings.lock();
-            if sightings.len() == MOST_SIGHTED {
-                sightings.clear();
-            }
-            let number = sightings.entry(likeness()).or_default();
-            *number += 1;
-            self.recorder.gate().budget().is_rare(*number)
-        };
-        self.backlog.has_room() && (self.recorder.times_cheap_work() || is_rare())
+    /// A copy's row holds all sizes, so that some of them say little of the rest. Only `--light`
+    /// rations those.
+    pub fn wants_timing(&self, likeness: Likeness, at_ns: u64) -> bool {
+        let gate = self.recorder.gate();
+        let is_rationed = matches!(likeness, Likeness::Kernel(..)) || gate.is_light();
+        let is_rare = || gate.budget().is_rare(self.sightings.count(likeness));
+        self.backlog.has_room() && (!is_rationed || gate.wants_timing(at_ns) || is_rare())
+    }
+
+    /// Says that the program gives a device work in a way of which nothing can be recorded.
+    pub fn untraced(&self, from_ns: u64, way: &str) {
+        self.recorder.gap(GapCause::UntracedWork, from_ns, None, None);
+        let cause = format!("OpenCL work that is issued by {way} is not traced");
+        self.recorder.notice(Notice::without_fix(cause));
     }
 
     /// A command's row and counts.
@@ -224,21 +227,25 @@ impl Tracer {
         let (recorder, queue) = (self.recorder, lane.queue);
         // Without a local size, launches of one row differ in their counts.
         let is_like_its_row = !matches!(command, Command::Kernel(_, Range { local: None, .. }));
+        let is_kernel = !matches!(command, Command::Copy(_));
         let (call, member) = (recorder.enter(start_ns), self.member(&device, command));
-        let Some(event) = event else {
-            let issued = match is_like_its_row {
-                true => Issued::Work(member.work),
-                false => Issued::Bundle(recorder.bundle(&[member])),
-            };
-            return recorder
-                .call(call.finish(CallKind::Untimed { issued, queue }, driver.duration_ns));
-        };
         let Member { work, stack, scope, counts } = member;
         let (span, overlapped) = (None, false);
         let launch =
             Ran { work, queue, call: Some(call.id), stack, scope, span, overlapped, counts };
+        let Some(event) = event else {
+            if is_like_its_row {
+                let kind = CallKind::Untimed { issued: Issued::Work(work), queue };
+                return recorder.call(call.finish(kind, driver.duration_ns));
+            }
+            recorder.call(call.finish(CallKind::Timed(Some(1)), driver.duration_ns));
+            return recorder.ran(launch);
+        };
         recorder.call(call.finish(CallKind::Timed(Some(1)), driver.duration_ns));
-        recorder.spend_on_cheap_work(EVENT_COST_NS);
+        let is_for_sampler = start_ns < recorder.gate().timing_until_ns();
+        if (is_kernel || recorder.gate().is_light()) && !is_for_sampler {
+            recorder.gate().budget().spend(driver.end_ns(), EVENT_COST_NS);
+        }
         self.backlog.push(Pending { launch, lane, event, start_ns, enqueued_ns: driver.start_ns });
     }
 }
