@@ -38,7 +38,11 @@ impl<K: Hash + Eq> Places<K> {
         &self,
         values: impl IntoIterator<Item = (K, T)>,
     ) -> Result<Vec<(usize, T)>, Senseless> {
-        values.into_iter().map(|(id, value)| Ok((self.find(id)?, value))).collect()
+        let mut found = Vec::new();
+        for (id, value) in values {
+            found.push((self.find(id)?, value));
+        }
+        Ok(found)
     }
 
     pub fn all(&self) -> impl Iterator<Item = usize> {

@@ -109,9 +109,13 @@ pub(super) fn note_neighbours(beats: &mut [Beat]) {
     const PAUSE_IN_USUAL_GAPS: u64 = 4;
     const LEAST_PAUSE_NS: u64 = 5000;
     let mut last_on_queue = rustc_hash::FxHashMap::default();
+    for row in beats.chunk_by_mut(|a, b| a.queue == b.queue) {
+        let last = last_on_queue.insert(row[0].queue, row[row.len() - 1].name);
+        let mut previous = last.unwrap_or(row[0].previous);
+        row.iter_mut().for_each(|beat| beat.previous = std::mem::replace(&mut previous, beat.name));
+    }
     let mut busy_until_ns = None;
     for beat in beats.iter_mut() {
-        beat.previous = last_on_queue.insert(beat.queue, beat.name).unwrap_or(beat.previous);
         beat.gap_ns = busy_until_ns.map_or(beat.gap_ns, |ns| beat.start_ns.saturating_sub(ns));
         busy_until_ns = busy_until_ns.max(Some(beat.end_ns()));
     }

@@ -66,13 +66,15 @@ impl Appender {
         &mut self,
         database: &mut Database,
         fixed: &[Field],
-        further: impl Iterator<Item = (Column, Field)> + Clone,
+        further: &[(Column, Field)],
     ) -> Result<()> {
-        further.clone().try_for_each(|(column, _)| self.ensure(database, column))?;
+        for &(column, _) in further {
+            self.ensure(database, column)?;
+        }
         let start = self.pending.len();
         self.pending.extend_from_slice(fixed);
         self.pending.resize(start + self.width, Field::Null);
-        for (column, value) in further {
+        for &(column, value) in further {
             if let Some(place) = self.place(column) {
                 self.pending[start + place] = value;
             }

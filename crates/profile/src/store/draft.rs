@@ -25,6 +25,8 @@ pub struct Draft {
     /// Of the other tables that grow with the run.
     pub(super) appenders: Vec<Appender>,
     pub(super) trimming: Trimming,
+    /// Room for a record's values in the columns that are added when first used.
+    further: Vec<(Column, Field)>,
 }
 
 /// Where a draft lies.
@@ -56,6 +58,7 @@ impl Draft {
             launch_count: 0,
             appenders: Vec::new(),
             trimming: Trimming::default(),
+            further: Vec::new(),
         }
     }
 
@@ -87,10 +90,14 @@ impl Draft {
             launch.call_ns.map(number),
             (launch.added_ns > 0).then(|| number(launch.added_ns)),
         ];
-        let late = late.iter().enumerate().filter_map(|(at, it)| Some((Column::late(at), (*it)?)));
+        self.further.clear();
+        for (at, field) in late.into_iter().enumerate() {
+            field.inspect(|&field| self.further.push((Column::late(at), field)));
+        }
         let counts = launch.counts.iter().map(|&(metric, n)| (Column::metric(metric), number(n)));
+        self.further.extend(counts);
         self.launch_count += 1;
-        self.launches.append(&mut self.database, &fixed, late.chain(counts))
+        self.launches.append(&mut self.database, &fixed, &self.further)
     }
 
     /// Adds a visit to a scope.
@@ -167,14 +174,15 @@ impl Draft {
         &mut self,
         table: &'static str,
         fields: &[Field],
-        metrics: impl Iterator<Item = (usize, Field)> + Clone,
+        metrics: impl Iterator<Item = (usize, Field)>,
     ) -> Result<()> {
         let place = self.appenders.iter().position(|it| it.table == table).unwrap_or_else(|| {
             self.appenders.push(Appender::new(table, fields.len()));
             self.appenders.len() - 1
         });
-        let metrics = metrics.map(|(metric, value)| (Column::metric(metric), value));
-        self.appenders[place].append(&mut self.database, fields, metrics)
+        self.further.clear();
+        self.further.extend(metrics.map(|(metric, value)| (Column::metric(metric), value)));
+        self.appenders[place].append(&mut self.database, fields, &self.further)
     }
 
     pub(super) fn times(&mut self, span: Span) -> [Field; 2] {
