@@ -6,6 +6,7 @@ use serde::ser::{Serialize, SerializeSeq, Serializer};
 use serde_json::{Value as Json, json};
 
 use crate::Report;
+use crate::job::NOTABLE_PERCENT;
 use crate::json::number;
 use crate::sites::{self, JsonStack};
 use crate::text::{fit, printable};
@@ -58,7 +59,9 @@ impl<'a> IdleView<'a> {
     pub fn subject(&self) -> String {
         match (self.sum, self.report.whose()) {
             (Some(_), _) => format!("the GPUs of {} have", self.profiles()),
+            (None, Some(whose)) if self.has_several_gpus() => format!("the GPUs of {whose} have"),
             (None, Some(whose)) => format!("the GPU of {whose} has"),
+            (None, None) if self.has_several_gpus() => "the GPUs have".into(),
             (None, None) => "the GPU has".into(),
         }
     }
@@ -70,6 +73,14 @@ impl<'a> IdleView<'a> {
             (None, Some(whose)) => format!(" That is in {whose} alone."),
             (None, None) => String::new(),
         }
+    }
+
+    /// One GPU may be used through several APIs.
+    fn has_several_gpus(&self) -> bool {
+        let summary = self.report.profile.summary();
+        let mut gpus = summary.rows.iter().map(|row| &summary.devices[row.device].uuid);
+        gpus.next()
+            .is_some_and(|first| gpus.any(|it| it.is_some() && first.is_some() && it != first))
     }
 
     fn profiles(&self) -> String {
@@ -96,7 +107,15 @@ impl<'a> IdleView<'a> {
         };
         let about = if self.is_estimate() { "about " } else { "" };
         let share = percent(self.idle_percent());
-        format!("{when}, {} no work for {about}{share} of the elapsed time", self.subject())
+        let idlest = self.idlest().unwrap_or_default();
+        format!("{when}, {} no work for {about}{share} of the elapsed time{idlest}", self.subject())
+    }
+
+    /// A clause on the profile that is shown, if it waits notably more than all together.
+    fn idlest(&self) -> Option<String> {
+        let own = Self::of_shown(self.report).ok()??.idle_percent();
+        let whose = self.report.whose().filter(|_| own > self.idle_percent() + NOTABLE_PERCENT)?;
+        Some(format!(", and that of {whose} for {}", percent(own)))
     }
 
     /// Whether some launches were not timed.

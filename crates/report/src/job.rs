@@ -8,6 +8,9 @@ use gputally_profile::{Device, Error, MemoryPeak, Profile};
 use crate::findings::activity::{Busy, busy_devices};
 use crate::text::{fit, printable};
 
+/// A GPU stands out if it is idle for so much more of the elapsed time.
+pub(crate) const NOTABLE_PERCENT: f64 = 5.0;
+
 #[derive(Debug, Default)]
 pub(crate) struct Job {
     pub idle: IdleSum,
@@ -15,8 +18,6 @@ pub(crate) struct Job {
     /// Of each profile that has steps.
     pub median_steps_ns: Vec<u64>,
     pub memory: Vec<Peak>,
-    /// The sum of each profile's time from its first launch to its last.
-    pub elapsed_ns: f64,
 }
 
 /// The most memory that one profile's processes held on one device.
@@ -34,7 +35,6 @@ impl Job {
         self.busy.extend(busy_devices(profile)?);
         self.median_steps_ns.extend(profile.steps()?.map(|steps| steps.quantile_ns(0.5)));
         self.memory.extend(peaks(profile)?);
-        self.elapsed_ns += profile.summary().gpu_span().map_or(0.0, |it| it.duration_ns as f64);
         Ok(())
     }
 }
@@ -61,13 +61,12 @@ pub(crate) fn owner(profile: &Profile) -> String {
 /// Whether a profile's timeline tells more than that of the one shown so far: its GPU waits
 /// notably more, as that of a rank does which holds the others up; or the other has no launches.
 pub(crate) fn tells_more(profile: &Profile, shown: &Profile) -> Result<bool, Error> {
-    const NOTABLE: f64 = 0.05;
     let idle_share = |profile: &Profile| {
         let steady = profile.idle()?.and_then(|idle| idle.steady);
-        Ok::<_, Error>(steady.map(|it| it.idle_ns / it.time_ns))
+        Ok::<_, Error>(steady.map(|it| 100.0 * it.idle_ns / it.time_ns))
     };
     Ok(match (idle_share(profile)?, idle_share(shown)?) {
-        (Some(own), Some(other)) => own > other + NOTABLE,
+        (Some(own), Some(other)) => own > other + NOTABLE_PERCENT,
         (Some(_), None) => shown.steps()?.is_none(),
         (None, _) => shown.launches().next().is_none() && profile.launches().next().is_some(),
     })

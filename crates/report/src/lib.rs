@@ -21,6 +21,7 @@ pub mod occupancy;
 pub mod parquet;
 pub mod perfetto;
 pub mod pprof;
+mod ranks;
 pub mod rcp;
 mod report;
 pub mod sites;

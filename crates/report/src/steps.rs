@@ -1,20 +1,22 @@
 //! A program's steps, in words and as JSON.
 
+use gputally_profile::idle::{Cause, Gap, Idle};
 use gputally_profile::steps::{Difference, FoundBy, Pause, SlowStep, Steps};
-use gputally_profile::{Error, Part, Summary};
+use gputally_profile::{Error, Mode, Part, Summary};
 use serde_json::{Value as Json, json};
 
 use crate::json::number;
 use crate::names::ShortNames;
 use crate::text::{counted, fit, printable};
 use crate::units::{count, time, whole};
-use crate::{Report, names};
+use crate::{Report, idle, names};
 
 const NAME_COLUMNS: usize = 48;
 
 /// The steps of the profile that a report shows.
 pub(crate) struct StepView<'a> {
     pub steps: &'a Steps,
+    idle: Option<&'a Idle>,
     report: &'a Report,
     names: ShortNames<'a>,
 }
@@ -22,7 +24,8 @@ pub(crate) struct StepView<'a> {
 impl<'a> StepView<'a> {
     pub fn of(report: &'a Report) -> Result<Option<Self>, Error> {
         let names = || ShortNames::new(&report.profile.summary().rows);
-        Ok(report.profile.steps()?.map(|steps| Self { steps, report, names: names() }))
+        let idle = report.profile.idle()?;
+        Ok(report.profile.steps()?.map(|steps| Self { steps, idle, report, names: names() }))
     }
 
     /// What one of them is called.
@@ -34,14 +37,22 @@ impl<'a> StepView<'a> {
     pub fn sentences(&self) -> Vec<String> {
         const STANDS_OUT: f64 = 1.25;
         let (slowest, noun) = (&self.steps.slowest[0], self.noun());
-        let took = format!("took {}{}", self.time(slowest.span.duration_ns), self.why(slowest));
+        let cause = self.cause(slowest).map(|it| format!(" {it}")).unwrap_or_default();
+        let took =
+            format!("took {}{}.{cause}", self.time(slowest.span.duration_ns), self.why(slowest));
         if let Part::Step(index) = self.report.profile.part() {
-            return vec![format!("This {noun}{}, number {index}, {took}.", self.whose())];
+            return vec![format!("This {noun}{}, number {index}, {took}", self.whose())];
         }
         let stands_out =
             slowest.span.duration_ns as f64 > STANDS_OUT * self.steps.quantile_ns(0.5) as f64;
-        let slowest = stands_out.then(|| format!("The slowest, {noun} {}, {took}.", slowest.index));
-        [self.overview()].into_iter().chain(slowest).chain(self.other_profiles()).collect()
+        let slowest = stands_out.then(|| format!("The slowest, {noun} {}, {took}", slowest.index));
+        let is_exact = self.report.profile.summary().run.mode == Mode::Exact;
+        let exact =
+            is_exact.then(|| "--exact slows the program, and makes pauses of its own.".into());
+        [Some(self.overview()), slowest, self.other_profiles(), exact]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// Such as " in rank 3", where there are several processes.
@@ -121,6 +132,30 @@ impl<'a> StepView<'a> {
             causes.push(format!("the GPU was idle for {idle} of it"));
         }
         if causes.is_empty() { String::new() } else { format!(": {}", causes.join("; ")) }
+    }
+
+    /// A sentence on why the GPU waited in a slow step.
+    pub fn cause(&self, step: &SlowStep) -> Option<String> {
+        let gap = self.main_gap(step)?;
+        let place =
+            gap.stack.map(|it| idle::place(&self.report.profile.frames().stack(it), gap.is_before));
+        let place = place.filter(|it| !it.is_empty()).map(|it| format!(" ({it})"));
+        Some(format!("The cause: {}{}.", gap.cause.label(), place.unwrap_or_default()))
+    }
+
+    /// The longest gap that ends in a step, if it is a good part of that step's extra time.
+    pub fn main_gap(&self, step: &SlowStep) -> Option<&'a Gap> {
+        let ends_within =
+            |gap: &&Gap| (step.span.start_ns + 1..=step.span.end_ns()).contains(&gap.span.end_ns());
+        let gap = self.idle?.longest.iter().find(ends_within)?;
+        // Usual steps have gaps too, which explain nothing.
+        let is_slow = step.span.duration_ns as f64 > 1.5 * self.steps.usual_ns as f64;
+        let is_much = self.is_much_of_extra(gap.span.duration_ns as f64, step);
+        (is_slow && is_much && gap.cause != Cause::Unknown).then_some(gap)
+    }
+
+    pub fn is_much_of_extra(&self, time_ns: f64, step: &SlowStep) -> bool {
+        3.0 * time_ns >= step.span.duration_ns.saturating_sub(self.steps.usual_ns) as f64
     }
 
     fn difference(&self, it: &Difference, step: &SlowStep) -> String {

@@ -58,6 +58,11 @@ pub struct Steps {
 }
 
 impl Steps {
+    /// From the first after warm-up to the last.
+    pub fn span(&self) -> Span {
+        self.extent.span
+    }
+
     /// The least time that this share of the steps, from 0 to 1, do not exceed.
     pub fn quantile_ns(&self, share: f64) -> u64 {
         match share {

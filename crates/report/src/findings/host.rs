@@ -39,7 +39,11 @@ pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> O
 
     let device = &own.devices[worst.device];
     let whose = report.whose().map(|it| format!(" of {it}")).unwrap_or_default();
-    let own_subject = || format!("{}{whose} has", printable(&fit(&device.name, 80)));
+    let name = match is_alone {
+        true => printable(&fit(&device.name, 80)).into_owned(),
+        false => format!("GPU {}", worst.device),
+    };
+    let own_subject = || format!("{name}{whose} has");
     let mut evidence = format!(
         "Once under way, {} no work for {} of the elapsed time.",
         sum.map_or_else(own_subject, IdleView::subject),
@@ -57,7 +61,9 @@ pub(super) fn idle(report: &Report, busy: &[Busy], view: Option<&IdleView>) -> O
     let main = main.filter(|main| main.cause != Cause::Unknown);
     if let Some(IdleLine { cause, percent: share, place, .. }) = &main {
         let place = if place.is_empty() { String::new() } else { format!(" ({place})") };
-        evidence += &format!(" The main cause, at {}: {}{place}.", percent(*share), cause.label());
+        let of = if is_alone || sum.is_some() { "" } else { " on all the GPUs together" };
+        evidence +=
+            &format!(" The main cause{of}, at {}: {}{place}.", percent(*share), cause.label());
     }
     // Many short stays in a framework's own code are what its launches cost.
     let is_framework = |it: &IdleLine| {

@@ -54,7 +54,7 @@ pub fn find(report: &Report) -> Result<Vec<Finding>, Error> {
         found.retain(|new| findings.iter().all(|known| known.rule != new.rule));
         findings.extend(found);
     }
-    findings.extend(hitches::find(report, shown.as_ref())?);
+    findings.extend(hitches::find(report)?);
     findings.extend(host::tiny_launches(report));
     findings.iter_mut().for_each(|finding| finding.place = finding.line.place.clone());
     for finding in findings.iter_mut().filter(|_| !report.summary.coverage.is_whole()) {

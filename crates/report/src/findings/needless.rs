@@ -197,8 +197,8 @@ impl<'a> Work<'a> {
             ..Finding::new(rule, title, evidence, advice)
         };
         let found = found.in_rows(rows.into_iter().collect(), total_ns);
-        let own_ns = summary.gpu_span().map_or(0.0, |span| span.duration_ns as f64);
-        let elapsed_ns = self.report.job.as_ref().map_or(own_ns, |job| job.elapsed_ns);
+        // As for the other findings on idle time, start-up is no part of it.
+        let elapsed_ns = IdleView::of(self.report).ok()?.map_or(0.0, |it| it.elapsed().time_ns);
         Some(match counts_idle {
             true => found.of_elapsed(saving_ns, elapsed_ns.max(total_ns + idle_ns)),
             false => found,

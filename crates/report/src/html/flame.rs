@@ -37,7 +37,10 @@ impl Flame {
         let mut all: Vec<_> = all.filter_map(|it| Some((it.1.total_time_ns()?, it))).collect();
         all.sort_by(|a, b| b.0.total_cmp(&a.0));
         if all.iter().all(|(_, (stack, _))| stack.frames.is_empty()) {
-            let note = "No timed launch here has a stack, so there is no flame graph.";
+            let note = match report.rows() {
+                crate::Rows::Ranges(_) => "The page without --group-by range has the flame graph.",
+                _ => "No timed launch here has a stack, so there is no flame graph.",
+            };
             return Self { note: Some(note.into()), ..Self::default() };
         }
         let note =

@@ -6,7 +6,7 @@ use gputally_profile::{Instruction, Summary};
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 
-use super::{rounded, text};
+use super::{figure, text};
 use crate::hotspots;
 
 const MOST_FOR_A_KERNEL: usize = 12;
@@ -51,19 +51,21 @@ pub(super) fn by_symbol(summary: &Summary) -> FxHashMap<Arc<str>, Spots> {
 
 fn spot(instruction: &Instruction, is_line: bool, kernel_samples: f64) -> Json {
     let samples = instruction.samples() as f64;
-    let source =
-        instruction.source.as_ref().map(|(file, line)| format!("{}:{line}", text(file, 80)));
+    let source = instruction.source.as_ref().map(|(path, line)| {
+        format!("{}:{line}", text(path.rsplit(['/', '\\']).next().unwrap_or(path), 60))
+    });
     let offset = (!is_line).then(|| format!("+{:#06x}", instruction.offset));
     json!({
         "place": offset.into_iter().chain(source).collect::<Vec<_>>().join("  "),
+        "path": instruction.source.as_ref().filter(|_| is_line).map(|it| text(&it.0, 120)),
         "samples": instruction.samples(),
-        "percent": rounded(100.0 * samples / kernel_samples, 3),
+        "percent": figure(100.0 * samples / kernel_samples),
         "stalls": stalls(instruction),
     })
 }
 
 fn stalls(instruction: &Instruction) -> Vec<Json> {
-    let share = |samples: u64| rounded(100.0 * samples as f64 / instruction.samples() as f64, 3);
+    let share = |samples: u64| figure(100.0 * samples as f64 / instruction.samples() as f64);
     let commonest = instruction.stalls.iter().take(MOST_STALLS);
     commonest.map(|(state, samples)| json!([text(state, 30), share(*samples)])).collect()
 }

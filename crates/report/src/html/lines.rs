@@ -1,10 +1,11 @@
 //! The lines that launched a row.
 
-use gputally_profile::{Figure, Quality, Row};
+use gputally_profile::{Figure, Row};
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 
-use super::{rounded, text};
+use super::rows::{bare_cell, total_time};
+use super::text;
 use crate::sites::MainLine;
 use crate::{Report, Rows};
 
@@ -25,17 +26,20 @@ pub(super) fn all(report: &Report, row: &Row) -> Vec<Json> {
         let first = (MainLine { stack, frame, others: 0 }, 0, None);
         let (_, calls, sum) = lines.entry(key).or_insert(first);
         *calls += part.calls;
-        if let Some(own) = report.summary.figure(part, 0) {
-            let sum = sum.get_or_insert(Figure::new(0.0, Quality::Exact));
-            sum.number += own.number * part.calls as f64;
-            sum.quality = sum.quality.max(own.quality);
+        if let Some(own) = total_time(&report.summary, part) {
+            *sum = Some(sum.map_or(own, |mut sum| {
+                sum.number += own.number;
+                sum.margin = sum.margin.into_iter().chain(own.margin).reduce(|a, b| a + b);
+                sum.quality = sum.quality.max(own.quality);
+                sum
+            }));
         }
     }
     let time = |sum: &Option<Figure>| sum.map_or(0.0, |it| it.number);
     let mut lines = Vec::from_iter(lines);
     lines.sort_by(|(a, one), (b, other)| time(&other.2).total_cmp(&time(&one.2)).then(a.cmp(b)));
     let json = lines.into_iter().take(MOST_LINES).map(|(_, (line, calls, sum))| {
-        let time = super::rows::shown(sum).map(|(ns, rank)| json!([rounded(ns, 4), rank]));
+        let time = bare_cell(sum);
         json!([text(&line.where_it_is(), 80), text(&line.what_it_does(), 100), calls, time])
     });
     json.collect()

@@ -7,6 +7,7 @@ mod flame;
 mod hotspots;
 mod lines;
 mod overview;
+mod ranges;
 mod rows;
 mod steps;
 mod timeline;
@@ -43,6 +44,8 @@ const SCRIPT: &str = concat!(
     include_str!("assets/table.js"),
     include_str!("assets/counters.js"),
     include_str!("assets/detail.js"),
+    include_str!("assets/hotspots.js"),
+    include_str!("assets/ranges.js"),
     include_str!("assets/roofline-points.js"),
     include_str!("assets/roofline.js"),
     include_str!("assets/flame.js"),
@@ -79,6 +82,7 @@ struct Page {
     why_no_findings: &'static str,
     busy_percent: Option<f64>,
     memory_peak_bytes: Option<u64>,
+    ranges: Option<Json>,
     steps: Option<Json>,
     waits: Option<Json>,
     timeline: Option<Timeline>,
@@ -119,6 +123,7 @@ impl Page {
             why_no_timeline: timeline::why_none(report.profile.summary()),
             flame: Flame::of(report),
             memory_peak_bytes: report.memory_peaks()?.iter().map(|it| it.memory.bytes).max(),
+            ranges: ranges::of(report)?,
             steps: steps::of(report)?,
             waits: waits::of(report)?,
         })
@@ -147,7 +152,12 @@ fn text(text: &str, longest: usize) -> String {
     printable(&fit(text, longest)).into_owned()
 }
 
-/// A number with no more digits than a page can show.
+/// A figure that the terminal has too. With few digits, the script's rounding could end on another.
+fn figure(number: f64) -> Json {
+    rounded(number, 7)
+}
+
+/// A number with no more than so many digits.
 fn rounded(number: f64, digits: usize) -> Json {
     let short = format!("{number:.*e}", digits - 1).parse().ok();
     crate::json::number(short)

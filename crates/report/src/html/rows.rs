@@ -113,7 +113,7 @@ impl Rows {
             "calls_estimated": row.calls_estimated,
             "grid": row.shape.map(|shape| shape.grid),
             "block": row.shape.map(|shape| shape.block),
-            "time_range_ns": row.time_range_ns.map(|(low, high)| [rounded(low, 4), rounded(high, 4)]),
+            "time_range_ns": row.time_range_ns.map(|(low, high)| [low, high].map(super::figure)),
             "resources": resources(row.resources),
             "cells": cells,
             "line": lines::main(report, row),
@@ -207,10 +207,27 @@ pub(super) fn shown(figure: Option<Figure>) -> Option<(f64, u8)> {
     }
 }
 
+/// A figure without a note, in the form of a cell.
+pub(super) fn bare_cell(figure: Option<Figure>) -> Option<Json> {
+    Some(json!([number(figure)?, rank(figure), null, is_shared(figure)]))
+}
+
+/// The time of all of a row's calls.
+pub(super) fn total_time(summary: &Summary, row: &Row) -> Option<Figure> {
+    let (mut figure, calls) = (summary.figure(row, 0)?, row.calls as f64);
+    figure.number *= calls;
+    figure.margin = figure.margin.map(|margin| margin * calls);
+    Some(figure)
+}
+
 /// Whole numbers keep every digit, since an exact count should be seen to be so.
 fn number(figure: Option<Figure>) -> Option<Json> {
     let (number, _) = shown(figure)?;
-    Some(if number.fract() == 0.0 { crate::json::number(Some(number)) } else { rounded(number, 6) })
+    Some(if number.fract() == 0.0 {
+        crate::json::number(Some(number))
+    } else {
+        super::figure(number)
+    })
 }
 
 fn rank(figure: Option<Figure>) -> u8 {

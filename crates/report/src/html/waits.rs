@@ -3,7 +3,7 @@
 use gputally_profile::Error;
 use serde_json::{Value as Json, json};
 
-use super::{rounded, text};
+use super::{figure, text};
 use crate::idle::{IdleLine, IdleView};
 use crate::{Report, sites};
 
@@ -17,7 +17,7 @@ pub(super) fn of(report: &Report) -> Result<Option<Json>, Error> {
         let stack = frames.take(MOST_FRAMES).map(|frame| text(&sites::label(frame), 100));
         json!({
             "cause": line.cause.label(), "kind": <&str>::from(line.cause), "place": line.place,
-            "time_ns": rounded(line.time_ns, 4), "percent": rounded(line.percent, 4),
+            "time_ns": figure(line.time_ns), "percent": figure(line.percent),
             "gaps": line.gaps, "is_estimate": line.is_estimate, "stack": Json::from_iter(stack),
         })
     };

@@ -357,7 +357,7 @@ fn merged_idle_time_is_that_of_all_the_profiles_in_any_order() {
         assert_eq!(loader.saving_ns, 600e6);
         assert!(loader.evidence.ends_with("That is over all 3 profiles."), "{loader:?}");
         let page = text_of(|out| html::write(&report, out));
-        assert!(page.contains(&format!("This is the timeline of rank {idlest} alone")));
+        assert!(page.contains(&format!(r#""whose":"rank {idlest}""#)));
     }
 }
 

@@ -9,14 +9,24 @@ function ownColumns() {
   const column = (key, about, format, cell = (row) => row[key]) => ({ key, heading: profile.headings[key], about, cell, format });
   const hasPeak = rows.some((row) => row.memory.value != null);
   return [
-    { key: "line", heading: profile.headings.line, about: "The line that launched most of its time, and how many others launch it", text: (row) => row.line },
+    { key: "line", heading: profile.headings.line, about: "The line that launched most of its time, and how many others launch it", text: (row) => row.line?.replace(" +", "\u00a0+") },
     column("calls", "How often it ran", whole, (row) => estimateIf(row.calls_estimated, row.calls)),
     column("total", "The time of all its calls", time),
     column("share", "Its share of all GPU time", withMeter),
     column("time", "The mean time of one call", time, (row) => row.cells[0]),
+    stallColumn(),
     column("traffic", "Bytes read plus bytes written, for one call", bytes),
     hasPeak ? column("memory", "That traffic over the time, as a share of the device's peak", withMeter) : column("bandwidth", "That traffic over the time", bandwidth),
   ];
+}
+
+// Only a reason that no uncounted one can exceed stands here.
+function stallColumn() {
+  const main = (row) => (mainStallOf(row)?.isMain ? mainStallOf(row) : null);
+  const text = (row) => main(row)?.state.replaceAll("_", " ");
+  const unknown = (row) => marked({ quality: "unavailable", note: mainStallOf(row) && "a reason that was not counted may be the largest" });
+  const show = (row) => (main(row) ? el("span", { title: stateWords(main(row).state) }, text(row), " ", marked(main(row).cell, percent)) : unknown(row));
+  return { key: "stall", heading: "Main stall", about: "What its warps most often waited for", text, show };
 }
 
 // Such as `~18/25% reg`: achieved, the most that is possible, and what limits that.
@@ -25,8 +35,8 @@ function occupancyColumn() {
   const isMeasured = rows.some((row) => row.cells[index]?.value != null);
   const most = ({ occupancy }) => ({ value: occupancy?.percent, quality: occupancy ? "exact" : "unavailable", note: occupancy?.text });
   const show = (row) => [
-    isMeasured && (row.occupancy || row.cells[index].value != null) && [marked(row.cells[index], (value) => value.toFixed(0)), "/"],
-    marked(most(row), (value) => `${value.toFixed(0)}%`),
+    isMeasured && (row.occupancy || row.cells[index].value != null) && [marked(row.cells[index], (value) => fixed(value, 0)), "/"],
+    marked(most(row), (value) => `${fixed(value, 0)}%`),
     el("small", { class: "limiter" }, row.occupancy?.limiter),
   ];
   return {

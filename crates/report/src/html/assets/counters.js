@@ -23,18 +23,30 @@ function counterEntries(row) {
 }
 
 const isStall = ({ metric }) => Boolean(metric.warp_state) && !READY_STATES.includes(metric.warp_state);
-const stateWords = (state) => (Object.hasOwn(profile.warp_states, state) ? profile.warp_states[state] : state);
+
+// The sampler of instructions has this one in the plural.
+function stateWords(state) {
+  const known = state.replace("no_instructions", "no_instruction");
+  return Object.hasOwn(profile.warp_states, known) ? profile.warp_states[known] : state;
+}
 
 // From the counters, or else from the samples of its instructions.
-function mainStall(row) {
-  const states = counterEntries(row).filter(({ metric, cell }) => metric.warp_state && cell.value > 0);
+function findMainStall(row) {
+  const all = metrics.map((metric, index) => ({ metric, cell: row.cells[index] }));
+  const states = all.filter(({ metric, cell }) => metric.warp_state && cell.value > 0);
   const [counted] = states.filter(isStall).sort((a, b) => b.cell.value - a.cell.value);
   // A state that was not counted may hold all the rest.
-  const isMain = !counted || counted.cell.value >= 100 - sum(states, ({ cell }) => cell.value);
+  const rest = 100 - sum(states, ({ cell }) => cell.value);
+  if (counted) return { state: counted.metric.warp_state, cell: counted.cell, isMain: counted.cell.value >= rest, of: "of the warps' time" };
   const sampled = row.name.stalls.find(([state]) => !READY_STATES.includes(state));
-  if (!counted && !sampled) return null;
-  const [state, cell] = counted ? [counted.metric.warp_state, counted.cell] : [sampled[0], estimateIf(true, sampled[1])];
-  const of = counted ? "of the warps' time" : "of the samples of this kernel, in all its shapes";
+  return sampled ? { state: sampled[0], cell: estimateIf(true, sampled[1]), isMain: true, of: "of the samples of this kernel, in all its shapes" } : null;
+}
+
+const mainStallOf = (row) => (row.stall ??= [findMainStall(row)])[0];
+
+function mainStall(row) {
+  if (!mainStallOf(row)) return null;
+  const { state, cell, isMain, of } = mainStallOf(row);
   const words = [el("b", {}, stateWords(state)), ` (${state.replaceAll("_", " ")}), in `, marked(cell, percent), ` ${of}.`];
   return el("p", { class: "card padded", id: "main-stall" }, isMain ? "Main stall reason: " : "Largest of the stall reasons that were counted: ", words);
 }
@@ -45,7 +57,7 @@ function counterLine({ metric, cell, names }) {
   const spread = (interval || cell.deviation > 0) && el("small", {}, interval || `± ${format(cell.deviation)} between calls`);
   const basis = cell.launches > 0 && `from ${plural(cell.launches, "launch", "launches")}`;
   const quality = el("span", { class: `quality ${cell.quality}` }, cell.quality);
-  const about = [metric.words && el("code", {}, names.join(", ")), !metric.warp_state && metric.description && el("small", {}, metric.description)];
+  const about = [metric.words && el("code", {}, breakable(names.join(", "))), !metric.warp_state && metric.description && el("small", {}, metric.description)];
   return [
     el("td", { class: "wrap counter", title: metric.description }, el("span", {}, inWords(metric)), about),
     el("td", { title: cell.value }, el("b", {}, marked(cell, metric.unit === "percent" ? withMeter : format)), spread),

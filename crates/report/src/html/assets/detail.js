@@ -105,19 +105,6 @@ function occupancyCharts({ occupancy }) {
   return el("div", { class: "card padded" }, el("p", {}, occupancy.text), charts);
 }
 
-function hotTable(spots, heading) {
-  if (!spots.length) return null;
-  const withoutFolder = (place) => (heading === "Line" ? place : place.replace(/ {2}.*[/\\]/, "  "));
-  const stall = ([state, share], index) => [index > 0 && ", ", el("span", { title: stateWords(state) }, `${state.replaceAll("_", " ")} ${percent(share)}`)];
-  const line = (spot) => [
-    el("td", { class: "wrap", title: spot.place }, el("code", {}, withoutFolder(spot.place))),
-    [percent(spot.percent), meter(spot.percent)],
-    whole(spot.samples),
-    el("td", { class: "wrap muted" }, spot.stalls.map(stall)),
-  ];
-  return simpleTable([heading, "Share", "Samples", " What the warps were doing"], spots.map(line));
-}
-
 function siblingTable(row) {
   const siblings = row.name.rows.filter((other) => other !== row).slice(0, 50);
   const line = (other) => [

@@ -1,9 +1,16 @@
 // Numbers as people read them, each with the mark of how it is known.
 
+// A tie goes to the even digit, as in the terminal.
+function fixed(value, decimals) {
+  const isTie = Math.abs(value * 2 ** (decimals + 1)) % 2 === 1;
+  const scale = 10 ** decimals;
+  return (isTie ? (2 * Math.round((value * scale) / 2)) / scale : value).toFixed(decimals);
+}
+
 function digits(value) {
   const size = Math.abs(value);
   if (size === 0) return "0";
-  return size < 0.01 ? value.toPrecision(1) : value.toFixed(size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2);
+  return size < 0.01 ? value.toPrecision(1) : fixed(value, size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2);
 }
 
 function scaled(value, units) {
@@ -17,7 +24,7 @@ const bytes = (value) => scaled(value, [" B", " kB", " MB", " GB", " TB", " PB"]
 const bandwidth = (value) => `${bytes(value)}/s`;
 const whole = (value) => Math.round(value).toLocaleString("en-US");
 const percent = (value) =>
-  value > 0 && value < 0.05 ? "<0.1%" : `${value.toFixed(value > 0 && value < 9.95 ? 1 : 0)}%`;
+  value > 0 && value < 0.05 ? "<0.1%" : `${fixed(value, value > 0 && value < 9.95 ? 1 : 0)}%`;
 const plural = (number, noun, nouns = `${noun}s`) => `${whole(number)} ${number === 1 ? noun : nouns}`;
 const count = (value) =>
   Number.isInteger(value) && value < 1e5 ? whole(value) : scaled(value, ["", " k", " M", " G", " T"]);
@@ -66,15 +73,17 @@ function marked(cell, format) {
 
 const estimateIf = (isEstimate, value) => ({ value, quality: isEstimate ? "sampled" : "exact" });
 
+const markKey = (quality) => `${MARKS[quality]} ${quality}: ${MEANINGS[quality]}`;
+
 function qualityKey() {
-  const keys = [
-    `No mark: exact, ${MEANINGS.exact}`,
-    `${MARKS.sampled} sampled: ${MEANINGS.sampled}`,
-    `${MARKS.shared} shared: ${MEANINGS.shared}`,
-    `${MARKS.rough} rough: ${MEANINGS.rough}`,
-    `${MARKS.bound} bound: ${MEANINGS.bound}`,
-    "– unavailable: open the row for the reason",
-  ];
+  const keys = [`No mark: exact, ${MEANINGS.exact}`, ...Object.keys(MARKS).map(markKey), "– unavailable: open the row for the reason"];
   const means = `Columns from ${profile.headings.time} on are means for one call`;
   return el("p", { class: "key" }, [means, ...keys].join("  ·  "));
+}
+
+// Of just the marks that stand in an element.
+function keyTo(node) {
+  const marks = [...node.querySelectorAll(".mark")].map((it) => it.textContent).join("");
+  const used = Object.keys(MARKS).filter((quality) => marks.includes(MARKS[quality]));
+  return used.length > 0 && el("p", { class: "key lead" }, used.map(markKey).join("  ·  "));
 }

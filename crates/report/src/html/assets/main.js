@@ -17,6 +17,8 @@ function showSections() {
     ? {
         findings: showFindings,
         kernels: showTable,
+        hot: profile.names.some((name) => name.hot_instructions.length) && showHotLines,
+        ranges: profile.ranges && showRanges,
         code: showFlame,
         steps: profile.steps && showSteps,
         waits: profile.waits && showWaits,
@@ -28,7 +30,7 @@ function showSections() {
   for (const anchor of document.querySelector("nav").querySelectorAll("a")) {
     const id = anchor.getAttribute("href").slice(1);
     anchor.hidden = byId(id).hidden = !sections[id];
-    sections[id]?.();
+    if (sections[id]) sections[id]();
     anchor.onclick = (event) => {
       event.preventDefault();
       goToSection(id);

@@ -11,7 +11,7 @@ function unpackCell([value, quality, note, isShared, launches, deviation, margin
   return { value, quality: QUALITIES[quality], note: profile.notes[note], isShared, launches, deviation, margin };
 }
 
-// The sum over all calls of a mean. It is exact only if all its parts are.
+// The sum over all calls of a mean. It is exact only if all its parts are, and has a note if some are missing.
 function total(someRows, cellOf, rowCount = someRows.length) {
   const known = someRows.filter((row) => cellOf(row).value != null);
   if (!known.length) return someRows.length ? cellOf(someRows[0]) : { quality: "unavailable" };
@@ -26,7 +26,7 @@ function total(someRows, cellOf, rowCount = someRows.length) {
   const isShared = sum(known.filter((row) => cellOf(row).isShared), amount) > 0.01 * value;
   const partial = known.length < rowCount;
   const note = partial ? `known for ${known.length} of ${rowCount} rows` : null;
-  const usual = isShared ? "shared" : !partial && known.every(isExact) ? "exact" : "sampled";
+  const usual = isShared ? "shared" : known.every(isExact) ? "exact" : "sampled";
   return { value, quality: bounds > 0.5 * value ? "bound" : isRough ? "rough" : usual, note, isShared };
 }
 

@@ -12,11 +12,13 @@ const LITTLE_DRAM_PERCENT = 5;
 // infinite, and only the height is known, if DRAM is little used or less so than compute.
 function rooflinePlace({ total: spent, memory, compute }) {
   if (!(spent.value > 0)) return { why: "no time" };
-  if (compute.value == null) return { why: "no count of instructions" };
+  if (compute.value == null) return { why: "no measured use of compute" };
   if (compute.quality === "bound") return { why: "only a bound on the use of compute" };
   if (memory.value == null) return { why: "no DRAM traffic that was measured" };
   const [share, ratio] = [compute.value / 100, compute.value / memory.value];
   if (share < 10 ** LOWEST_SHARE || ratio < 10 ** -WIDEST_RATIO) return { why: "next to no compute, like a copy" };
+  // It would stretch the axis, and squeeze all that matters into a corner.
+  if (share < 0.001 && shareOfTime(spent.value) < 0.1) return { why: "next to no compute or time" };
   if (memory.quality === "bound" && ratio < 1 && memory.value > LITTLE_DRAM_PERCENT) return { why: "only a loose bound on DRAM traffic" };
   return { share, ratio: memory.quality === "bound" || ratio > 10 ** WIDEST_RATIO ? Infinity : ratio };
 }
@@ -53,7 +55,7 @@ function placeLabels(points, [left, top, width, height], textWidth) {
     const point = largest[index];
     const [{ x, y }, reach, length] = [point, point.radius + 3, textWidth(text)];
     const beside = [[x + reach, y - LABEL_HEIGHT / 2], [x - reach - length, y - LABEL_HEIGHT / 2]];
-    const aboveOrBelow = [4, 24, 44].flatMap((away) => [y + reach + away, y - reach - away - LABEL_HEIGHT]).flatMap((level) => [x - length / 2, x - 8, x + 8 - length].map((from) => [from, level]));
+    const aboveOrBelow = [4, 24, 44, 64, 84, 104].flatMap((away) => [y + reach + away, y - reach - away - LABEL_HEIGHT]).flatMap((level) => [x - length / 2, x - 8, x + 8 - length].map((from) => [from, level]));
     const fits = (box) => isInside(box) && !boxes.some((it) => overlap(box, it));
     const box = [...beside, ...aboveOrBelow].map((corner) => [...corner, length, LABEL_HEIGHT]).find(fits);
     if (box) boxes.push(box);

@@ -1,7 +1,7 @@
 // The roofline. Each kernel is scaled by the peak of its own busiest unit, so that tensor, FP32 and
 // integer kernels lie under one roof. It is drawn at the size at which it is shown.
 
-const ROOFLINE = { height: 480, left: 72, right: 16, top: 36, bottom: 52, strip: 76 };
+const ROOFLINE = { height: 480, left: 72, right: 22, top: 36, bottom: 52, strip: 76 };
 
 function showRoofline() {
   const places = work.map((row) => ({ row, ...rooflinePlace(row) }));

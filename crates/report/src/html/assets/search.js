@@ -13,6 +13,7 @@ function rowText(row) {
   const parts = [
     [row.name.short, row.name.full, row.name.symbol, row.kind, rowVariety(row), sizes],
     row.lines.map(([place, what]) => [place, what]),
+    row.name.hot_lines.map((spot) => spot.place),
     row.findings.map((finding) => [finding.title, finding.rule]),
   ];
   return (row.text ??= parts.flat(3).filter(Boolean).map(searchable).join("\n"));

@@ -82,7 +82,10 @@ function drawWideSlice(pen, slice, from, to, density, theme) {
   if (letters < 4) return;
   pen.fillStyle = isNested(slice.lane) || slice.isEstimate ? theme.text : "#0b0e13";
   const { text, line } = slice.label;
-  const words = [slice.lane.kind === "idle" && gapLength(slice), text, line].filter(Boolean).join(", ");
+  const length = slice.lane.kind === "idle" ? gapLength(slice) : "";
+  // A time that is cut reads as another.
+  if (length.length > letters) return;
+  const words = length && length.length + 6 > letters ? length : [length, text, line].filter(Boolean).join(", ");
   pen.fillText((slice.label.kind ? clip : clipMiddle)(words, letters), from + 4, middle);
 }
 

@@ -7,7 +7,7 @@ function showSteps() {
   add(
     byId("steps"),
     el("div", { class: "card padded" }, el("p", {}, steps.sentences.join(" ")), steps.bars.length > 1 && stepChart(steps)),
-    steps.bars.length > 1 && el("p", { class: "key" }, `${bars} after warm-up, in order, and the line is the median.`),
+    steps.bars.length > 1 && el("p", { class: "key" }, `${bars} after warm-up, in order${steps.set_aside ? ", without those that measuring disturbed" : ""}, and the line is the median.`),
     slowestSteps(steps),
   );
 }
@@ -31,6 +31,7 @@ function slowestSteps(steps) {
   const FIRST = 5;
   const line = (step) => {
     const name = `${steps.noun} ${step.index}`;
+    const nothing = step.is_timed ? "nothing stands out" : "nothing that is known: it was not timed";
     const show = () => goToSection("timeline", { view: viewAround(step.start_ns, step.start_ns + step.time_ns) });
     return [
       profile.timeline ? button(name, show, { class: "plain link", title: "Show it on the timeline" }) : name,
@@ -38,7 +39,7 @@ function slowestSteps(steps) {
       steps.median_ns ? `${digits(step.time_ns / steps.median_ns)}×` : "–",
       whole(step.launches),
       marked(estimateIf(!step.is_timed, step.gpu_ns), time),
-      el("td", { class: "wrap wide" }, step.why ?? el("span", { class: "muted" }, step.is_timed ? "nothing stands out" : "nothing that is known: it was not timed")),
+      el("td", { class: "wrap wide" }, [step.why, step.cause].filter(Boolean).join(". ") || el("span", { class: "muted" }, nothing)),
     ];
   };
   const headings = ["Slowest", "Time", "Over the median", "Launches", "GPU time", " What was different"];

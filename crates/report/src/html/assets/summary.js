@@ -2,24 +2,28 @@
 
 function showSummary() {
   const { run } = profile;
+  const tiles = totals();
   document.title = `${clip(run.command, 60)} · gputally`;
   add(
     byId("summary"),
     el("h1", { title: run.command }, clip(run.command, 200) || "A profile"),
     el("p", { class: "muted" }, circumstances().join("  ·  ")),
-    profile.why_empty ? el("p", { class: "notice", id: "empty" }, profile.why_empty) : [totals(), timeSplit()],
+    profile.why_empty ? el("p", { class: "notice", id: "empty" }, profile.why_empty) : [tiles, keyTo(tiles), timeSplit()],
     notMeasured(),
     profile.notices.map(notice),
+    profile.slow_rank && el("p", { class: "notice", id: "slow-rank" }, prose(profile.slow_rank)),
     profile.processes.length > 1 && processTable(),
   );
 }
 
 function circumstances() {
   const { run } = profile;
-  const device = (it) => `${it.count > 1 ? `${it.count} × ` : ""}${it.name}, ${it.driver}`;
+  const numbers = (some) => (profile.devices.length > 1 ? `GPU ${some.map((it) => profile.devices.indexOf(it)).join(", ")}: ` : "");
+  const models = Map.groupBy(profile.devices, (it) => `${it.count > 1 ? `${it.count} × ` : ""}${it.name}, ${it.driver}`);
+  const devices = [...models].map(([model, some]) => numbers(some) + model);
   const started = run.start_ms && `${new Date(run.start_ms).toISOString().slice(0, 16).replace("T", " ")} UTC`;
   const status = run.exit_status && `exit status ${run.exit_status}`;
-  return [...profile.devices.map(device), `${run.mode} mode`, run.host, started, status].filter(Boolean);
+  return [...devices, `${run.mode} mode`, profile.profiles > 1 ? `${profile.profiles} profiles merged` : run.host, started, status].filter(Boolean);
 }
 
 function totals() {
@@ -44,9 +48,13 @@ function totals() {
     (partlyTimed || cost) && tile("Timed", percent(partlyTimed ? Math.min(99, 100 * profile.timed_share) : 100), cost ?? "of the launches"),
     steps && tile(`Median ${steps.noun}`, marked(estimateIf(steps.is_estimate, steps.median_ns), time), `99th percentile ${time(steps.p99_ns)}${steps.whose}`),
     profile.memory_peak_bytes != null && tile("GPU memory", bytes(profile.memory_peak_bytes), `at its peak${gpus > 1 ? ", on one GPU" : ""}`),
-    traffic[0].value != null && tile("DRAM read", marked(traffic[0], bytes), traffic[0].note ?? "in all"),
-    traffic[1].value != null && tile("DRAM written", marked(traffic[1], bytes), traffic[1].note ?? "in all"),
+    ["DRAM read", "DRAM written"].map((label, index) => trafficTile(label, traffic[index])),
   );
+}
+
+function trafficTile(label, cell) {
+  const isPart = cell.note && cell.quality !== "bound";
+  return cell.value != null && tile(label, marked(cell, bytes), `${isPart ? "at least: " : ""}${cell.note ?? "in all"}`);
 }
 
 function timeSplit() {
@@ -132,7 +140,7 @@ function processTable() {
     time(process.collective_ns),
   ];
   const headings = ["Process", "Host", "Process id", "Launches", "Own work", "Collectives"];
-  const title = el("summary", {}, plural(profile.process_count, "process", "processes"), ", slowest first");
+  const title = el("summary", {}, plural(profile.process_count, "process", "processes"), ", by their own GPU time");
   const open = processes.length <= 8 ? "" : null;
   return el("details", { class: "more", open }, title, simpleTable(headings, processes.map(line)));
 }

@@ -108,7 +108,7 @@ function tableLine(row, columns) {
   const label = el("button", { type: "button", class: "plain", title: clip(row.name.full, 300) }, swatch(row.name.colour), name);
   const cell = (column) =>
     column.text
-      ? el("td", { class: "left" }, el("span", { class: "name muted" }, column.text(row)))
+      ? el("td", { class: column.show ? "left whole" : "left" }, column.show?.(row) ?? el("span", { class: "name muted" }, column.text(row)))
       : el("td", {}, column.show?.(row) ?? marked(column.cell(row), column.format));
   // A drag that selects text ends in a click too.
   const open = (event) => {

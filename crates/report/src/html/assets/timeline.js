@@ -28,10 +28,16 @@ function timelineStatus(view, lanes) {
   return `${shown}. Measured: ${gapLength(view.measured)}, with ${amount}${launches}${isPartial ? " and others of unknown time" : ""}`;
 }
 
+function causeKey(lanes) {
+  const labels = lanes.filter((lane) => lane.kind === "idle").flatMap((lane) => lane.slices.map((slice) => slice.label));
+  const causes = [...Map.groupBy(labels, (label) => label.text)].map(([text, [{ colour }]]) => el("span", {}, swatch(colour), ` ${text}`));
+  return causes.length > 0 && el("p", { class: "key causes" }, "Idle:", causes);
+}
+
 function showTimeline() {
   const section = byId("timeline");
   if (!profile.timeline) return add(section, remark(profile.why_no_timeline));
-  const { detailed, remarks, tracks, lacks } = profile.timeline;
+  const { detailed, remarks, tracks, lacks, whose } = profile.timeline;
   const { lanes, height } = timelineLanes();
   const canvas = el("canvas", { tabindex: 0, role: "application", "aria-label": `Timeline. ${TIMELINE_KEYS}`, style: `height:${height}px` });
   const status = el("p", { class: "status muted", role: "status" });
@@ -54,17 +60,20 @@ function showTimeline() {
   ];
   add(
     section,
+    whose && el("p", { class: "lead" }, `This is the timeline of ${whose} alone. `, prose(`\`--format perfetto\` has all ${profile.profiles} profiles.`)),
     el(
       "div",
       { class: "toolbar" },
       button("Zoom in", () => view.zoom(0.4)),
       button("Zoom out", () => view.zoom(2.5)),
       button("Show all", () => view.show(0, view.span)),
+      profile.steps && button(`Show the ${profile.steps.noun}s`, () => view.zoomTo({ start: profile.steps.span[0], end: profile.steps.span[1] })),
       toMark,
       detailed.length > 0 && button("Next stretch in full detail", () => showNextStretch(view)),
     ),
     status,
     el("div", { class: "card" }, canvas),
+    causeKey(lanes),
     [caveats, hints].map((sentences) => el("p", { class: "key" }, sentences.filter(Boolean).join(" "))),
   );
   followPointer(canvas, lanes, view);

@@ -21,10 +21,11 @@ function showWaits() {
     whole(it.gaps),
   ];
   const { heading, lines, other_percent: others } = profile.waits;
+  const before = lines.some((it) => it.place.startsWith("before ")) && " “Before” gives the next launch, where no sample tells where the thread was.";
   add(
     byId("waits"),
     el("p", { class: "lead" }, `${heading}.`),
     simpleTable(["Cause", " Line", "Idle", "Share", "Gaps"], lines.map(line)),
-    el("p", { class: "key" }, "Shares are of the elapsed time. ", others > 0 && `Other lines have ${percent(others)}. `, "Point at a line for its stack."),
+    el("p", { class: "key" }, "Shares are of the elapsed time. ", others > 0 && `Other lines have ${percent(others)}. `, "Point at a line for its stack.", before),
   );
 }

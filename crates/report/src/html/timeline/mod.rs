@@ -38,6 +38,8 @@ pub(super) struct Timeline {
     detailed: Vec<[u64; 2]>,
     /// The stretches that may lack launches.
     lacks: Vec<Json>,
+    /// Which of several profiles it is of.
+    whose: Option<String>,
     remarks: Vec<String>,
     labels: Vec<Json>,
     lanes: Vec<(Heading, LaneData)>,
@@ -92,6 +94,7 @@ impl Timeline {
             span_ns: whole.duration_ns,
             detailed,
             lacks: lacks(summary, whole),
+            whose: report.whose(),
             remarks,
             lanes,
             labels: labels.finish(),
@@ -138,14 +141,7 @@ fn remarks(report: &Report, lanes: &Lanes, is_grouped: bool) -> Vec<String> {
         (count > 0).then(|| format!("{} {rest}", counted(count, noun, nouns)))
     };
     let is_cut = is_grouped || lanes.omitted_ranges + lanes.omitted_calls > 0;
-    let whose = |whose| {
-        let count = report.profiles;
-        format!(
-            "This is the timeline of {whose} alone; --format perfetto has all {count} profiles."
-        )
-    };
     let remarks = [
-        report.whose().map(whose),
         is_grouped.then(|| {
             "This run is long, so launches stand one by one only in the stretches marked green. \
              Elsewhere they are striped groups, as high as they are busy."

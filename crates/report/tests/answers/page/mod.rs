@@ -1,5 +1,6 @@
 //! The page: its bounds, and its behaviour in Chromium, where `browser/` makes the checks.
 
+mod recordings;
 mod runs;
 
 use std::fs;
@@ -158,13 +159,7 @@ fn the_page_works_in_chromium() {
     }
     let spool = everything();
     keep("ranges", written(&Report::merged(spool.build(), &[], Rows::Ranges(2)).unwrap()));
-    // The last two are of PyTorch on an H200: `train_step.py` under `--exact` with Nsight Compute's
-    // names, and a loop with `.item()` in each step. Only that one has its launches.
-    for name in ["uncoalesced-faulty", "tiny-launches-faulty", "torch-exact", "torch-item"] {
-        let file = crate::recorded::unpacked(name);
-        let report = Report::new(gputally_profile::Profile::open(file.path()).unwrap());
-        keep(&format!("recorded-{name}"), written(&report));
-    }
+    recordings::each(|name, report| keep(&format!("recorded-{name}"), written(report)));
 
     let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/answers/page/browser");
     let mut python = gputally_testkit::python();

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import FOLDER, PageTest
+from harness import FOLDER, PageTest, middle
 from playwright.sync_api import expect
 
 NONSENSE = re.compile(r"\bNaN\b|\bundefined\b|\bnull\b|\bInfinity\b|\[object")
@@ -26,6 +26,29 @@ class Recorded(PageTest):
                 texts += [it["text"] for it in page.evaluate("window.painted ?? []")]
                 self.assertGreater(len(texts), 2)
                 self.assertIsNone(NONSENSE.search("\n".join(texts)))
+
+    def test_each_share_in_the_summary_is_that_of_the_rows_which_it_leads_to(self) -> None:
+        page = self.open("recorded-torch-ranges")
+        for entry in page.locator(".legend button").all():
+            share = entry.locator(".muted").inner_text()
+            entry.click()
+            shown = page.locator("dialog[open] .tile, #kernels [role=status]")
+            self.assertIn(f"{share} of GPU time", " ".join(shown.all_inner_texts()))
+            page.keyboard.press("Escape")
+
+    def test_each_label_on_a_crowded_roofline_opens_its_kernel(self) -> None:
+        page = self.open("recorded-torch-stalls", width=800)
+        labels = page.locator("#roofline text.label").all()
+        self.assertGreaterEqual(len(labels), 3)
+        for label in labels:
+            page.mouse.click(*middle(label))
+            beginning = re.split("[… ]", label.text_content() or "")[0]
+            expect(page.locator("#detail-title")).to_contain_text(beginning)
+            page.keyboard.press("Escape")
+
+    def test_a_tie_is_rounded_as_in_the_terminal(self) -> None:
+        texts = self.open("small").evaluate("[12.5, 37.5, 6.25, 0.35].map(percent)")
+        self.assertEqual(texts, [f"{12.5:.0f}%", f"{37.5:.0f}%", f"{6.25:.1f}%", f"{0.35:.1f}%"])
 
     def test_a_stored_profiles_set_of_counters_has_columns(self) -> None:
         page = self.open("recorded-uncoalesced-faulty")

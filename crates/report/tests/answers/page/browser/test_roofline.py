@@ -38,7 +38,7 @@ class Roofline(PageTest):
 
     def test_rows_that_are_left_out_are_counted_with_the_reason(self) -> None:
         undrawn = self.open("crowded").locator("#undrawn")
-        expect(undrawn).to_contain_text("1 of 24 rows, with 1.0% of GPU time: 1 with no count")
+        expect(undrawn).to_contain_text("1 of 24 rows, with 1.0% of GPU time: 1 with no measured")
 
     def test_text_keeps_its_size_and_labels_do_not_overprint(self) -> None:
         for width in [800, 1400]:

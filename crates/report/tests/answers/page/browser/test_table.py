@@ -37,7 +37,7 @@ class Table(PageTest):
             "this chip cannot sample it",
             "50% of calls",
             "64 of 64 warps per SM",
-            "/src/blur.cu:12",
+            "blur.cu:12",
             "long scoreboard 75%",
         ]:
             expect(detail).to_contain_text(text)
