@@ -28,7 +28,7 @@ impl Board {
     /// Adds what a GPU has done since its last reading.
     pub fn add_reading(&self, reading: &Reading) {
         let mut page = self.0.lock();
-        let new = || DeviceSeries::new(reading.device, &reading.name, None);
+        let new = || DeviceSeries::new(reading.device, &reading.name, Some(&reading.uuid));
         let device = page.devices.entry(reading.device as usize).or_insert_with(new);
         device.memory_bytes = reading.memory_bytes;
         let seconds = reading.sampled_ns as f64 / 1e9;

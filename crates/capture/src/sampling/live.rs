@@ -6,11 +6,12 @@ use gputally_attribution::sampled::{Nature, Tracks};
 use gputally_core::{CounterRequest, Plan, ZeroDivision};
 
 use super::pace::{Pace, Paced};
-use super::stream::{Clock, CounterSource, Fault, GpuFacts, Samples};
+use super::stream::{Clock, CounterSource, Fault, GpuFacts, GpuUuid, Samples};
 
 /// One GPU's stream, which gives way to any profile that wants it.
 pub struct LiveCounters {
     ordinal: u32,
+    uuid: GpuUuid,
     gpu: GpuFacts,
     paced: Paced,
     natures: Vec<Nature>,
@@ -25,6 +26,7 @@ pub struct LiveCounters {
 pub struct Reading {
     pub device: u32,
     pub name: String,
+    pub uuid: String,
     pub sampled_ns: u64,
     pub sm_active_percent: Option<f64>,
     pub tensor_active_percent: Option<f64>,
@@ -43,11 +45,16 @@ impl LiveCounters {
     }
 
     /// For one of `gpus` that are watched.
-    pub fn new(ordinal: u32, source: CounterSource, clock: Arc<dyn Clock>, gpus: usize) -> Self {
+    pub fn new(
+        (ordinal, uuid): (u32, GpuUuid),
+        source: CounterSource,
+        clock: Arc<dyn Clock>,
+        gpus: usize,
+    ) -> Self {
         let CounterSource { gpu, stream, metrics, plan, columns, .. } = source;
         let natures = metrics.into_iter().map(|(_, nature)| nature).collect();
         let (paced, samples) = (Paced::new(stream, clock, gpus), Samples::default());
-        Self { ordinal, gpu, paced, natures, plan, columns, samples }
+        Self { ordinal, uuid, gpu, paced, natures, plan, columns, samples }
     }
 
     /// Gathers samples. Call it several times a second.
@@ -78,6 +85,7 @@ impl LiveCounters {
         Reading {
             device: self.ordinal,
             name: self.gpu.name.clone(),
+            uuid: format!("{:032x}", u128::from_be_bytes(self.uuid)),
             sampled_ns,
             sm_active_percent: number("sm_active_percent"),
             tensor_active_percent: number("tensor_active_percent"),

@@ -225,7 +225,7 @@ fn live_counters_cover_the_time_between_readings_and_give_way_to_a_profile() {
     let gpu = ReplayedGpu::default();
     let mut source = gpu.find([1; 16]).unwrap();
     source.columns[0].0 = "dram_read_bytes".into();
-    let mut live = LiveCounters::new(0, source, Arc::new(gpu.clone()), 1);
+    let mut live = LiveCounters::new((0, [1; 16]), source, Arc::new(gpu.clone()), 1);
     let mut reading_after = |ns| {
         live.poll().unwrap();
         gpu.sleep(ns);
@@ -243,5 +243,6 @@ fn live_counters_cover_the_time_between_readings_and_give_way_to_a_profile() {
         (reading_after(100 * MS), gputally_capture::prometheus::Board::default());
     assert_eq!(reading.dram_read_bytes, None);
     board.add_reading(&reading);
+    assert!(board.text().contains(&format!("uuid=\"{}\"", "01".repeat(16))));
     assert!(board.text().contains("\ngputally_device_memory_bytes{device=\"0\"} 3221225472\n"));
 }

@@ -78,7 +78,12 @@ fn open(ordinal: Option<u32>) -> anyhow::Result<Vec<LiveCounters>> {
         gpus.retain(|(own, _)| ordinal.is_none_or(|ordinal| ordinal == *own));
         for &(ordinal, uuid) in &gpus {
             let source = hardware.find(uuid).map_err(failure)?;
-            watched.push(LiveCounters::new(ordinal, source, Arc::new(SystemClock), gpus.len()));
+            watched.push(LiveCounters::new(
+                (ordinal, uuid),
+                source,
+                Arc::new(SystemClock),
+                gpus.len(),
+            ));
         }
     }
     absence.filter(|_| watched.is_empty()).map_or(Ok(watched), |why| Err(refusal(why)))
