@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gputally_spool::{Device, DeviceId, Reason, Record, Span, Work, WorkId};
+use gputally_spool::{Device, DeviceId, Reason, Record, Span, TraceSource, Work, WorkId};
 
 /// Something that a run has shown. Ids are the run's own, the same for all its processes.
 #[derive(Clone, Debug)]
@@ -40,8 +40,8 @@ pub struct LaunchNews {
     pub span: Span,
     /// Whether `span` was measured, and is no estimate.
     pub timed: bool,
-    /// Whether timing it added instructions to it.
-    pub instrumented: bool,
+    /// How it was timed, if it was.
+    pub timed_by: TraceSource,
     /// Whether other work is known to have run beside it.
     pub overlapped: bool,
 }

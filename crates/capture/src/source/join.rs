@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use gputally_profile::{HostCall, Launch, Span};
-use gputally_spool::CallId;
+use gputally_spool::{CallId, TraceSource};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +22,7 @@ pub(crate) struct Execution {
     pub launch: Launch,
     /// Its span is only an upper bound.
     pub is_bound: bool,
-    /// Timing it added instructions to it.
-    pub is_instrumented: bool,
+    pub timed_by: TraceSource,
 }
 
 /// What a call did.

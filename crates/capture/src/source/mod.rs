@@ -45,7 +45,7 @@ pub(crate) struct Source {
     dropped: u64,
     has_calls: bool,
     has_launches: bool,
-    is_bracketed: bool,
+    timed_by: spool::TraceSource,
     is_gate_closed: bool,
     identity: spool::Process,
     process: Option<usize>,

@@ -7,7 +7,7 @@ use gputally_profile::{
     Scope, Value, Variant,
 };
 use gputally_spool::{
-    self as spool, CallKind, DeviceId, GapCause, Issued, Record, StackId, TraceSource, WorkId,
+    self as spool, CallKind, DeviceId, GapCause, Issued, Record, StackId, WorkId,
 };
 
 use super::ids::Senseless;
@@ -28,7 +28,7 @@ impl Source {
             Record::RanWithin(ran) => self.ran(ran, true, flow)?,
             Record::BundleRan(ran) => self.join.add_replay_span(ran.call, ran.span),
             Record::Settled(ns) => self.join.settle(ns),
-            Record::TraceSource(source) => self.is_bracketed = source == TraceSource::Bracketed,
+            Record::TraceSource(source) => self.timed_by = source,
             Record::Range(range) => self.range(range, flow)?,
             Record::Sample(sample) => self.sample(sample, flow)?,
             Record::Mark(spool::Mark { kind, at_ns, done_ns }) => {
@@ -124,7 +124,7 @@ impl Source {
             ..Launch::default()
         };
         self.has_launches = true;
-        let execution = Execution { launch, is_bound, is_instrumented: !self.is_bracketed };
+        let execution = Execution { launch, is_bound, timed_by: self.timed_by };
         if ran.call.is_none() && self.join.is_empty() {
             self.join.latest_ns = self.join.latest_ns.max(ran.span.map_or(0, |it| it.start_ns));
             flow.add_execution(self.number, execution);

@@ -1,7 +1,7 @@
 //! Gives each launch its call and its place in time, in the order in which a file issued them.
 
 use gputally_profile::{HostCall, Launch, Replay, Span, WorkKind};
-use gputally_spool::WorkId;
+use gputally_spool::{TraceSource, WorkId};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -59,8 +59,8 @@ impl Timeline {
             }
             Joined::Untimed(call, mut launch) => {
                 issue(&mut launch, &call, true);
-                let (is_bound, is_instrumented) = (false, false);
-                self.add_execution(Execution { launch, is_bound, is_instrumented }, context);
+                let (is_bound, timed_by) = Default::default();
+                self.add_execution(Execution { launch, is_bound, timed_by }, context);
                 None
             }
             Joined::Replay { call, bundle, queue, span } => {
@@ -73,7 +73,7 @@ impl Timeline {
 
     #[inline]
     pub fn add_execution(&mut self, execution: Execution, context: &mut Context) {
-        let Execution { mut launch, is_bound, is_instrumented } = execution;
+        let Execution { mut launch, is_bound, timed_by } = execution;
         let identity = context.registry.identity(launch.row);
         let (kind, device) = (identity.kind, identity.device as u32);
         let queue = Queue { file: context.file as u32, device, id: launch.queue };
@@ -93,9 +93,10 @@ impl Timeline {
         }
         let start_ns = start_ns.unwrap_or_else(|| self.issuer(context.file).latest_start_ns);
         if let Some(news) = &mut context.news {
-            news.extend(news_of(&launch, is_instrumented));
+            news.extend(news_of(&launch, timed_by));
         }
-        let item = Item::Launch(SiteLaunch { launch, site, is_bound });
+        let is_coarse = timed_by == TraceSource::CoarselyBracketed;
+        let item = Item::Launch(SiteLaunch { launch, site, is_bound, is_coarse });
         self.held.push(Placed { item, start_ns, queue, kind, beside_ns: 0, ours_ns });
     }
 
@@ -130,7 +131,9 @@ impl Timeline {
         let ours_ns = self.occupy(queue, replay.span, !is_measured);
         if let Some(news) = &mut context.news {
             let launches = self.sites.expand(&replay, registry);
-            news.extend(launches.iter().filter_map(|it| news_of(&it.launch, false)));
+            news.extend(
+                launches.iter().filter_map(|it| news_of(&it.launch, TraceSource::Bracketed)),
+            );
         }
         let (start_ns, item, kind) = (replay.span.start_ns, Item::Replay(replay), WorkKind::Kernel);
         self.held.push(Placed { item, start_ns, queue, kind, beside_ns: 0, ours_ns });
@@ -194,14 +197,14 @@ fn issue(launch: &mut Launch, call: &HostCall, is_alone: bool) {
     }
 }
 
-fn news_of(launch: &Launch, instrumented: bool) -> Option<News> {
+fn news_of(launch: &Launch, timed_by: TraceSource) -> Option<News> {
     Some(News::Launch(LaunchNews {
         row: WorkId(launch.row as u32),
         stack: launch.stack.map(|stack| stack as u32),
         issued_ns: launch.issued_ns,
         span: launch.place()?,
         timed: launch.span.is_some(),
-        instrumented,
+        timed_by,
         overlapped: launch.overlapped,
     }))
 }

@@ -17,6 +17,8 @@ pub(crate) struct SiteLaunch {
     pub site: u32,
     /// Its span is only an upper bound.
     pub is_bound: bool,
+    /// Its span is of a clock that ticks in microseconds.
+    pub is_coarse: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -64,7 +66,7 @@ impl Sites {
         let members = registry.bundles[replay.bundle].iter().zip(sites).enumerate();
         let launches = members.map(|(place, (member, site))| {
             let launch = replay.launch(member, layout.place(place, replay.span));
-            SiteLaunch { launch, site, is_bound: false }
+            SiteLaunch { launch, site, is_bound: false, is_coarse: false }
         });
         launches.collect()
     }

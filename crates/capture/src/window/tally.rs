@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use gputally_profile::{
-    Api, Cell, Metric, Mode, Moments, Portable, Quality, Reason, Row, Variant, portable,
+    Api, Cell, Metric, Mode, Moments, Portable, Quality, Reason, Row, Value, Variant, portable,
 };
-use gputally_spool::WorkId;
+use gputally_spool::{TraceSource, WorkId};
 use serde::{Deserialize, Serialize};
 
 use super::totals::TimeSum;
@@ -32,6 +32,7 @@ pub(super) struct RowTally {
     calls: u64,
     overlapped: u64,
     bounds: u64,
+    is_coarse: bool,
     time: Counted,
     /// By metric.
     counts: Vec<Counted>,
@@ -39,7 +40,11 @@ pub(super) struct RowTally {
 
 impl RowTally {
     #[inline]
-    pub fn add(&mut self, SiteLaunch { launch, is_bound, .. }: &SiteLaunch, metrics: &[Metric]) {
+    pub fn add(
+        &mut self,
+        SiteLaunch { launch, is_bound, is_coarse, .. }: &SiteLaunch,
+        metrics: &[Metric],
+    ) {
         self.calls += 1;
         let duration_ns = launch.span.map(|span| span.duration_ns as f64);
         if let Some(duration_ns) = duration_ns {
@@ -47,6 +52,7 @@ impl RowTally {
             self.time.moments.add(duration_ns, 1.0);
             self.overlapped += u64::from(launch.overlapped);
             self.bounds += u64::from(*is_bound);
+            self.is_coarse |= is_coarse;
         }
         for &(metric, count) in &launch.counts {
             if self.counts.len() <= metric {
@@ -104,7 +110,7 @@ impl RowTally {
     /// The best that is known of a metric. Among equals, the launches' own counts come first.
     fn cell(&self, row: &Row, metric: usize, time: &TimeSum, registry: &Registry) -> Option<Cell> {
         let own = match metric {
-            0 => self.time_cell(time),
+            0 => self.time_cell(time).map(|cell| self.with_tick(cell)),
             _ => self.count_cell(metric, registry.run.mode),
         };
         let candidates = [own, self.estimate_cell(metric), self.thread_cell(row, metric, registry)];
@@ -135,6 +141,29 @@ impl RowTally {
         let remark = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ");
         let cell = self.time.cell(quality, Some(remark))?;
         Some(if timed < calls { time.correct(cell) } else { cell })
+    }
+
+    /// A coarse clock errs either way, so its mean is right, but only over enough launches.
+    fn with_tick(&self, cell: Cell) -> Cell {
+        /// Half the 90% interval of one launch's time, in ticks, where it is widest.
+        const TICKS: f64 = 0.82;
+        /// Times vary as much with the clocks' rates.
+        const NEGLIGIBLE: f64 = 0.02;
+        let Value::Measured(mean_ns, quality) = cell.value else { return cell };
+        let margin_ns =
+            TICKS * TraceSource::COARSE_TICK_NS as f64 / (self.time.launches as f64).sqrt();
+        let share = margin_ns / mean_ns.max(1.0);
+        if !self.is_coarse || share <= NEGLIGIBLE {
+            return cell;
+        }
+        let remarks =
+            cell.remark.as_deref().into_iter().chain(["the GPU's clock ticks in microseconds"]);
+        Cell {
+            value: Value::Measured(mean_ns, quality.max(Quality::Sampled)),
+            uncertainty: Some(share.max(cell.uncertainty.unwrap_or(0.0))),
+            remark: Some(remarks.collect::<Vec<_>>().join("; ").into()),
+            ..cell
+        }
     }
 
     /// In exact mode, matching launches take turns by design, so a part of them stands for all.

@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex};
 use gputally_capture::sampling::{
     Clock, GpuSampling, LaunchNews, News, SamplingSetup, Standing, TimingBudget,
 };
-use gputally_spool::{Api, Device, DeviceId, Mode, Record, Span, Work, WorkId, WorkKind};
+use gputally_spool::{
+    Api, Device, DeviceId, Mode, Record, Span, TraceSource, Work, WorkId, WorkKind,
+};
 
 use crate::replay::{MS, ReplayedGpu, START_NS, STEP};
 
@@ -128,7 +130,7 @@ impl SampledRun {
                 issued_ns: Some(issued_ns),
                 span,
                 timed,
-                instrumented: true,
+                timed_by: TraceSource::Instrumented,
                 overlapped: false,
             }));
             if !timed {

@@ -56,6 +56,9 @@ static uint64_t now(void) {
   return time.tv_sec * 1000000000ull + time.tv_nsec;
 }
 
+// With COARSE set it is an A100, whose events and stamps tell the time only to a tick.
+static uint64_t ticked(uint64_t ns) { return getenv("COARSE") ? ns & ~1023ull : ns; }
+
 static void* copy_of(const void* old, size_t size) { return memcpy(malloc(size), old, size); }
 static CUstream of(CUstream stream) { return (size_t)stream <= 2 ? streams : stream; }
 static int holds(Op* op) { return op && *(volatile uint32_t*)op->target < op->value; }
@@ -66,7 +69,7 @@ static void run_node(CUgraphNode node, uint64_t start, CUstream stream, uint32_t
   CUfunction function = node->kernel.func;
   int works = !node->is_disabled && (function || node->fill.width);
   node->end = start + (!works ? 0 : function ? function->ns : 2000);
-  if (function == &stamp) *(uint64_t*)node->argument = start;
+  if (function == &stamp) *(uint64_t*)node->argument = ticked(start);
   else if (works && function && function != &nothing) result = result * 31 + node->argument * function->ns;
   if (works && correlation) tool.ran(&node->kernel, node->fill.width, start, node->end, stream - streams, correlation, in_graph ? node : 0);
 }
@@ -97,7 +100,7 @@ static int advance(void) {
     for (Op* op; (op = stream->first) && !(op->kind == HOLD && holds(op)) && !spins(op); stream->first = op->next, free(op)) {
       if (op->issued > stream->clock) stream->clock = op->issued;
       if (op == stream->hold) stream->hold = 0;
-      if (op->kind == RECORD) ((CUevent)op->target)->at = stream->clock += EVENT_NS;
+      if (op->kind == RECORD) ((CUevent)op->target)->at = ticked(stream->clock += EVENT_NS);
       if (op->kind == WORK) run_node(&op->node, stream->clock + LAUNCH_NS, stream, op->correlation, 0), stream->clock = op->node.end;
       if (op->kind == GRAPH) stream->clock = run_graph(op->target, stream->clock, stream, op->correlation);
       if (op->kind == FETCH) memcpy(op->target, op->source, op->value);
@@ -147,7 +150,7 @@ CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice gpu) { return strcpy(uuid->bytes
 CUresult cuDevicePrimaryCtxGetState(CUdevice gpu, unsigned* flags, int* active) { return *active = 1, 0; }
 CUresult cuDevicePrimaryCtxReset(CUdevice gpu) { return advance(), context_id++, 0; }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice gpu) {
-  return *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? 132 : 0, 0;
+  return *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 - !!getenv("COARSE") : which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? 132 : 0, 0;
 }
 
 CUresult cuCtxGetCurrent(CUcontext* context) { return *context = CONTEXT, 0; }

@@ -90,6 +90,20 @@ fn a_graphs_kernels_are_counted_and_timed_although_the_graph_was_destroyed() {
 }
 
 #[test]
+fn a_clock_that_ticks_in_microseconds_gives_right_means_and_no_exact_time_of_one_short_launch() {
+    let coarse =
+        |case| Profiled::of(&WORKING, &[], &[("COARSE", "1")], &format!("./launches {case}"));
+    let (plain, graph) = (coarse("plain"), coarse("graph"));
+    for run in [&plain, &graph] {
+        let time_ns = run.row("blur")["metrics"]["time_ns"].as_f64().unwrap();
+        assert!((time_ns - 2000.0).abs() < 400.0, "{time_ns}");
+        assert!(!run.stderr.contains("through CUPTI"), "{}", run.stderr);
+    }
+    let quality = plain.time_quality("rare");
+    assert!(quality.starts_with("sampled: rough") && quality.contains("clock ticks"), "{quality}");
+}
+
+#[test]
 fn a_launch_has_its_line_and_a_graphs_kernel_that_of_its_capture() {
     for flags in [&[][..], &["--trace-all"]] {
         for (case, text, calls) in

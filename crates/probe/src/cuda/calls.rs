@@ -105,7 +105,7 @@ impl Probe {
             return call.map_or(Begun::Ignored, Begun::Traced);
         };
         let unknown = hook::unknown_variant().filter(|_| has_fallback);
-        let why = match unknown.ok_or_else(|| bracketed.begin(issue, stream, has_fallback)) {
+        let why = match unknown.ok_or_else(|| bracketed.begin(issue, stream)) {
             Ok(name) => Error::new(format!("it has a newer {name} than gputally knows")),
             Err(Ok(Ok(issuing))) => {
                 return issuing.map_or(Begun::Ignored, |it| Begun::Bracketed(it, steady));

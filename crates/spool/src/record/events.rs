@@ -104,12 +104,20 @@ pub struct Ran {
 }
 
 /// How the [`Ran`]s after it are timed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TraceSource {
     /// By instructions that are added to the work, as CUPTI does.
+    #[default]
     Instrumented,
     /// Between events or stamps, which leave a small gap around the work.
     Bracketed,
+    /// The same by a clock that ticks once in [`COARSE_TICK_NS`](Self::COARSE_TICK_NS).
+    CoarselyBracketed,
+}
+
+impl TraceSource {
+    /// That of NVIDIA's GPUs before Hopper.
+    pub const COARSE_TICK_NS: u64 = 1024;
 }
 
 /// When an untimed call's bundle ran, as a whole.

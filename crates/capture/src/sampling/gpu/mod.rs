@@ -9,7 +9,7 @@ use gputally_attribution::sampled::{
     Attribution, Claim, Launch, Nature, StackKey, TracerCost, Tracks,
 };
 use gputally_attribution::{Columns, RowKey};
-use gputally_spool::{Api, Device, Mode, Notice, Record, Work, WorkId};
+use gputally_spool::{Api, Device, Mode, Notice, Record, TraceSource, Work, WorkId};
 use rustc_hash::FxHashMap;
 
 use super::complete::HeldSamples;
@@ -227,7 +227,13 @@ impl GpuSampling {
         }
         // The layer leaves out copies and clears, and its regions hold other rows.
         let claim = if row.api.draws() { Claim::InProportion } else { Claim::Whole };
-        let tracer = if news.instrumented { row.tracer } else { TracerCost::Known(0.0) };
+        let tracer = match news.timed_by {
+            TraceSource::Instrumented => row.tracer,
+            TraceSource::Bracketed => TracerCost::Known(0.0),
+            TraceSource::CoarselyBracketed => {
+                TracerCost::Coarse(TraceSource::COARSE_TICK_NS as f64)
+            }
+        };
         let overlapped = news.overlapped;
         let launch = Launch { row: key, stack, start_ns, end_ns, claim, overlapped, tracer };
         self.recording.launch(&launch);

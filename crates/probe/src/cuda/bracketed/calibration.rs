@@ -1,15 +1,14 @@
 //! What events and stamps add to a time, as measured on the GPU at hand before it has other work.
 
 use gputally_nvidia::cuda::{Address, Edge, Function};
-use gputally_nvidia::{Error, Result};
-use gputally_spool::Span;
+use gputally_nvidia::{Driver, Error, Result};
+use gputally_spool::{Span, TraceSource};
 
 use super::stopwatch::Stopwatch;
 
 const TRIALS: usize = 9;
+const COARSE_TRIALS: usize = 100;
 const CHAINED_STAMPS: usize = 64;
-/// Before Hopper, a kernel's clock moves once in a microsecond.
-const COARSE_TICK_NS: u64 = 1000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Calibration {
@@ -21,20 +20,26 @@ pub struct Calibration {
     around_stamp_ns: u64,
     /// From one stamp to the next in a graph, which is what such a kernel takes.
     pub between_stamps_ns: u64,
-    /// Whether stamps are too coarse for one short kernel, and serve only for means.
+    /// Whether the clock ticks in microseconds, so that short kernels have only means.
     pub is_coarse: bool,
 }
 
 impl Calibration {
-    pub fn measure(stopwatch: &mut Stopwatch) -> Result<Self> {
+    pub fn measure(stopwatch: &mut Stopwatch, gpu: u32) -> Result<Self> {
+        const MAJOR_VERSION: u32 = 75;
         let stamps = chain_of_stamps(stopwatch)?;
         let steps = || stamps.windows(2).map(|pair| pair[1].saturating_sub(pair[0]));
+        // Before Hopper the clock is fine only for as long as some profiler asks for that.
+        let is_coarse = Driver::load()?.attribute(gpu, MAJOR_VERSION)? < 9
+            || steps().fold(0, greatest_common_divisor) >= 1000;
+        let (nothing, stamp) = (stopwatch.nothing, stopwatch.stamp);
+        let mut usual_ns = |kernel| usual_bracket_ns(stopwatch, kernel, is_coarse);
         Ok(Self {
-            between_events_ns: usual_bracket_ns(stopwatch, None)?,
-            around_nothing_ns: usual_bracket_ns(stopwatch, Some(stopwatch.nothing))?,
-            around_stamp_ns: usual_bracket_ns(stopwatch, Some(stopwatch.stamp))?,
+            between_events_ns: usual_ns(None)?,
+            around_nothing_ns: usual_ns(Some(nothing))?,
+            around_stamp_ns: usual_ns(Some(stamp))?,
             between_stamps_ns: usual_step_ns(steps().collect()),
-            is_coarse: steps().fold(0, greatest_common_divisor) >= COARSE_TICK_NS,
+            is_coarse,
         })
     }
 
@@ -56,11 +61,16 @@ fn no_room() -> Error {
     "gputally's events could not be made".into()
 }
 
-/// The lower quartile, as another process on the GPU can only make one longer.
-fn usual_bracket_ns(stopwatch: &mut Stopwatch, kernel: Option<Function>) -> Result<u64> {
+/// The lower quartile, as another process on the GPU can only make one longer. A coarse clock gives
+/// one of two values, whose mean is right.
+fn usual_bracket_ns(
+    stopwatch: &mut Stopwatch,
+    kernel: Option<Function>,
+    is_coarse: bool,
+) -> Result<u64> {
     let (cuda, stream) = (stopwatch.cuda, stopwatch.own_stream);
     let (word, mut times_ns) = (stopwatch.words_for_stamps(1).ok_or_else(no_room)?, Vec::new());
-    for _ in 0..TRIALS {
+    for _ in 0..if is_coarse { COARSE_TRIALS } else { TRIALS } {
         let Some(mut bracket) = stopwatch.bracket(true, 0) else { continue };
         bracket.hold(cuda, stream)?;
         cuda.record(bracket.start, stream)?;
@@ -74,7 +84,9 @@ fn usual_bracket_ns(stopwatch: &mut Stopwatch, kernel: Option<Function>) -> Resu
         stopwatch.recycle(bracket);
     }
     times_ns.sort_unstable();
-    times_ns.get(times_ns.len() / 4).copied().ok_or_else(no_room)
+    let quartile_ns = times_ns.get(times_ns.len() / 4).copied().ok_or_else(no_room)?;
+    times_ns.retain(|time_ns| *time_ns < quartile_ns + 3 * TraceSource::COARSE_TICK_NS / 2);
+    Ok(if is_coarse { times_ns.iter().sum::<u64>() / times_ns.len() as u64 } else { quartile_ns })
 }
 
 fn chain_of_stamps(stopwatch: &Stopwatch) -> Result<Vec<u64>> {

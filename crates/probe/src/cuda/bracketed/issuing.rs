@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use gputally_nvidia::Result;
 use gputally_nvidia::cuda::{GraphExec, KernelLaunch, Route, Stream};
-use gputally_spool::{Call, CallId, CallKind, Issued, Mode, Span, StackId, WorkId, now_ns};
+use gputally_spool::{Call, CallId, CallKind, Issued, Span, StackId, WorkId, now_ns};
 use parking_lot::Mutex;
 
 use super::graphs::Replayable;
@@ -58,25 +58,14 @@ impl Issuing {
 
 impl Bracketed {
     /// `Ok(Err(_))` if the call could not be understood, as happens when it is about to fail.
-    /// `Err(_)` if this process can no longer be followed so, or, with a fallback, had better not be.
-    pub fn begin(
-        &self,
-        issue: Issue,
-        stream: Stream,
-        has_fallback: bool,
-    ) -> Result<Result<Option<Issuing>>> {
+    /// `Err(_)` if this process can no longer be followed so.
+    pub fn begin(&self, issue: Issue, stream: Stream) -> Result<Result<Option<Issuing>>> {
         let is_open = self.recorder.gate().is_open();
         let mut start_ns = if is_open { now_ns() } else { 0 };
         let station = match self.cuda.context_of(stream) {
             Ok(context) => self.station(context)?,
             Err(error) => return Ok(Err(error)),
         };
-        if has_fallback
-            && station.calibration.is_coarse
-            && self.recorder.settings().run_mode() != Mode::Light
-        {
-            return Err("this GPU's clock is too coarse for short kernels".into());
-        }
         let (mut graph, mut holds_host, mut may_copy) = (None, None, false);
         let (stack, mut drains_stream) = (is_open.then(|| self.recorder.site()).flatten(), false);
         let counted = |issued| (issued, self.sightings.count(issued, stack));

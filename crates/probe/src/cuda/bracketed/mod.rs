@@ -25,7 +25,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use gputally_nvidia::cuda::{Cuda, Graph, GraphExec, Node, NodeChange, Stream};
 use gputally_nvidia::{Context, Error, Result};
-use gputally_spool::StackId;
+use gputally_spool::{Record, StackId, TraceSource};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
@@ -90,6 +90,9 @@ impl Bracketed {
         }
         let station = Arc::new(Station::open(self.cuda, context)?);
         self.works.devices.declare(station.gpu).ok_or("the driver does not list its GPU")?;
+        if station.calibration.is_coarse {
+            self.recorder.send(Record::TraceSource(TraceSource::CoarselyBracketed));
+        }
         self.stations.write().push(Arc::clone(&station));
         self.recorder.exit_before_drivers();
         Ok(station)

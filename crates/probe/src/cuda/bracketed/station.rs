@@ -41,12 +41,13 @@ impl Station {
     pub fn open(cuda: &'static Cuda, context: Context) -> Result<Self> {
         let _current = cuda.enter(context)?;
         let mut stopwatch = Stopwatch::new(cuda)?;
-        let (calibration, words) = (Calibration::measure(&mut stopwatch)?, stopwatch.on_host);
+        let gpu = cuda.current_gpu()?;
+        let (calibration, words) = (Calibration::measure(&mut stopwatch, gpu)?, stopwatch.on_host);
         let state = State { stopwatch, pending: Vec::new(), endings: 0 };
         Ok(Self {
             cuda,
             context,
-            gpu: cuda.current_gpu()?,
+            gpu,
             calibration,
             words,
             queues: Queues::default(),
