@@ -18,8 +18,16 @@ pub struct Ration {
     frame: u64,
     /// Whether this frame is measured, once it has had work.
     is_chosen: Option<bool>,
-    /// For each site, the last of the other frames that it was in, and their number.
-    sites: FxHashMap<u64, (u64, u64)>,
+    sites: FxHashMap<u64, Sighting>,
+}
+
+/// A site in the frames that are not measured.
+#[derive(Default)]
+struct Sighting {
+    frames: u64,
+    last_frame: u64,
+    /// It holds for all of that frame, whatever becomes of the credit.
+    is_chosen: bool,
 }
 
 impl Ration {
@@ -35,11 +43,13 @@ impl Ration {
         if self.sites.len() == MOST_SITES {
             self.sites.clear();
         }
-        let (last, frames) = self.sites.entry(FxBuildHasher.hash_one(site)).or_default();
-        if *frames == 0 || *last != self.frame {
-            (*last, *frames) = (self.frame, *frames + 1);
+        let seen = self.sites.entry(FxBuildHasher.hash_one(site)).or_default();
+        if seen.frames == 0 || seen.last_frame != self.frame {
+            let frames = seen.frames + 1;
+            let is_chosen = gate.budget().is_rare(frames);
+            *seen = Sighting { frames, last_frame: self.frame, is_chosen };
         }
-        gate.budget().is_rare(*frames)
+        seen.is_chosen
     }
 
     pub fn end_frame(&mut self) {
