@@ -138,12 +138,13 @@ impl Join {
     }
 
     pub fn amend(&mut self, id: CallId, more: i32) {
-        let amended = |count: usize| count.saturating_add_signed(more as isize);
+        let amended =
+            |count: Option<usize>| Some(count.unwrap_or(0).saturating_add_signed(more as isize));
         if let Some(Slot { joined: Joined::Timed(timed), .. }) = self.open_slot(id) {
-            timed.promised = timed.promised.map(amended);
+            timed.promised = amended(timed.promised);
             self.close_if_whole(id);
         } else if let Some(straggler) = self.stragglers.get_mut(&id) {
-            straggler.promised = straggler.promised.map(amended);
+            straggler.promised = amended(straggler.promised);
             if straggler.promised == Some(0) {
                 self.stragglers.remove(&id);
             }

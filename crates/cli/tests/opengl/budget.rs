@@ -38,6 +38,16 @@ fn every_call_is_counted_whole_frames_are_measured_and_no_rare_draw_is_missed() 
 }
 
 #[test]
+fn counted_calls_outlast_a_sudden_exit_after_a_wait_and_are_else_known_to_be_missing() {
+    let run = Run::with(&[], &PROGRAM, &["awaited"], AS_GPU);
+    run.assert_is_whole();
+    assert_eq!(run.rows(&[]), ["red: 15000 draw"]);
+    let run = Run::with(&[], &PROGRAM, &["abandoned"], AS_GPU);
+    assert!(run.row("red")["calls"].as_u64() < Some(15_000));
+    assert_eq!(run.report["coverage"]["whole"], false);
+}
+
+#[test]
 fn trace_all_measures_every_call() {
     let run = Run::with(&["--trace-all"], &PROGRAM, &["tiny"], AS_GPU);
     assert_eq!(run.report["processes"][0]["timed_calls"], 30_002);

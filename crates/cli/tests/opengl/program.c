@@ -187,6 +187,19 @@ static void tiny(void) {
     }
 }
 
+/* It leaves at once after frames of which the last are not measured, with or without a wait. */
+static void leave(int waits) {
+    painter(RED, "red");
+    for (int i = 0; i < 30 * 500; i++) {
+        if (i % 500 == 0) EGL(eglSwapBuffers)(display, surface);
+        quad(1, 1);
+    }
+    if (waits) GL(glFinish)();
+    _exit(0);
+}
+static void awaited(void) { leave(1); }
+static void abandoned(void) { leave(0); }
+
 static void uploads(void) {
     static char bytes[4096];
     GLuint image, buffer;
@@ -275,6 +288,7 @@ int main(int count, char **words) {
     first = open_context(NULL);
 #define SCENE(name) if (!strcmp(words[1], #name)) name()
     SCENE(frames); SCENE(queries); SCENE(legacy); SCENE(pipelines); SCENE(threads); SCENE(serve);
+    SCENE(awaited); SCENE(abandoned);
     SCENE(tiny); SCENE(uploads); SCENE(paused); SCENE(windows);
     if (!strcmp(words[1], "many") || !strcmp(words[1], "sudden") || !strcmp(words[1], "unread")) {
         painter(RED, "red");

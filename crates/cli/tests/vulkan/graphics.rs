@@ -133,8 +133,9 @@ fn on_a_gpu_only_some_frames_of_tiny_draws_are_measured_and_a_heavy_one_is_still
             assert_eq!(row["sites"][0]["function"], "draw_tiles");
             assert_eq!(row["sites"][0]["calls"], row["calls"]);
         }
-        assert_eq!(report["steps"]["count"], 100);
+        // Two prerecorded frames have two labels, and so make one step.
         if variables.is_empty() {
+            assert_eq!(report["steps"]["count"], 100);
             assert_eq!(report["steps"]["slowest"][0]["index"], 75, "{}", report["steps"]);
         }
     }

@@ -64,7 +64,7 @@ pub enum Record {
     Frame(Box<Frame>),
     Bundle(Bundle),
     Call(Call),
-    /// A timed call has so many more [`Ran`]s than it said. This comes before any of them.
+    /// A timed call has so many more [`Ran`]s than it said, if it did. This comes before any of them.
     Amendment(CallId, i32),
     Ran(Ran),
     /// Its span is only an upper bound, as for a copy that held the host.

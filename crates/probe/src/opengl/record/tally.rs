@@ -1,7 +1,7 @@
 //! Calls that are only counted. A record for each would take longer than the driver does, so those
 //! that follow each other closely are held, and sent as one bundle where they have come before.
 
-use gputally_spool::{Call, CallKind, Issued, Member, Span, now_ns};
+use gputally_spool::{Call, CallKind, Issued, Member, Record, Span, now_ns};
 
 use crate::guest::{Recorder, thread_id};
 
@@ -21,7 +21,8 @@ struct Times {
 pub struct Tally {
     recorder: &'static Recorder,
     queue: u32,
-    thread: u32,
+    /// The record that stands for them meanwhile, so that a sudden end is known to lack calls.
+    promise: Option<Call>,
     members: Vec<Member>,
     times: Vec<Times>,
     /// What measuring has taken outside any call that is recorded. The next one answers for it.
@@ -30,7 +31,7 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(recorder: &'static Recorder, queue: u32) -> Self {
-        Self { recorder, queue, thread: 0, members: Vec::new(), times: Vec::new(), owed_ns: 0 }
+        Self { recorder, queue, promise: None, members: Vec::new(), times: Vec::new(), owed_ns: 0 }
     }
 
     /// When the first call that it holds began.
@@ -52,7 +53,15 @@ impl Tally {
             self.send();
         }
         if self.members.is_empty() {
-            self.thread = thread_id();
+            self.recorder.call(*self.promise.insert(Call {
+                id: self.recorder.next_call(),
+                thread: thread_id(),
+                span: Span { start_ns, duration_ns: 0 },
+                kind: CallKind::Timed(None),
+                stack: member.stack,
+                scope: None,
+                added_ns: 0,
+            }));
         }
         self.members.push(member);
         let driver_from_ns = now_ns();
@@ -67,16 +76,16 @@ impl Tally {
 
     /// Sends the calls that it holds, and returns how long that took.
     pub fn send(&mut self) -> u64 {
-        let Some((first, last)) = self.times.first().zip(self.times.last()) else { return 0 };
+        let Some((promise, last)) = self.promise.take().zip(self.times.last()) else { return 0 };
         let (recorder, from_ns) = (self.recorder, now_ns());
-        let whole = Span::between(first.start_ns, last.end_ns);
+        let whole = Span::between(promise.span.start_ns, last.end_ns);
         recorder.gate().budget().waited(whole.start_ns, whole.end_ns());
         let own_ns = |times: &Times| times.driver_from_ns.saturating_sub(times.start_ns);
         let mut call = |issued, span, own_ns: u64, stack, scope| {
             let added_ns = own_ns + std::mem::take(&mut self.owed_ns);
             recorder.call(Call {
                 id: recorder.next_call(),
-                thread: self.thread,
+                thread: promise.thread,
                 span,
                 kind: CallKind::Untimed { issued, queue: self.queue },
                 stack,
@@ -88,13 +97,14 @@ impl Tally {
         match is_long.then(|| recorder.repeated(&self.members)).flatten() {
             Some(bundle) => {
                 let own_ns = self.times.iter().map(own_ns).sum();
-                call(Issued::Bundle(bundle), whole, own_ns, self.members[0].stack, None);
+                call(Issued::Bundle(bundle), whole, own_ns, promise.stack, None);
             }
             None => self.members.iter().zip(&self.times).for_each(|(member, times)| {
                 let span = Span::between(times.start_ns, times.end_ns);
                 call(Issued::Work(member.work), span, own_ns(times), member.stack, member.scope);
             }),
         }
+        recorder.event(Record::Amendment(promise.id, 0));
         self.members.clear();
         self.times.clear();
         now_ns().saturating_sub(from_ns)

@@ -193,16 +193,16 @@ impl Rows {
     ) {
         self.members = Some(Vec::new());
         follow(self);
-        let Some(members) = self.members.take().filter(|it| !it.is_empty()) else { return };
-        let recorder = self.recorder;
-        if let Some(issued) = recorder.repeated(&members).map(Issued::Bundle) {
-            recorder.call(Call { kind: CallKind::Untimed { issued, queue }, ..call });
-            whole.inspect(|&span| {
-                recorder.event(Record::BundleRan(BundleRan { call: call.id, span }))
-            });
-            return;
+        let (members, recorder) = (self.members.take().unwrap_or_default(), self.recorder);
+        let bundle = (!members.is_empty()).then(|| recorder.repeated(&members)).flatten();
+        if let Some(issued) = bundle.map(Issued::Bundle) {
+            let (id, kind) = (recorder.next_call(), CallKind::Untimed { issued, queue });
+            let span = Span { duration_ns: 0, ..call.span };
+            recorder.call(Call { id, kind, span, added_ns: 0, ..call });
+            whole.inspect(|&span| recorder.event(Record::BundleRan(BundleRan { call: id, span })));
+            return recorder.event(Record::Amendment(call.id, 0));
         }
-        recorder.call(Call { kind: CallKind::Timed(members.len().try_into().ok()), ..call });
+        recorder.event(Record::Amendment(call.id, members.len().try_into().unwrap_or(i32::MAX)));
         for Member { work, stack, scope, counts } in members {
             let (call, span, overlapped) = (Some(call.id), None, false);
             recorder.ran(Ran { work, queue, call, stack, scope, span, overlapped, counts });

@@ -143,6 +143,9 @@ impl<B: Batch> Wrapped<B> {
             (Some(call), Plan::Counted) => Report::Counted(call),
             (None, _) => Report::Nothing,
         };
+        if let Report::Stamped(call) | Report::Counted(call) = report {
+            meter.recorder.call(call);
+        }
         if plan != Plan::Stamped {
             meter.recorder.mark(MarkKind::Submission);
         }

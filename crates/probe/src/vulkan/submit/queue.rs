@@ -77,7 +77,7 @@ pub struct Submission {
 pub enum Report {
     /// Each execution, as part of this call, which promised so many.
     Timed(CallId, u32),
-    /// This call, as a bundle of its work.
+    /// The untimed work of this call, which has not said how much that is.
     Counted(Call),
     /// The same, with the timestamps around it, by which its frame ends.
     Stamped(Call),
