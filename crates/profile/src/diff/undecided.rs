@@ -1,5 +1,6 @@
 //! A rule on time that the timed calls cannot decide. Such a rule does not pass.
 
+use super::time_noise::STANDARD_ERRORS;
 use super::{Breach, Change, Comparison, Rule, RuleError};
 
 /// A change lies within this many standard errors of its estimate in 39 cases of 40.
@@ -13,9 +14,11 @@ const TOLERATED_SHARES: (f64, f64) = (0.05, 0.25);
 pub(super) fn is_undecided(rule: &Rule, change: &Change) -> bool {
     let [before, after] = [change.before, change.after].map(|it| it.untimed);
     let (error, allowance) = (before.error.hypot(after.error), rule.allowance(change));
-    let sure = (allowance + allowance.abs()).max(2.0 * (before.least_band + after.least_band));
+    let least_bands = before.least_band + after.least_band;
+    let sure = (allowance + allowance.abs()).max(2.0 * least_bands);
     let worse = if rule.is_upper() { change.difference() } else { -change.difference() };
-    error > 0.0 && worse + LIKELY_ERRORS * error >= sure
+    // The clocks may hide a part of it too.
+    error > 0.0 && worse + LIKELY_ERRORS * error.hypot(least_bands / STANDARD_ERRORS) >= sure
 }
 
 pub(super) fn time_ns(breach: &Breach) -> f64 {
