@@ -121,7 +121,9 @@ fn notice(summary: &Summary, cause: LackCause, lacks: &[&Lack]) -> Option<Notice
             lost("they were issued, and the process never learnt that they had finished"),
             Some("wait for the GPU before the process ends"),
         ),
-        LackCause::CutOff => (may_be_lost("its records are cut off, as after a kill"), None),
+        LackCause::CutOff => {
+            (may_be_lost("its records are cut off, as after a kill or `_exit`"), None)
+        }
         LackCause::SpoolRemoved => (
             may_be_lost("the spool was removed while the program ran"),
             Some("give -o a folder that the program leaves alone"),

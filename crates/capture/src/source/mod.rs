@@ -115,10 +115,12 @@ impl Source {
     /// Ends it if its writer has left. Call it when [`Self::read`] has found nothing.
     pub fn end_if_gone(&mut self, flow: &mut Flow) {
         let state = self.reader.as_ref().filter(|_| !self.is_done).map(Reader::state);
+        let is_unhooked = self.timed_by == spool::TraceSource::Unhooked;
+        let may_have_worked = self.has_launches || (is_unhooked && !self.is_gate_closed);
         match state {
             Some(WriterState::Starved) => self.lose(LackCause::NoRoom, flow),
             // Only calls can tell that nothing was under way.
-            Some(WriterState::Gone) if self.has_launches && !self.has_calls => {
+            Some(WriterState::Gone) if may_have_worked && !self.has_calls => {
                 self.lose(LackCause::CutOff, flow);
             }
             Some(WriterState::Gone) => {}

@@ -24,6 +24,14 @@ fn a_process_that_leaves_suddenly_with_nothing_unfinished_lost_nothing() {
 }
 
 #[test]
+fn one_whose_calls_were_not_seen_may_have_lost_its_first_launches_unless_its_gate_was_closed() {
+    let unhooked = || Record::TraceSource(TraceSource::Unhooked);
+    assert!(after_sudden_exit([unhooked()]).summary().coverage.has(LackCause::CutOff));
+    let armed = after_sudden_exit([gap(GapCause::GateClosed, 0, None), unhooked()]);
+    assert!(!armed.summary().coverage.has(LackCause::CutOff));
+}
+
+#[test]
 fn one_with_unfinished_launches_says_how_many() {
     let three = Record::Call(plain_call(2, 1500 * MS, CallKind::Timed(Some(3))));
     let profile = after_sudden_exit([three, ran(2, 0, 7, 1501 * MS, 10), timed_call(3, 1600 * MS)]);

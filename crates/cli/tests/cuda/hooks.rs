@@ -228,6 +228,16 @@ fn work_that_was_waited_for_survives_an_exit_that_runs_no_handlers() {
 }
 
 #[test]
+fn without_the_hooks_such_an_exit_is_a_loss_even_before_any_work_was_reported() {
+    for (end, is_whole) in [("_exit", false), ("", true)] {
+        let script = format!("env -u LD_PRELOAD ./launches branches {end}");
+        let run = Profiled::of(&WORKING, &[], &[], &script);
+        assert_eq!(run.report["coverage"]["whole"], is_whole, "{}", run.stderr);
+        assert_eq!(run.report["coverage"]["lacks"][0]["cause"] == "cut_off", !is_whole);
+    }
+}
+
+#[test]
 fn a_marked_region_holds_just_its_launches_each_in_its_range_even_from_a_thread_with_none() {
     for flags in [&["--nvtx", "--marked-region"][..], &["--nvtx", "--marked-region", "--trace-all"]]
     {

@@ -153,7 +153,9 @@ impl Probe {
                 return Err(tracer::taken_over());
             }
             let traced = Traced::start(self)?;
-            self.recorder.send(Record::TraceSource(TraceSource::Instrumented));
+            let source =
+                if hook::is_in_place() { TraceSource::Instrumented } else { TraceSource::Unhooked };
+            self.recorder.send(Record::TraceSource(source));
             let what = "a process was traced through CUPTI, which slows it more";
             why.into_iter().for_each(|why| self.recorder.notice(notice(what, why)));
             Ok(traced)

@@ -109,6 +109,8 @@ pub enum TraceSource {
     /// By instructions that are added to the work, as CUPTI does.
     #[default]
     Instrumented,
+    /// The same, where the probe sees no calls, and so learns of work only some time after it ran.
+    Unhooked,
     /// Between events or stamps, which leave a small gap around the work.
     Bracketed,
     /// The same by a clock that ticks once in [`COARSE_TICK_NS`](Self::COARSE_TICK_NS).

@@ -228,7 +228,7 @@ impl GpuSampling {
         // The layer leaves out copies and clears, and its regions hold other rows.
         let claim = if row.api.draws() { Claim::InProportion } else { Claim::Whole };
         let tracer = match news.timed_by {
-            TraceSource::Instrumented => row.tracer,
+            TraceSource::Instrumented | TraceSource::Unhooked => row.tracer,
             TraceSource::Bracketed => TracerCost::Known(0.0),
             TraceSource::CoarselyBracketed => {
                 TracerCost::Coarse(TraceSource::COARSE_TICK_NS as f64)
