@@ -7,6 +7,7 @@
 
 mod batch;
 mod on_host;
+mod plan;
 mod queue;
 mod readback;
 mod segment;
@@ -22,20 +23,17 @@ pub use queue::{Asking, Pending, Queue, Queues, Report, Submission};
 pub use readback::Readback;
 pub use segment::{Execution, Segment};
 
-use super::device::{Device, Meter, Payer};
+use super::device::{Device, Meter};
 use super::objects::CommandBuffer;
-use super::record::{Kind, Recording};
+use super::record::Recording;
 use super::setup::Family;
 use crate::guest::Entered;
 use batch::{Batch, Rewritten};
+use plan::{Plan, charge, plan};
 use queue::Carrier;
 
 /// From this many pending on a queue, its thread helps to collect them, which bounds their number.
 const HELP_FROM: usize = 256;
-/// What a call's queries add to a frame on an H200: its timestamps, and those with its counts.
-const QUERIES_NS: [u64; 2] = [500, 2_500];
-/// What a call's queries add on a CPU driver.
-const SERIAL_QUERIES_NS: u64 = 30_000;
 
 /// Has `next` submit the batches. Vulkan's rules for `vkQueueSubmit` must hold.
 pub unsafe fn submit<B: Batch>(
@@ -116,19 +114,6 @@ struct Wrapped<B: Batch> {
     plan: Plan,
 }
 
-/// How closely a submission is measured.
-#[derive(Clone, Copy, PartialEq)]
-enum Plan {
-    Timed {
-        /// About how many executions it has.
-        calls: u32,
-        /// How many of them have queries at the budget's cost, and how many for the sampler.
-        measured: [u32; 2],
-    },
-    Stamped,
-    Counted,
-}
-
 impl<B: Batch> Wrapped<B> {
     fn submitted(self, meter: &Meter, driver_ns: u64) {
         let Self { queue, carrier, family, segments, call, plan, .. } = self;
@@ -155,22 +140,6 @@ impl<B: Batch> Wrapped<B> {
             Submission { carrier, family, segments, submitted_ns, report, is_on_budget };
         enqueue(meter, &queue, Pending::Work(submission));
     }
-}
-
-/// Has the budget pay for a timed submission, and returns all that measuring adds to it.
-fn charge(meter: &Meter, added_ns: u32, measured: [u32; 2]) -> u32 {
-    let ([paid, unpaid], is_serial) = (measured.map(u64::from), meter.abilities.serial);
-    let counts = Kind::ALL.into_iter().any(|it| it != Kind::Time && meter.collector.wants(it));
-    let [unpaid_ns, paid_ns] = [false, counts].map(|it| QUERIES_NS[usize::from(it)]);
-    let call_ns = if is_serial { SERIAL_QUERIES_NS } else { paid_ns };
-    let cost_ns = match meter.recorder.gate().is_light() {
-        true => paid * call_ns + u64::from(added_ns),
-        // Stamping it as a whole would cost as much as its first call does.
-        false => paid.saturating_sub(1) * call_ns,
-    };
-    meter.recorder.spend_on_frame(now_ns(), cost_ns);
-    let queries_ns = if is_serial { 0 } else { paid * paid_ns + unpaid * unpaid_ns };
-    added_ns.saturating_add(queries_ns.try_into().unwrap_or(u32::MAX))
 }
 
 /// A batch's entries, each with its recording.
@@ -239,30 +208,6 @@ unsafe fn wrap<B: Batch>(
         return Err(error);
     }
     Ok(Some(Wrapped { queue, batches: rewritten, carrier, family, segments, call, plan }))
-}
-
-/// `is_new` says that some of its queries have never run.
-fn plan(meter: &Meter, family: Family, all: &[Arc<Recording>], is_new: bool) -> Plan {
-    let sum =
-        |of: &dyn Fn(&Recording) -> u32| all.iter().map(|it| of(it)).fold(0, u32::saturating_add);
-    let can_be_timed = all.iter().any(|it| it.has_queries()) || !all.iter().any(|it| it.is_untimed);
-    let payer = if is_new { Some(Payer::Budget) } else { meter.measures() };
-    let Some(payer) = payer.filter(|_| can_be_timed) else {
-        // Another queue's work may go on for many frames.
-        let draws = family.flags.contains(vk::QueueFlags::GRAPHICS);
-        let ends_frames = draws || family.has_queries() && !meter.frames.has_presented();
-        let has_frames = !meter.recorder.gate().is_light();
-        return if ends_frames && has_frames { Plan::Stamped } else { Plan::Counted };
-    };
-    let [paid, unpaid] = [0, 1].map(|place| sum(&|it| it.measured[place]));
-    Plan::Timed {
-        calls: sum(&|it| it.calls).max(meter.has_unknown_commands().into()),
-        measured: if payer == Payer::Budget {
-            [paid, unpaid]
-        } else {
-            [0, paid.saturating_add(unpaid)]
-        },
-    }
 }
 
 /// The command buffers that go before and after a segment, where it needs them.
