@@ -1,5 +1,6 @@
 //! Each device's counter tracks. A viewer draws a counter's last value on, and has no value for
-//! "not known". So a track falls to 0 where its samples stop, and a slice says why.
+//! "not known": a click on a NaN crashes Perfetto 52. So a track falls to 0 where its samples stop,
+//! and a slice says why.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::io;
