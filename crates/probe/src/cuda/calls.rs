@@ -123,8 +123,12 @@ impl Probe {
     /// `outcome` is `None` if the call failed.
     pub fn end(&'static self, begun: Begun, outcome: Option<Outcome>) {
         match (begun, outcome, &self.bracketed) {
-            (Begun::Bracketed(issuing, _steady), outcome, Some(bracketed)) => {
-                bracketed.end(issuing, outcome.is_some());
+            (Begun::Bracketed(issuing, steady), outcome, Some(bracketed)) => {
+                let has_waited = bracketed.end(issuing, outcome.is_some());
+                drop(steady);
+                if has_waited {
+                    self.harvest_between_calls();
+                }
             }
             (Begun::Ending(ending), outcome, Some(bracketed)) => {
                 bracketed.after_ending(ending, outcome.is_some());
@@ -132,7 +136,7 @@ impl Probe {
             (Begun::Traced(call), Some(_), _) => {
                 let has_waited = self.traced().is_some_and(|traced| traced.end(call));
                 if has_waited {
-                    self.harvest();
+                    self.harvest_between_calls();
                 }
             }
             (Begun::Captured(cuda, stream), Some(_), _) => {
@@ -144,9 +148,36 @@ impl Probe {
                 self.missed_work(&why);
                 self.hand_over(&why);
             }
-            (Begun::Query, Some(_), _) => self.harvest(),
+            (Begun::Query, Some(_), _) => self.harvest_between_calls(),
             (Begun::Host(start_ns), Some(outcome), _) => self.end_host_call(start_ns, outcome),
             _ => {}
+        }
+    }
+
+    /// Reports the work that the program knows to be done, so that it survives an `_exit` that comes
+    /// next. Says whether that was costly.
+    fn harvest_on_budget(&self, from_ns: u64) -> bool {
+        self.harvest();
+        let harvested_ns = now_ns();
+        let cost_ns = harvested_ns.saturating_sub(from_ns);
+        if cost_ns >= COSTLY_HARVEST_NS {
+            self.recorder.gate().budget().spend(harvested_ns, cost_ns);
+        }
+        cost_ns >= COSTLY_HARVEST_NS
+    }
+
+    /// The same where no call's record covers the time that it takes.
+    fn harvest_between_calls(&self) {
+        let from_ns = now_ns();
+        if self.harvest_on_budget(from_ns) {
+            self.record_own_work(from_ns);
+        }
+    }
+
+    /// Notes that none of the time since then was the program's doing.
+    pub(super) fn record_own_work(&self, from_ns: u64) {
+        if self.recorder.gate().is_open() {
+            self.recorder.call(self.recorder.enter(from_ns).finish(CallKind::Load, 0));
         }
     }
 
@@ -194,14 +225,8 @@ impl Probe {
             }
             Outcome::Waited => {
                 self.leave_crowded_streams();
-                // So that it survives an `_exit` that comes next.
-                self.harvest();
-                let budget = self.recorder.gate().budget();
-                budget.waited(start_ns, returned_ns);
-                let harvested_ns = now_ns();
-                if let cost_ns @ COSTLY_HARVEST_NS.. = harvested_ns.saturating_sub(returned_ns) {
-                    budget.spend(harvested_ns, cost_ns);
-                }
+                self.recorder.gate().budget().waited(start_ns, returned_ns);
+                self.harvest_on_budget(returned_ns);
                 Some(CallKind::Wait)
             }
             Outcome::Loaded => Some(CallKind::Load),

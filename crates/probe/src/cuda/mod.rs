@@ -23,9 +23,7 @@ use std::time::{Duration, Instant};
 
 use gputally_nvidia::cupti::Cupti;
 use gputally_nvidia::{Error, Result};
-use gputally_spool::{
-    Api, CallKind, GapCause, Mode, Notice, Record, TraceSource, handover, now_ns,
-};
+use gputally_spool::{Api, GapCause, Mode, Notice, Record, TraceSource, handover, now_ns};
 use parking_lot::RwLock;
 
 use crate::guest::{self, Recorder, Run};
@@ -139,11 +137,11 @@ impl Probe {
     fn hand_over(&'static self, why: &Error) -> Option<&'static Traced> {
         let is_first = self.traced.get().is_none();
         let _alone = is_first.then(|| self.handing_over.try_write_for(HANDOVER_PATIENCE));
-        let start_ns = (is_first && self.recorder.gate().is_open()).then(now_ns);
+        let start_ns = now_ns();
         let traced = self.start_tracing(Some(why));
-        // Starting CUPTI takes long, and none of that is the program's doing.
-        let ours = start_ns.map(|start_ns| self.recorder.enter(start_ns).finish(CallKind::Load, 0));
-        ours.into_iter().for_each(|call| self.recorder.call(call));
+        if is_first {
+            self.record_own_work(start_ns);
+        }
         traced.as_ref().ok()
     }
 

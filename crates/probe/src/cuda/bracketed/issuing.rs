@@ -214,7 +214,8 @@ impl Bracketed {
         None
     }
 
-    pub fn end(&self, mut issuing: Issuing, has_succeeded: bool) {
+    /// Says whether the call has waited for its work.
+    pub fn end(&self, mut issuing: Issuing, has_succeeded: bool) -> bool {
         let (returned_ns, budget) = (now_ns(), self.recorder.gate().budget());
         let was_bracketed = issuing.timing.is_some();
         let timing =
@@ -252,7 +253,8 @@ impl Bracketed {
             });
         }
         drop(turn);
-        if let Some(kind) = issuing.holds_host.filter(|_| has_succeeded) {
+        let holds_host = issuing.holds_host.filter(|_| has_succeeded);
+        if let Some(kind) = holds_host {
             let span = Span::between(forwarded_ns, returned_ns);
             self.recorder.call(Call {
                 id: self.recorder.next_call(),
@@ -261,8 +263,8 @@ impl Bracketed {
                 added_ns: 0,
                 ..call
             });
-            station.harvest(self.recorder);
         }
+        holds_host.is_some()
     }
 
     /// The record of a call that this thread has just made.
