@@ -200,9 +200,9 @@ const ROOFLINE: &str = "dram_read_bytes dram_write_bytes instructions tensor_act
     tensor_flops_per_s fma_active_percent fp64_active_percent sm__throughput{elapsed} \
     gpu__compute_memory_throughput{elapsed}";
 
-const STALLS: &str = "barrier branch_resolving dispatch_stall drain lg_throttle long_scoreboard \
-    math_pipe_throttle membar mio_throttle no_instruction not_selected selected short_scoreboard \
-    sleeping tex_throttle wait";
+const STALLS: &str = "barrier branch_resolving dispatch_stall drain gmma imc_miss lg_throttle \
+    long_scoreboard math_pipe_throttle membar mio_throttle misc no_instruction not_selected \
+    selected short_scoreboard sleeping tex_throttle wait";
 
 /// The named sets, each with its counters. A chip may lack some of them.
 pub fn sets() -> [(&'static str, Vec<String>); 5] {

@@ -85,7 +85,7 @@ const GRAPHICS: Words = &[
 ];
 
 /// What an NVIDIA warp in each state is doing.
-pub const WARP_STATES: [(&str, &str); 18] = [
+pub const WARP_STATES: [(&str, &str); 19] = [
     ("barrier", "Waiting for its block at a barrier"),
     ("branch_resolving", "Waiting for a branch's target"),
     ("dispatch_stall", "Held back by the dispatcher"),
@@ -97,6 +97,7 @@ pub const WARP_STATES: [(&str, &str); 18] = [
     ("math_pipe_throttle", "Waiting for a busy math pipe"),
     ("membar", "Waiting at a memory fence"),
     ("mio_throttle", "Waiting for room in the queue to shared memory and special functions"),
+    ("misc", "Waiting for another reason"),
     ("no_instruction", "Waiting for its next instruction to be fetched"),
     ("not_selected", "Ready, while another warp issues"),
     ("selected", "Issuing an instruction"),
