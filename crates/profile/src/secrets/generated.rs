@@ -43,11 +43,14 @@ pub(super) fn in_arguments(text: &str) -> Vec<Range<usize>> {
     let arguments = text.split_once(BREAK).map_or("", |(_, arguments)| arguments);
     let mut secrets = Vec::new();
     let mut previous = "";
-    let words = arguments.split(|it: char| !it.is_ascii_alphanumeric() && !JOINTS.contains(&it));
-    for word in words.filter(|word| !word.is_empty()) {
-        if !names::announces_public_id(std::mem::replace(&mut previous, word)) {
-            let start = place(word).start;
-            secrets.extend(in_word(word).map(|it| start + it.start..start + it.end));
+    for phrase in arguments.split([BREAK, ' ']) {
+        let is_address = phrase.contains("://");
+        let words = phrase.split(|it: char| !it.is_ascii_alphanumeric() && !JOINTS.contains(&it));
+        for word in words.filter(|word| !word.is_empty()) {
+            if !names::announces_public_id(std::mem::replace(&mut previous, word)) {
+                let (start, is_path) = (place(word).start, !is_address && word.contains('/'));
+                secrets.extend(in_word(word, is_path).map(|it| start + it.start..start + it.end));
+            }
         }
     }
     let values = arguments.split(BREAK).filter_map(|argument| match argument.starts_with('-') {
@@ -58,8 +61,9 @@ pub(super) fn in_arguments(text: &str) -> Vec<Range<usize>> {
     secrets
 }
 
-/// Each random part, with the parts beside it that are no words either.
-fn in_word(word: &str) -> impl Iterator<Item = Range<usize>> {
+/// Each random part, with the parts beside it that are no words either. Folders are often named by
+/// a digest or a UUID, so a path keeps those.
+fn in_word(word: &str, is_path: bool) -> impl Iterator<Item = Range<usize>> {
     let parts: Vec<_> = word.split(JOINTS).filter(|part| !part.is_empty()).collect();
     let span = |parts: &[&str]| {
         super::place_in(word, parts[0]).start..super::place_in(word, parts[parts.len() - 1]).end
@@ -68,9 +72,10 @@ fn in_word(word: &str) -> impl Iterator<Item = Range<usize>> {
         parts.iter().map(|it| it.len()).eq([8, 4, 4, 4, 12]) && parts.iter().all(|it| is_hex(it))
     };
     let is_gpu = word.starts_with("GPU-") || word.starts_with("MIG-");
-    let uuids = parts.windows(5).filter(is_uuid).filter(|_| !is_gpu);
-    let groups = parts.chunk_by(|a, b| !is_wordy(a) && !is_wordy(b));
-    let keys = groups.filter(|group| {
+    let uuids = parts.windows(5).filter(is_uuid).filter(|_| !is_gpu && !is_path);
+    let is_folder = |part: &str| is_path && part.len() >= 12 && is_hex(part);
+    let groups = parts.chunk_by(|a, b| [a, b].iter().all(|it| !is_wordy(it) && !is_folder(it)));
+    let keys = groups.filter(|group| !is_folder(group[0])).filter(|group| {
         let joined = group.concat();
         group.iter().any(|part| is_random(part))
             || is_random(&joined) && joined.len() >= 6 * group.len() && mixes_cases(&joined)

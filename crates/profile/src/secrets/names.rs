@@ -23,7 +23,8 @@ const ORDINARY_KEYS: &str = "cache sort public primary partition text label data
 const ORDINARY_TOKENS: &str = "eos bos eot eod pad padding unk sep cls mask blank stop start end \
     special per first last next max min num new by to image placeholder initializer trigger \
     prefix suffix class split";
-const PUBLIC_IDS: &str = "revision rev commit sha hash digest checksum md uuid";
+const PUBLIC_IDS: &str = "revision rev commit sha hash digest checksum md uuid id run job \
+    checkpoint ckpt resume";
 
 /// `None` for an ordinary name, such as `--max-tokens`, `--tokenizer` or `--password-file`.
 pub(super) fn sign_of(name: &str, is_in_query: bool) -> Option<Sign> {

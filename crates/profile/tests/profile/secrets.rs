@@ -80,6 +80,8 @@ fn what_only_looks_like_a_secret_is_kept() {
         "a¦--revision¦0123456789abcdef0123456789abcdef01234567¦--prompt¦the secret of a key",
         "sh¦-c¦TOKEN= a --token $HF_TOKEN --password=\"${PW}\"",
         "t-0123456789abcdef¦meta-llama/Meta-Llama-3.1-70B-Instruct¦Qwen2.5-Coder-32B-Instruct-GPTQ-Int4",
+        "a¦--run-id¦3f2b8c1e-9a47-4d06-b5e3-7c1d2a9f0e64¦--ckpt=9f86d081884c7d659a2feaa0c55ad015",
+        "a¦/data/3f2b8c1e-9a47-4d06-b5e3-7c1d2a9f0e64/x.bin¦hub/snapshots/9f86d081884c7d659a2feaa0c55ad015/x",
         "a¦LlamaForCausalLM¦DistributedDataParallel¦--gradientAccumulationSteps¦MobileNetV3Large",
         "a¦sm90_xmma_gemm_f16f16_f16f32_f32_tn_n¦H100-SXM5-80GB-fp16-bs32-tp8¦128x128x64x32x16",
         "a¦runs/20240101T120000Z/ckpt¦1700000000123456789¦internationalization¦CUDA_VISIBLE_DEVICES=0",
