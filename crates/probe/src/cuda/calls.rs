@@ -105,13 +105,14 @@ impl Probe {
             return call.map_or(Begun::Ignored, Begun::Traced);
         };
         let unknown = hook::unknown_variant().filter(|_| has_fallback);
-        let why = match unknown.ok_or_else(|| bracketed.begin(issue, stream)) {
-            Ok(name) => Error::new(format!("it has a newer {name} than gputally knows")),
-            Err(Ok(Ok(issuing))) => {
-                return issuing.map_or(Begun::Ignored, |it| Begun::Bracketed(it, steady));
-            }
-            Err(Err(why)) if has_fallback => why,
-            Err(Ok(Err(error)) | Err(error)) => return Begun::Unfollowed(error),
+        let why = match unknown {
+            Some(name) => Error::new(format!("it has a newer {name} than gputally knows")),
+            None => match bracketed.begin(issue, stream) {
+                Ok(Ok(Some(issuing))) => return Begun::Bracketed(issuing, steady),
+                Ok(Ok(None)) => return Begun::Ignored,
+                Err(why) if has_fallback => why,
+                Ok(Err(error)) | Err(error) => return Begun::Unfollowed(error),
+            },
         };
         drop(steady);
         if self.hand_over(&why).is_none() && unknown.is_some() {

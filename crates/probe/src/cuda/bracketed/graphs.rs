@@ -27,11 +27,13 @@ static KEPT_NODES: AtomicUsize = AtomicUsize::new(0);
 
 /// Fails, with the reason, if no copy could stand in for this graph.
 pub fn check_copyable(cuda: &Cuda, graph: Graph, flags: u64) -> Result<()> {
-    const DEVICE_LAUNCH: u64 = 4;
-    if flags & DEVICE_LAUNCH != 0 {
-        return Err(INIMITABLE.into());
-    }
+    check_flags(flags)?;
     Survey::of(cuda, graph).map(drop)
+}
+
+fn check_flags(flags: u64) -> Result<()> {
+    const DEVICE_LAUNCH: u64 = 4;
+    if flags & DEVICE_LAUNCH == 0 { Ok(()) } else { Err(INIMITABLE.into()) }
 }
 
 /// One launch within a graph.
@@ -73,7 +75,7 @@ impl Replayable {
     ) -> Result<Self> {
         let cuda = station.cuda;
         let originals = cuda.nodes(graph)?;
-        check_copyable(cuda, graph, flags)?;
+        check_flags(flags)?;
         let clone = cuda.clone_graph(graph).map_err(|_| INIMITABLE)?;
         let (parts, pace, nodes, twins) = Default::default();
         let (last_queue, bundle, stamps, copy) = Default::default();
