@@ -35,6 +35,10 @@ impl Source {
                 let process = self.process(flow);
                 flow.show(&Event::Mark(Mark { kind, process, at_ns, done_ns }));
             }
+            Record::UntimedStretch(stretch) => {
+                let process = self.process(flow);
+                flow.show(&Event::Stretch { process, stretch });
+            }
             Record::MemoryInUse(memory) => self.memory(memory, flow)?,
             Record::Start(start) => registry.begin_run(*start),
             Record::Exit(exit) => registry.end_run(exit),

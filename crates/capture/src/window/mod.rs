@@ -1,5 +1,6 @@
 //! A stretch of a run whose work is added up, and kept in a profile of its own.
 
+mod inflation;
 mod strata;
 mod tally;
 mod totals;
@@ -17,6 +18,7 @@ use self::totals::Totals;
 use crate::coverage;
 use crate::registry::Registry;
 use crate::timeline::SiteLaunch;
+use gputally_spool::UntimedStretch;
 
 /// Something that is known for good. `ours_ns` is the idle time before it that measuring caused.
 pub(crate) enum Event<'a> {
@@ -25,6 +27,7 @@ pub(crate) enum Event<'a> {
     Call(HostCall),
     Range(Range),
     Mark(Mark),
+    Stretch { process: usize, stretch: UntimedStretch },
     Memory(MemoryInUse),
     Sample(Sample),
     Estimate { work: usize, metric: usize, origin: Origin, cell: Cell },
@@ -41,6 +44,7 @@ impl Event<'_> {
                 launch.issued_ns.or(launch.span.map(|span| span.start_ns))
             }
             Self::Replay { replay, .. } => Some(replay.issued_ns),
+            Self::Stretch { stretch, .. } => Some(stretch.at_ns),
             Self::Call(HostCall { span, .. })
             | Self::Range(Range { span, .. })
             | Self::Sample(Sample { span, .. }) => Some(span.start_ns),
@@ -161,6 +165,7 @@ impl Window {
             Event::Variant { work, origin, index, variant } => {
                 state.totals.tally(*work).variants.insert((*origin, *index), variant.clone());
             }
+            Event::Stretch { process, stretch } => state.totals.add_stretch(*process, stretch),
             _ if !keeps_timeline => {}
             Event::Range(range) => draft.add_range(range)?,
             Event::Mark(mark) => draft.add_mark(mark)?,

@@ -126,12 +126,14 @@ impl RowTally {
             return time.is_known().then_some(Cell { uncertainty: None, ..cell });
         }
         let of_which = if timed < calls { "timed calls" } else { "calls" };
+        let deflated =
+            if time.is_deflated { ", and shortened to fit the untimed frames" } else { "" };
         let remarks = [
             (overlapped > 0)
                 .then(|| format!("{overlapped} of {timed} {of_which} overlapped other work")),
             (self.bounds > 0)
                 .then(|| "at most this: it includes the latency around the copy".into()),
-            (timed < calls).then(|| format!("{timed} of {calls} calls were timed")),
+            (timed < calls).then(|| format!("{timed} of {calls} calls were timed{deflated}")),
         ];
         let quality = match remarks.each_ref().map(Option::is_some) {
             [false, false, false] => return self.time.cell(Quality::Exact, None),

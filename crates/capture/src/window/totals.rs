@@ -4,9 +4,11 @@ use gputally_profile::activity::covering;
 use gputally_profile::{
     Cell, Launch, Process, Row, Site, SiteSums, Span, Summary, Value, WorkKind,
 };
+use gputally_spool::UntimedStretch;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::inflation::{self, Claim, Stretches};
 use super::strata::{Strata, Untimed};
 use super::tally::RowTally;
 use crate::registry::Registry;
@@ -20,12 +22,14 @@ struct SiteTime {
     strata: Strata,
     /// What the timeline took its untimed launches for, if it had a guess for each.
     guessed_ns: Option<f64>,
+    is_deflated: bool,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct ProcessSpan {
     gpu_span: Option<Span>,
     added_ns: Option<u64>,
+    stretches: Stretches,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -47,11 +51,13 @@ pub(super) struct TimeSum {
     calls: u64,
     time_ns: f64,
     margin_squared: Option<f64>,
+    /// Whether what queries added was taken out of any of them.
+    pub is_deflated: bool,
 }
 
 impl Default for TimeSum {
     fn default() -> Self {
-        Self { calls: 0, time_ns: 0.0, margin_squared: Some(0.0) }
+        Self { calls: 0, time_ns: 0.0, margin_squared: Some(0.0), is_deflated: false }
     }
 }
 
@@ -107,6 +113,7 @@ impl Totals {
             stack: launch.stack.map(|stack| stack as u32),
             strata: Strata::default(),
             guessed_ns: Some(0.0),
+            is_deflated: false,
         });
         site.strata.add(launch.span.map(|span| span.duration_ns));
         if launch.span.is_none() {
@@ -126,13 +133,49 @@ impl Totals {
         *grown(&mut self.processes, process).added_ns.get_or_insert(0) += u64::from(added_ns);
     }
 
+    pub fn add_stretch(&mut self, process: usize, stretch: &UntimedStretch) {
+        let sums = &mut grown(&mut self.processes, process).stretches;
+        sums.launches = sums.launches.saturating_add(stretch.launches);
+        sums.time_ns += stretch.duration_ns as f64;
+    }
+
+    /// Makes each process's untimed draws fit the time that their frames took.
+    fn deflate(&self, times: &mut [(SiteTime, Untimed)], registry: &Registry) {
+        let identity = |site: &SiteTime| registry.identity(self.rows[site.row as usize]);
+        let measured = self.processes.iter().enumerate().filter(|it| it.1.stretches.launches > 0);
+        for (process, &ProcessSpan { stretches, .. }) in measured {
+            let own = Vec::from_iter(times.iter_mut().filter(|(site, untimed)| {
+                let draws = registry.devices[identity(site).device].api.draws();
+                site.process as usize == process && draws && untimed.time_ns > 0.0
+            }));
+            let claims = Vec::from_iter(own.iter().map(|(site, untimed)| Claim {
+                name: &identity(site).name,
+                kind: identity(site).kind,
+                calls: site.strata.untimed as f64,
+                time_ns: untimed.time_ns,
+            }));
+            let factors = inflation::factors(&claims, stretches).unwrap_or_default();
+            for ((site, untimed), factor) in own.into_iter().zip(factors) {
+                site.strata.timed_ns *= factor;
+                untimed.time_ns *= factor;
+                // How the excess divides among rows is not known.
+                let doubt = (untimed.time_ns * (1.0 - factor)).powi(2);
+                untimed.margin_squared =
+                    untimed.margin_squared.map(|it| it * factor * factor + doubt);
+                site.is_deflated = factor < 1.0;
+            }
+        }
+    }
+
     /// Gives the summary its rows and its processes' sums, and returns its sites.
     pub fn fill(mut self, summary: &mut Summary, registry: &Registry) -> Vec<Site> {
-        let times = self.untimed_times();
+        let mut times = self.untimed_times();
+        self.deflate(&mut times, registry);
         let mut of_rows = vec![TimeSum::default(); self.rows.len()];
         let mut of_stacks: FxHashMap<(usize, usize), TimeSum> = FxHashMap::default();
         for (site, untimed) in &times {
             of_rows[site.row as usize].add(&site.strata, *untimed);
+            of_rows[site.row as usize].is_deflated |= site.is_deflated;
             if let Some(stack) = site.stack {
                 let sum = of_stacks.entry((site.row as usize, stack as usize)).or_default();
                 sum.add(&site.strata, *untimed);

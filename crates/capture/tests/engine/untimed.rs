@@ -128,3 +128,34 @@ fn what_measuring_added_is_ours_only_where_the_gpu_waited_for_it() {
     assert_eq!(ours(after(10 * MS - 100, &[costly(2, MS, CallKind::Allocate)])), 100);
     assert_eq!(ours(after(5 * MS, &[costly(2, MS, CallKind::Allocate), wait])), 0);
 }
+
+#[test]
+fn draws_that_queries_lengthen_are_shortened_to_fit_the_frames_without_any() {
+    // A frame has a draw of 1 ms and 1,000 of 2 µs, of which queries make 1 µs in each.
+    let times_with = |frame_ns: u64| {
+        let mut records =
+            [run(Mode::Sampled, &[])].into_iter().chain(head(41, Api::Vulkan)).collect::<Vec<_>>();
+        for (frame, draw) in (0..10).flat_map(|frame| (0..=1000).map(move |draw| (frame, draw))) {
+            let (id, work) = (frame * 2000 + draw, u32::from(draw == 1000));
+            let after_ns = u64::from(id) * 10_000;
+            if frame % 3 == 0 {
+                records.extend(timed(id, work, after_ns, [2000, 1_001_000][work as usize]));
+                continue;
+            }
+            records.push(untimed(Issued::Work(WorkId(work)), id, after_ns));
+            let stretch = UntimedStretch {
+                at_ns: START_NS + after_ns,
+                launches: 1001,
+                duration_ns: frame_ns,
+            };
+            records.extend((draw == 1000).then_some(Record::UntimedStretch(stretch)));
+        }
+        let profile = Spool::of(records).build();
+        let is_said = time_of(&profile, "a").quality_text().contains("shortened");
+        (["a", "b"].map(|name| time_of(&profile, name).value.number().unwrap().round()), is_said)
+    };
+    assert_eq!(times_with(2 * MS), ([1000.0, 1_000_000.0], true));
+    let ([tiny, large], _) = times_with(MS / 2);
+    assert!((1000.0 * tiny + large - 500_000.0).abs() < 1000.0, "{tiny} and {large}");
+    assert_eq!(times_with(5 * MS), ([2000.0, 1_001_000.0], false));
+}

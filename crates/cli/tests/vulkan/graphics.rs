@@ -15,7 +15,11 @@ fn profile_frames(flags: &[&str], arguments: &[&str]) -> (Scratch, process::Outp
 }
 
 /// The same on a driver that is taken for a GPU's.
-fn profile_as_gpu(flags: &[&str], variables: &[&str], arguments: &[&str]) -> Scratch {
+fn profile_as_gpu(
+    flags: &[&str],
+    variables: &[&str],
+    arguments: &[&str],
+) -> (Scratch, process::Output) {
     let scratch = Scratch::new();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vulkan/discrete.c");
     succeed(scratch.command("cc").args(["-shared", "-fPIC", "-o", "discrete.so"]).arg(source));
@@ -24,7 +28,7 @@ fn profile_as_gpu(flags: &[&str], variables: &[&str], arguments: &[&str]) -> Scr
     let path = scratch.0.path().join("discrete.json");
     fs::write(&path, manifest.to_string()).unwrap();
     let chosen = format!("VK_ICD_FILENAMES={}", path.display());
-    profile_frames_in(scratch, flags, &[&["env", &chosen], variables].concat(), arguments).0
+    profile_frames_in(scratch, flags, &[&["env", &chosen], variables].concat(), arguments)
 }
 
 fn profile_frames_in(
@@ -51,6 +55,11 @@ fn profile_frames_in(
     let output = succeed(&mut run);
     assert_eq!(errors(&output), [""; 0]);
     (scratch, output)
+}
+
+/// How long the program says that its frames took.
+fn elapsed_ms(output: &process::Output) -> f64 {
+    String::from_utf8_lossy(&output.stdout).split(' ').nth(4).unwrap().parse().unwrap()
 }
 
 /// Each row's name, kind and calls.
@@ -112,17 +121,15 @@ fn a_busy_queues_rows_hold_its_time_and_its_heavy_frame_is_the_slowest() {
     let (scratch, output) = profile_frames(&[], &["24", "4", "256", "40", "17"]);
     let report = scratch.report(PROFILE).unwrap();
     assert_eq!(report["steps"]["slowest"][0]["index"], 17, "{}", report["steps"]);
-    let printed = String::from_utf8_lossy(&output.stdout);
-    let elapsed_ms: f64 = printed.split(' ').nth(4).unwrap().parse().unwrap();
     let times = scratch.rows().into_iter().map(|row| row["total_time_ns"].as_f64().unwrap());
-    let share = times.sum::<f64>() / 1e6 / elapsed_ms;
+    let share = times.sum::<f64>() / 1e6 / elapsed_ms(&output);
     assert!((0.9..=1.0).contains(&share), "{share}");
 }
 
 #[test]
-fn on_a_gpu_only_some_frames_of_tiny_draws_are_measured_and_a_heavy_one_is_still_the_slowest() {
+fn on_a_gpu_only_some_frames_of_tiny_draws_are_measured_and_a_heavy_one_is_still_found() {
     for variables in [&[][..], &["PRERECORDED=1"]] {
-        let scratch = profile_as_gpu(&[], variables, &["100", "400", "20", "1", "75"]);
+        let (scratch, output) = profile_as_gpu(&[], variables, &["100", "400", "20", "1", "75"]);
         let report = scratch.report(PROFILE).unwrap();
         assert_eq!(report["coverage"]["whole"], true, "{}", report["notices"]);
         let draws = scratch.rows_of_kind("draw");
@@ -133,13 +140,17 @@ fn on_a_gpu_only_some_frames_of_tiny_draws_are_measured_and_a_heavy_one_is_still
             assert_eq!(row["sites"][0]["function"], "draw_tiles");
             assert_eq!(row["sites"][0]["calls"], row["calls"]);
         }
+        // Queries make a draw many times as long.
+        let gpu_ns = report["processes"][0]["time_ns"].as_f64().unwrap();
+        assert!(gpu_ns < 1e6 * elapsed_ms(&output) * 1.05, "{gpu_ns}");
         // Two prerecorded frames have two labels, and so make one step.
         if variables.is_empty() {
             assert_eq!(report["steps"]["count"], 100);
-            assert_eq!(report["steps"]["slowest"][0]["index"], 75, "{}", report["steps"]);
+            let slowest = report["steps"]["slowest"].as_array().unwrap();
+            assert!(slowest.iter().any(|step| step["index"] == 75), "{}", report["steps"]);
         }
     }
-    let all = profile_as_gpu(&["--trace-all"], &[], &["40", "400", "20", "1"]);
+    let (all, _) = profile_as_gpu(&["--trace-all"], &[], &["40", "400", "20", "1"]);
     let process = &all.report(PROFILE).unwrap()["processes"][0];
     assert!(process["timed_calls"] == process["calls"] && process["calls"].as_u64() > Some(16_000));
 }

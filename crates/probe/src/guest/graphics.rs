@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 
 use gputally_spool::{
-    BundleId, CallKind, Mark, MarkKind, Member, Notice, Pipeline, Record, ScopeId, Shader, now_ns,
+    BundleId, CallKind, Mark, MarkKind, Member, Notice, Pipeline, Record, ScopeId, Shader,
+    UntimedStretch, now_ns,
 };
 use rustc_hash::FxHashSet;
 
@@ -43,6 +44,11 @@ impl Recorder {
     /// Says when the GPU was done with the untimed work that the host had issued by `at_ns`.
     pub fn mark_done(&self, at_ns: u64, done_ns: Option<u64>) {
         self.event(Record::Mark(Mark { kind: MarkKind::Submission, at_ns, done_ns }));
+    }
+
+    /// Says that so many untimed launches, issued by `at_ns`, took no longer than this.
+    pub fn took(&self, at_ns: u64, launches: u64, duration_ns: u64) {
+        self.event(Record::UntimedStretch(UntimedStretch { at_ns, launches, duration_ns }));
     }
 
     /// The bundle of these untimed launches, if they are worth one. Otherwise each needs a record.

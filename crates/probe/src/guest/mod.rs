@@ -41,7 +41,7 @@ pub use per_process::PerProcess;
 #[cfg(target_os = "linux")]
 pub use platform::repeat;
 pub use platform::thread_id;
-pub use ration::Ration;
+pub use ration::{LEAST_IN_STRETCH, Ration};
 pub use recorder::Recorder;
 
 /// The run that this process is part of.

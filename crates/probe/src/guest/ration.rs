@@ -8,6 +8,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Gate, Recorder};
 
+/// So many untimed calls are worth timing as a whole, even where they end no frame.
+pub const LEAST_IN_STRETCH: u64 = 64;
 /// Frames may take so many times a kernel's share, since their counts come only with their times.
 const SHARES: u64 = 3;
 /// Past so many, each site is new again.

@@ -14,7 +14,7 @@ use super::frames::Frames;
 use super::loader::{Registry, SetLoaderData};
 use super::objects::Objects;
 use super::record::{Reuse, Slots};
-use super::setup::Abilities;
+use super::setup::{Abilities, Family};
 use super::submit::{Queues, Readback};
 use super::{hooks, setup};
 use crate::guest::{Allocations, Ration, Recorder};
@@ -122,6 +122,12 @@ impl Meter {
             true => Some(Payer::Budget),
             false => (now_ns() < gate.timing_until_ns()).then_some(Payer::Sampler),
         }
+    }
+
+    /// Whether a frame lasts until such a queue is done. Another's work may go on for many frames.
+    pub fn ends_frames(&self, family: Family) -> bool {
+        let draws = family.flags.contains(vk::QueueFlags::GRAPHICS);
+        (draws || !self.frames.has_presented()) && !self.recorder.gate().is_light()
     }
 
     pub fn end_frame(&self) {

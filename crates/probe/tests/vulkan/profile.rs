@@ -108,6 +108,8 @@ impl Profile {
                 | Record::Module(_)
                 | Record::Frame(_)
                 | Record::Amendment(..)
+                | Record::BundleRan(_)
+                | Record::UntimedStretch(_)
                 | Record::LabelPattern(_) => {}
                 Record::Formula(..) => {}
                 other => panic!("the layer wrote {other:?}"),

@@ -131,6 +131,17 @@ pub struct BundleRan {
     pub span: Span,
 }
 
+/// How long a queue took, at most, for draws and other launches that were not timed one by one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UntimedStretch {
+    /// When the last of them was issued.
+    pub at_ns: u64,
+    /// How many they are, without regions.
+    pub launches: u64,
+    /// The time for them all.
+    pub duration_ns: u64,
+}
+
 /// The end of a step or a frame, where the API says so.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {

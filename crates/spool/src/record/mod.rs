@@ -71,6 +71,7 @@ pub enum Record {
     RanWithin(Ran),
     TraceSource(TraceSource),
     BundleRan(BundleRan),
+    UntimedStretch(UntimedStretch),
     Mark(Mark),
     MemoryInUse(MemoryInUse),
     Gap(Gap),

@@ -22,6 +22,22 @@ pub struct Pending {
     pub queries: Taken,
 }
 
+/// The calls that have been only counted since the last timestamp of ours.
+#[derive(Clone, Copy, Default)]
+pub struct Unstamped {
+    pub calls: u64,
+    pub first_ns: u64,
+}
+
+/// A timestamp after such calls.
+#[derive(Clone, Copy)]
+struct Stamp {
+    name: u32,
+    issued_ns: u64,
+    after: Unstamped,
+    is_in_frame: bool,
+}
+
 /// A debug group that has ended.
 #[derive(Clone, Copy)]
 pub struct Ended {
@@ -34,8 +50,7 @@ pub struct Ended {
 #[expect(clippy::large_enum_variant, reason = "most items are work, and a box would slow each")]
 enum Item {
     Work(Pending),
-    /// A timestamp after work that was only counted, and when it was issued.
-    Stamp(u32, u64),
+    Stamp(Stamp),
     Begin,
     /// `None` for a group that is not reported.
     End(Option<Ended>),
@@ -96,7 +111,7 @@ impl Backlog {
     pub fn oldest_ns(&self) -> Option<u64> {
         match self.items.front()? {
             Item::Work(pending) => Some(pending.issued_ns),
-            Item::Stamp(_, issued_ns) => Some(*issued_ns),
+            Item::Stamp(stamp) => Some(stamp.issued_ns),
             _ => None,
         }
     }
@@ -106,11 +121,16 @@ impl Backlog {
         self.items.push_back(Item::Work(pending));
     }
 
-    /// Finds out when the GPU is done with the calls so far, so that their frame has its end.
-    pub fn add_stamp(&mut self, gl: Queries) {
+    /// Finds out when the GPU is done with the calls so far, which bounds their time and ends their frame.
+    pub fn add_stamp(&mut self, after: Unstamped, is_in_frame: bool, gl: Queries) {
         let can_stamp = self.device.timestamp_bits.is_some() && self.has_room();
         if let Some(name) = can_stamp.then(|| self.pool.take(TIMESTAMPS, gl)).flatten() {
-            self.items.push_back(Item::Stamp(name, now_ns()));
+            self.items.push_back(Item::Stamp(Stamp {
+                name,
+                issued_ns: now_ns(),
+                after,
+                is_in_frame,
+            }));
             gl.timestamp(name);
         }
     }
@@ -135,7 +155,7 @@ impl Backlog {
         gl.reading(|reader| {
             let calls = self.items.iter().filter_map(|item| match item {
                 Item::Work(pending) => Some(pending.queries.last),
-                Item::Stamp(name, _) => Some(Some(*name)),
+                Item::Stamp(stamp) => Some(Some(stamp.name)),
                 _ => None,
             });
             let ready = calls.take_while(|last| last.is_none_or(|it| reader.is_ready(it))).count();
@@ -158,9 +178,7 @@ impl Backlog {
     fn report_front(&mut self, reader: Option<&Reader>, read_ns: u64) -> Result<(), Lost> {
         let pending = match self.items.front() {
             Some(Item::Work(pending)) => pending,
-            Some(&Item::Stamp(name, issued_ns)) => {
-                return self.report_stamp(name, reader, Span::between(issued_ns, read_ns));
-            }
+            Some(&Item::Stamp(stamp)) => return self.report_stamp(stamp, reader, read_ns),
             _ => return Err(Lost),
         };
         let (Pending { work, call, issued_ns, queries }, mut is_lost) = (pending, false);
@@ -198,16 +216,21 @@ impl Backlog {
 
     fn report_stamp(
         &mut self,
-        name: u32,
+        stamp: Stamp,
         reader: Option<&Reader>,
-        within: Span,
+        read_ns: u64,
     ) -> Result<(), Lost> {
+        let Stamp { name, issued_ns, after, is_in_frame } = stamp;
         self.pool.put_back(TIMESTAMPS, name);
         self.items.pop_front();
         self.pass_groups();
         let Some((reader, bits)) = reader.zip(self.device.timestamp_bits) else { return Ok(()) };
-        let moment = self.clock.span([reader.result(name).ok_or(Lost)?; 2], bits, within);
-        self.recorder.mark_done(within.start_ns, moment.map(|it| it.start_ns));
+        let from_ns = after.first_ns.max(self.clock.latest_end_ns);
+        let (ticks, within) = (reader.result(name).ok_or(Lost)?, Span::between(issued_ns, read_ns));
+        if let Some(Span { start_ns: done_ns, .. }) = self.clock.span([ticks; 2], bits, within) {
+            self.recorder.took(issued_ns, after.calls, done_ns.saturating_sub(from_ns));
+            is_in_frame.then(|| self.recorder.mark_done(issued_ns, Some(done_ns)));
+        }
         Ok(())
     }
 

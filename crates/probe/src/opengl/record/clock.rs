@@ -13,7 +13,7 @@ pub struct Clock {
     /// One moment on the GPU's clock and on ours.
     moment: Option<(u64, u64)>,
     read_ns: u64,
-    latest_end_ns: u64,
+    pub latest_end_ns: u64,
 }
 
 impl Clock {

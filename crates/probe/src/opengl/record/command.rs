@@ -35,6 +35,11 @@ impl Command {
         }
     }
 
+    /// Whether drivers are apt to send their commands to the GPU within it, as NVIDIA's does in a blit.
+    pub fn may_flush(self) -> bool {
+        matches!(self, Self::Transfer(name) if name.contains("image") || name.ends_with("mipmaps"))
+    }
+
     /// Whether work of its kind has such a count.
     pub fn has(self, query: Query) -> bool {
         match self.kind() {

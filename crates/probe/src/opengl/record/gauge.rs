@@ -19,6 +19,8 @@ const QUERY_GPU_NS: u64 = 200;
 /// What the budget is charged for reading a query, and for a call that runs alone.
 const READING_COST_NS: u64 = 300;
 const SERIAL_COST_NS: u64 = 100_000;
+/// A driver that takes so long may have sent its commands to the GPU.
+const SLOW_CALL_NS: u64 = 20_000;
 /// OpenGL has fewer targets than this, and a program may name any number.
 const MOST_TARGETS: usize = 64;
 
@@ -157,7 +159,7 @@ impl Gauge {
     }
 
     #[inline]
-    pub fn end(&mut self, gl: Live) -> Ended {
+    pub fn end(&mut self, gl: Live, command: Command, driver_from_ns: u64) -> Ended {
         let (done_ns, mut count) = (now_ns(), self.taken.stamps.map_or(0, |_| 2));
         if let Some(queries) = gl.queries() {
             self.taken.last = self.taken.stamps.map(|[_, end]| end);
@@ -174,6 +176,10 @@ impl Gauge {
         if self.is_serial {
             gl.finish();
             return Ended { done_ns: now_ns(), gpu_ns: 0, unseen_ns: SERIAL_COST_NS };
+        }
+        // If the driver has sent the first timestamp off, the second must not wait for the program.
+        if command.may_flush() || done_ns > driver_from_ns + SLOW_CALL_NS {
+            gl.gl.flush();
         }
         Ended { done_ns, gpu_ns: count * QUERY_GPU_NS, unseen_ns: count * READING_COST_NS }
     }

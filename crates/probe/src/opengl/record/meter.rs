@@ -8,7 +8,7 @@ use gputally_spool::{
 };
 use rustc_hash::FxHashMap;
 
-use super::backlog::{Backlog, Lost, Pending};
+use super::backlog::{Backlog, Lost, Pending, Unstamped};
 use super::command::Command;
 use super::device::Device;
 use super::driver::Live;
@@ -17,7 +17,7 @@ use super::groups::{Groups, Rows};
 use super::programs::{Binding, Bound, Objects, Shared};
 use super::ration::{Chooser, Depth};
 use super::tally::Tally;
-use crate::guest::{Entered, Recorder};
+use crate::guest::{Entered, LEAST_IN_STRETCH, Recorder};
 
 /// Asking for a result may flush, so amid draws it is asked only when it is this late.
 const OVERDUE_NS: u64 = 50_000_000;
@@ -34,8 +34,7 @@ pub struct State {
     gauge: Gauge,
     chooser: Chooser,
     pub tally: Tally,
-    /// Whether calls have been only counted since the last timestamp of ours.
-    lacks_stamp: bool,
+    unstamped: Option<Unstamped>,
     /// When the call began that is being measured.
     open_ns: Option<u64>,
     binding: Binding,
@@ -84,7 +83,7 @@ impl State {
             gauge: Gauge::new(to, device, is_serial),
             chooser: Chooser::default(),
             tally: Tally::new(to, queue),
-            lacks_stamp: false,
+            unstamped: None,
             open_ns: None,
             binding: Binding::default(),
             transfers: FxHashMap::default(),
@@ -147,13 +146,14 @@ impl Meter<'_> {
         let can_measure = state.compiling.is_none() && state.backlog.has_room();
         let choose = || state.chooser.choose(recorder.gate(), is_serial, (work, stack), start_ns);
         let Some(depth) = can_measure.then(choose).flatten() else {
-            (state.groups.unmeasured, state.lacks_stamp) = (state.groups.unmeasured + 1, true);
+            state.groups.unmeasured += 1;
+            state.unstamped.get_or_insert(Unstamped { calls: 0, first_ns: start_ns }).calls += 1;
             self.after(command, Some(start_ns));
             self.state.tally.add(Member { work, stack, scope, counts: Vec::new() }, start_ns);
             return Some(Open::Counted);
         };
         state.tally.send();
-        (state.open_ns, state.lacks_stamp) = (Some(start_ns), false);
+        (state.open_ns, state.unstamped) = (Some(start_ns), None);
         state.gauge.begin(Subject { command, runs, row, depth }, &mut state.backlog.pool, gl);
         let entered = Entered { id: recorder.next_call(), start_ns, stack };
         Some(Open::Measured(Measured { entered, work, scope, depth, driver_from_ns: now_ns() }))
@@ -163,7 +163,8 @@ impl Meter<'_> {
     pub fn end(&mut self, command: Command, open: Measured) {
         let Measured { entered, work, scope, depth, driver_from_ns } = open;
         let state = &mut *self.state;
-        let Ended { done_ns, gpu_ns, unseen_ns } = state.gauge.end(self.gl);
+        let Ended { done_ns, gpu_ns, unseen_ns } =
+            state.gauge.end(self.gl, command, driver_from_ns);
         let (call, issued_ns, queries) = (entered.id, entered.start_ns, state.gauge.taken);
         state.backlog.add(Pending { work, call, issued_ns, queries });
         state.open_ns = None;
@@ -216,8 +217,10 @@ impl Meter<'_> {
     pub fn will_wait(&mut self, is_swap: bool) {
         let (gate, state) = (self.state.recorder.gate(), &mut *self.state);
         let has_frames = (is_swap || state.chooser.has_swaps()) && !gate.is_light();
-        if std::mem::take(&mut state.lacks_stamp) && has_frames && state.compiling.is_none() {
-            self.gl.queries().inspect(|&gl| state.backlog.add_stamp(gl));
+        let is_due = |it: &mut Unstamped| has_frames || it.calls >= LEAST_IN_STRETCH;
+        let unstamped = state.unstamped.take_if(is_due).filter(|_| state.compiling.is_none());
+        if let Some((unstamped, gl)) = unstamped.zip(self.gl.queries()) {
+            state.backlog.add_stamp(unstamped, has_frames, gl);
         }
         self.send_tally();
     }

@@ -177,7 +177,7 @@ impl State {
                     let from_ns = now_ns();
                     submission.segments.iter().for_each(|segment| segment.fetch(&meter.vk));
                     let scale = self.scale(meter, &submission);
-                    let scene = timeline::Scene::new(meter, scale);
+                    let scene = timeline::Scene::new(meter, submission.family, scale);
                     self.timelines[number].submission(&submission, &scene, &mut self.rows);
                     if let (true, to_ns) = (submission.is_on_budget, now_ns()) {
                         meter.recorder.spend_on_frame(to_ns, to_ns.saturating_sub(from_ns));

@@ -5,7 +5,7 @@ use gputally_spool::Span;
 
 use super::clock::{Scale, between};
 use crate::vulkan::record::{Call, Event, Form, Kind, Missing, Slot};
-use crate::vulkan::submit::{Execution, Segment, Submission};
+use crate::vulkan::submit::{Execution, Report, Segment, Submission};
 
 /// Everything that the layer's own queries count.
 pub fn queries() -> impl Iterator<Item = Query> {
@@ -145,7 +145,9 @@ pub fn timestamps((event, results): (&Event, Results)) -> impl Iterator<Item = u
 pub fn time_bounds(submission: &Submission) -> Option<[u64; 2]> {
     let bits = submission.family.timestamp_bits;
     let around = submission.segments.iter().filter_map(stamps).flatten();
-    let within = submission.segments.iter().flat_map(events).flat_map(timestamps);
+    let timed =
+        submission.segments.iter().filter(|_| matches!(submission.report, Report::Timed(..)));
+    let within = timed.flat_map(events).flat_map(timestamps);
     around.chain(within).fold(None, |bounds, ticks| {
         let [first, last] = bounds.unwrap_or([ticks; 2]);
         let first = if between(first, ticks, bits) < 0 { ticks } else { first };

@@ -209,6 +209,22 @@ impl Rows {
         }
     }
 
+    pub fn is_counting(&self) -> bool {
+        self.members.is_some()
+    }
+
+    #[inline]
+    pub fn add_member(
+        &mut self,
+        work: WorkId,
+        stack: Option<StackId>,
+        scope: Option<ScopeId>,
+        sizes: Sizes,
+    ) {
+        let counts = Vec::from_iter(self.counters.of_sizes(sizes));
+        self.members.get_or_insert_default().push(Member { work, stack, scope, counts });
+    }
+
     pub fn report(&mut self, work: WorkId, measured: Measured) {
         let Measured { queue, issued: (call, stack), scope, span, overlapped, counts, sizes } =
             measured;
@@ -216,9 +232,8 @@ impl Rows {
             let state = self.states.entry(work).or_default();
             self.changed.extend((!std::mem::replace(&mut state.changed, true)).then_some(work));
         }
-        if let Some(members) = &mut self.members {
-            let counts = Vec::from_iter(self.counters.of_sizes(sizes));
-            return members.push(Member { work, stack, scope, counts });
+        if self.is_counting() {
+            return self.add_member(work, stack, scope, sizes);
         }
         self.explain(work, &counts);
         let (span, counts) = (span.ok(), self.counters.of_launch(&counts, sizes));

@@ -15,7 +15,8 @@ use super::results::{self, COLUMNS, Results, TIME};
 use super::rows::{Measured, Rows};
 use crate::vulkan::device::Meter;
 use crate::vulkan::objects::Shaders;
-use crate::vulkan::record::{Call, Chores, Event, Form, Missing, Slot, Target};
+use crate::vulkan::record::{Call, Chores, Event, Missing, Slot, Target};
+use crate::vulkan::setup::Family;
 use crate::vulkan::submit::{Report, Segment, Submission};
 
 const RECORDED_UNTIMED: &str = "its command buffer was recorded before the capture began";
@@ -30,18 +31,26 @@ pub struct Scene {
     scale: Option<Scale>,
     serial: bool,
     is_rationed: bool,
+    ends_frames: bool,
     has_unknown_commands: bool,
     /// From this length on, a gap between commands is reported.
     least_gap_ns: u64,
 }
 
 impl Scene {
-    pub fn new(meter: &Meter, scale: Option<Scale>) -> Self {
+    pub fn new(meter: &Meter, family: Family, scale: Option<Scale>) -> Self {
         let (serial, has_unknown_commands) = (meter.abilities.serial, meter.has_unknown_commands());
         // Otherwise a gap is the system's scheduler, or the drain around hardware counters.
         let may_be_work = (has_unknown_commands || !serial) && meter.collector.rotation.is_none();
         let least_gap_ns = if may_be_work { LEAST_GAP_NS[usize::from(serial)] } else { u64::MAX };
-        Self { scale, serial, is_rationed: meter.is_rationed(), has_unknown_commands, least_gap_ns }
+        Self {
+            scale,
+            serial,
+            is_rationed: meter.is_rationed(),
+            ends_frames: meter.ends_frames(family),
+            has_unknown_commands,
+            least_gap_ns,
+        }
     }
 
     fn ns(&self, ticks: u64) -> Result<u64, Missing> {
@@ -119,7 +128,12 @@ impl Timeline {
                     follow(self, Vec::new(), &untimed, rows)
                 });
                 if let Report::Stamped(_) = submission.report {
-                    rows.recorder.mark_done(call.span.end_ns(), end_ns);
+                    let recordings = submission.segments.iter().flat_map(|it| &it.executions);
+                    let primaries = recordings.filter(|it| !it.recording.is_secondary);
+                    let calls = primaries.map(|it| u64::from(it.recording.calls)).sum();
+                    let at_ns = call.span.end_ns();
+                    whole.inspect(|whole| rows.recorder.took(at_ns, calls, whole.duration_ns));
+                    rows.recorder.mark_done(at_ns, end_ns.filter(|_| scene.ends_frames));
                 }
                 if !scene.is_rationed {
                     rows.explain_time(RECORDED_UNTIMED);
@@ -168,6 +182,7 @@ impl Timeline {
             let loose =
                 |ns: Option<u64>| Edge { time_ns: ns.ok_or(Missing::NoPlace), overlapped: true };
             match event {
+                Event::Call(call) if rows.is_counting() => self.count(call, scene, rows),
                 Event::Call(call) => self.call(call, &results, overlapped, scene, rows),
                 Event::Bind(point, shaders) => {
                     self.bound[*point as usize] = Bound { shaders: shaders.clone(), row: None };
@@ -224,10 +239,7 @@ impl Timeline {
         let (queue, scope, issued) =
             (self.queue, self.regions.scope(rows), (self.call, call.stack));
         let (form, bytes) = (call.command.form, call.command.bytes);
-        let row = match call.command.name {
-            Some(name) => rows.of_command(scope, form.work_kind(), name),
-            None => self.row_of_bound(scope, form, rows),
-        };
+        let row = self.row_of(call, scope, rows);
         if form.bind_point().is_some() {
             // Where even the timestamps were not written, the hardware's values are not believed.
             let written = |sample| {
@@ -241,7 +253,21 @@ impl Timeline {
         rows.report(row, Measured { queue, issued, scope, span, overlapped, counts, sizes });
     }
 
-    fn row_of_bound(&mut self, scope: Option<ScopeId>, form: Form, rows: &mut Rows) -> WorkId {
+    /// The same for a call that has no results, as most have where they are many.
+    fn count(&mut self, call: &Call, scene: &Scene, rows: &mut Rows) {
+        self.end_clear(Err(Missing::Untimed), scene, rows);
+        self.regions.add(&[Err(Missing::Untimed); COLUMNS]);
+        self.cursor_ns = None;
+        let scope = self.regions.scope(rows);
+        let row = self.row_of(call, scope, rows);
+        rows.add_member(row, call.stack, scope, Sizes { bytes: call.command.bytes, pixels: None });
+    }
+
+    fn row_of(&mut self, call: &Call, scope: Option<ScopeId>, rows: &mut Rows) -> WorkId {
+        let form = call.command.form;
+        if let Some(name) = call.command.name {
+            return rows.of_command(scope, form.work_kind(), name);
+        }
         let Bound { shaders, row } = &mut self.bound[form.bind_point().map_or(0, |it| it as usize)];
         row.take_if(|(then, _)| *then != scope);
         row.get_or_insert_with(|| (scope, rows.of_shaders(scope, form, shaders.as_deref()))).1

@@ -32,6 +32,7 @@ pub struct Recording {
     /// Whether it ends with a render pass suspended.
     pub suspends: bool,
     pub one_time: bool,
+    pub is_secondary: bool,
     /// Whether it went without queries because nothing was being timed.
     pub is_untimed: bool,
     /// About how many executions of rows it holds, regions apart, with its secondaries'.

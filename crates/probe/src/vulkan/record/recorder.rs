@@ -91,6 +91,7 @@ impl BufferRecorder {
                 resumes: None,
                 suspends: false,
                 one_time: usage.one_time,
+                is_secondary: usage.secondary,
                 is_untimed: !is_timed,
                 calls: 0,
                 measured: [0; 2],

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use ash::vk;
 use gputally_spool::now_ns;
 
+use crate::guest::LEAST_IN_STRETCH;
 use crate::vulkan::device::{Meter, Payer};
 use crate::vulkan::record::{Kind, Recording};
 use crate::vulkan::setup::Family;
@@ -34,11 +34,9 @@ pub fn plan(meter: &Meter, family: Family, all: &[Arc<Recording>], is_new: bool)
     let can_be_timed = all.iter().any(|it| it.has_queries()) || !all.iter().any(|it| it.is_untimed);
     let payer = if is_new { Some(Payer::Budget) } else { meter.measures() };
     let Some(payer) = payer.filter(|_| can_be_timed) else {
-        // Another queue's work may go on for many frames.
-        let draws = family.flags.contains(vk::QueueFlags::GRAPHICS);
-        let ends_frames = draws || family.has_queries() && !meter.frames.has_presented();
-        let has_frames = !meter.recorder.gate().is_light();
-        return if ends_frames && has_frames { Plan::Stamped } else { Plan::Counted };
+        let is_long = u64::from(sum(&|it| it.calls)) >= LEAST_IN_STRETCH;
+        let is_stamped = family.has_queries() && (is_long || meter.ends_frames(family));
+        return if is_stamped { Plan::Stamped } else { Plan::Counted };
     };
     let [paid, unpaid] = [0, 1].map(|place| sum(&|it| it.measured[place]));
     Plan::Timed {
