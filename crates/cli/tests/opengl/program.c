@@ -231,12 +231,16 @@ static void windows(void) {
 static EGLContext first;
 static GLuint shared_program;
 
+/* Even alone, llvmpipe 22.3 has crashed with threads that use one shared program at once. */
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+#define IN_TURN(calls) (pthread_mutex_lock(&turn), (calls), pthread_mutex_unlock(&turn))
+
 static void *drawer(void *number) {
-    EGLContext context = open_context(first);
-    GL(glUseProgram)(shared_program);
-    for (int i = 0; i < 50; i++) quad(8, 8);
-    if (number) EGL(eglDestroyContext)(display, context);
-    EGL(eglReleaseThread)();
+    EGLContext context;
+    IN_TURN((context = open_context(first), GL(glUseProgram)(shared_program)));
+    for (int i = 0; i < 50; i++) IN_TURN(quad(8, 8));
+    if (number) IN_TURN(EGL(eglDestroyContext)(display, context));
+    IN_TURN(EGL(eglReleaseThread)());
     return NULL;
 }
 
