@@ -47,7 +47,6 @@ pub struct Ended {
     pub is_whole: bool,
 }
 
-#[expect(clippy::large_enum_variant, reason = "most items are work, and a box would slow each")]
 enum Item {
     Work(Pending),
     Stamp(Stamp),
