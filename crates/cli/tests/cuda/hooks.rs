@@ -181,6 +181,16 @@ fn streams_that_must_share_a_channel_are_left_to_cupti() {
 }
 
 #[test]
+fn a_process_that_starts_the_driver_and_launches_nothing_gets_no_word_of_cupti() {
+    let run = Profiled::of(&WORKING, &[], &[("CUDA_LAUNCH_BLOCKING", "1")], "./launches none");
+    assert!(
+        run.stdout.ends_with("done\n") && !run.stderr.contains("through CUPTI"),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
 fn many_kernels_that_wait_for_each_other_all_get_to_start() {
     for (case, quality) in [("peers", "exact"), ("pooled-peers", "sampled")] {
         let run = profile(&[], case);

@@ -150,12 +150,11 @@ impl Probe {
             if self.has_own_profiler.load(Relaxed) {
                 return Err(tracer::taken_over());
             }
-            let traced = Traced::start(self)?;
+            let what = "a process was traced through CUPTI, which slows it more";
+            let traced = Traced::start(self, why.map(|why| notice(what, why)))?;
             let source =
                 if hook::is_in_place() { TraceSource::Instrumented } else { TraceSource::Unhooked };
             self.recorder.send(Record::TraceSource(source));
-            let what = "a process was traced through CUPTI, which slows it more";
-            why.into_iter().for_each(|why| self.recorder.notice(notice(what, why)));
             Ok(traced)
         })
     }

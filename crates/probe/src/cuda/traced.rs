@@ -9,7 +9,7 @@ use gputally_nvidia::cuda::{Cuda, Stream};
 use gputally_nvidia::cupti::Cupti;
 use gputally_nvidia::cupti::activity::Trace;
 use gputally_nvidia::cupti::callbacks::{self, Subscription};
-use gputally_spool::{Call, CallId, CallKind, Mode, now_ns};
+use gputally_spool::{Call, CallId, CallKind, Mode, Notice, now_ns};
 use parking_lot::Mutex;
 
 use super::exact::Exact;
@@ -31,6 +31,8 @@ pub struct Traced {
     recorder: &'static Recorder,
     subscription: Mutex<Option<Subscription>>,
     is_tracing: AtomicBool,
+    /// Told at the first launch, since NVIDIA's OpenCL starts the driver too, and has none.
+    why: Mutex<Option<Notice>>,
     /// The calls whose work is not reported, by correlation id: each one's start and stream.
     awaited: Mutex<BTreeMap<u32, (u64, StreamOfThread)>>,
 }
@@ -51,7 +53,7 @@ pub struct TracedCall {
 }
 
 impl Traced {
-    pub fn start(probe: &'static Probe) -> Result<Self> {
+    pub fn start(probe: &'static Probe, why: Option<Notice>) -> Result<Self> {
         let Probe { run, recorder, .. } = *probe;
         let (settings, cupti) = (&run.settings, Cupti::find(&run.settings.cupti)?);
         super::tell_of(cupti, run);
@@ -66,8 +68,9 @@ impl Traced {
             .then(|| Instructions::new(cupti, recorder, settings.marked_region));
         let (state, subscription) = (Mutex::new(state), Mutex::new(subscription));
         let (is_tracing, awaited) = Default::default();
+        let why = Mutex::new(why);
         let traced =
-            Self { cupti, state, instructions, recorder, subscription, is_tracing, awaited };
+            Self { cupti, state, instructions, recorder, subscription, is_tracing, why, awaited };
         traced.follow_gate().map(|()| traced)
     }
 
@@ -173,6 +176,11 @@ impl Traced {
     /// Says whether there was any launch.
     fn read(&self, state: &mut TraceState, is_last: bool) -> Result<bool> {
         let launches = state.tracer.collect(is_last)?;
+        self.why
+            .lock()
+            .take_if(|_| !launches.is_empty())
+            .into_iter()
+            .for_each(|why| self.recorder.notice(why));
         state.exact.iter_mut().for_each(|exact| exact.observe(&launches));
         let reported = state.tracer.take_reported();
         let mut awaited = self.awaited.lock();
