@@ -32,8 +32,11 @@ impl Source {
             Record::Range(range) => self.range(range, flow)?,
             Record::Sample(sample) => self.sample(sample, flow)?,
             Record::Mark(spool::Mark { kind, at_ns, done_ns }) => {
-                let process = self.process(flow);
-                flow.show(&Event::Mark(Mark { kind, process, at_ns, done_ns }));
+                // The sampler is no process of the program's, so the first stands for it.
+                let process = if self.is_observers() { 0 } else { self.process(flow) };
+                if process < flow.registry.processes.len() {
+                    flow.show(&Event::Mark(Mark { kind, process, at_ns, done_ns }));
+                }
             }
             Record::UntimedStretch(stretch) => {
                 let process = self.process(flow);

@@ -48,7 +48,7 @@ fn in_process(
     let lacks = lacks.filter(|lack| lack.process.is_none_or(|it| it == process));
     let blind: Vec<_> =
         lacks.filter_map(|it| Some(Span::between(it.from_ns?, it.to_ns?))).collect();
-    let setting = &Setting { focus, blind: &blind };
+    let setting = &Setting { focus, blind: &blind, setups: &markers::setups(profile)? };
     let read =
         |detector, queue, most| Pass::make(profile, (process, queue), most, detector, setting);
     if let Some(detector) = markers::frames(profile, process)? {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Detector, FoundBy};
-use crate::{Error, MarkKind, Profile, Scope};
+use crate::{Error, Mark, MarkKind, Profile, Scope, Span};
 
 const LEAST_STEPS: usize = 3;
 /// A range that is a step holds at least this share of its process's launches.
@@ -14,6 +14,14 @@ const STEP_WORDS: [&str; 5] = ["step", "iter", "frame", "token", "batch"];
 pub(super) fn frames(profile: &Profile, process: usize) -> Result<Option<Detector>, Error> {
     let ends = ends(profile, process, MarkKind::Frame)?;
     Ok((ends.len() >= LEAST_STEPS).then(|| Detector::of_frames(ends)))
+}
+
+/// When the sampler may have held the program up.
+pub(super) fn setups(profile: &Profile) -> Result<Vec<Span>, Error> {
+    let setup = |mark: Mark| {
+        Some(Span::between(mark.at_ns, mark.done_ns.filter(|_| mark.kind == MarkKind::Setup)?))
+    };
+    profile.marks().filter_map(|mark| mark.map(setup).transpose()).collect()
 }
 
 /// Submissions are the steps where the launches show no `repetitions`, or only those within each
@@ -35,7 +43,7 @@ fn ends(profile: &Profile, process: usize, kind: MarkKind) -> Result<Vec<(u64, u
     let (mut ends, mut submissions) = (Vec::new(), Vec::new());
     for mark in profile.marks() {
         let mark = mark?;
-        if mark.process == process {
+        if mark.process == process && mark.kind != MarkKind::Setup {
             ends.extend((mark.kind == kind).then_some((mark.at_ns, 0)));
             submissions.extend(mark.done_ns.map(|done_ns| (mark.at_ns, done_ns)));
         }

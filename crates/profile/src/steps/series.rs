@@ -63,6 +63,8 @@ pub(super) struct Setting<'a> {
     pub focus: Focus,
     /// The stretches in which nothing was recorded, which make a step look long.
     pub blind: &'a [Span],
+    /// Those in which a hitch may be the sampler's doing.
+    pub setups: &'a [Span],
 }
 
 pub(super) fn likeness(batch: &Batch) -> (Option<Anchor>, usize, u64) {
@@ -89,7 +91,9 @@ impl Series {
         for (at, step) in batch.steps.iter().enumerate() {
             let (index, beats) = (self.total + at, &batch.beats[step.beats.clone()]);
             let is_blind = setting.blind.iter().any(|it| overlap(*it, step.span));
-            let is_usual = at >= warm_up && !lengthened[at] && !is_blind;
+            let is_held_up = is_hitch(step.span.duration_ns, self.likeness.2)
+                && setting.setups.iter().any(|it| overlap(*it, step.span));
+            let is_usual = at >= warm_up && !lengthened[at] && !is_blind && !is_held_up;
             self.add_work(beats, is_usual);
             usual_ns.extend(is_usual.then_some(step.span.duration_ns));
             let is_asked_for = setting.focus == Focus::Step(index);

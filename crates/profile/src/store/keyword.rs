@@ -54,5 +54,6 @@ impl Keyword for WorkKind {
 }
 
 impl Keyword for MarkKind {
-    const WORDS: &[(Self, &str)] = &[(Self::Frame, "frame"), (Self::Submission, "submission")];
+    const WORDS: &[(Self, &str)] =
+        &[(Self::Frame, "frame"), (Self::Submission, "submission"), (Self::Setup, "setup")];
 }

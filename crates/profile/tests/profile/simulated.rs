@@ -90,6 +90,11 @@ impl Program {
         self
     }
 
+    pub fn set_up_sampler(&mut self, duration_ns: u64) {
+        let (at_ns, kind) = (START_NS + self.now_ns, MarkKind::Setup);
+        self.marks.push(Mark { kind, process: 0, at_ns, done_ns: Some(at_ns + duration_ns) });
+    }
+
     pub fn present(&mut self) -> &mut Self {
         self.marks.push(Mark {
             kind: MarkKind::Frame,

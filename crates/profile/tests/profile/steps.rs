@@ -283,6 +283,21 @@ fn frames_are_steps_whatever_is_drawn_in_them() {
 }
 
 #[test]
+fn a_hitch_while_the_sampler_is_set_up_is_not_the_programs() {
+    let program = Program::of(30, |it, index| {
+        it.run("draw");
+        if index == 5 {
+            it.set_up_sampler(200 * MS);
+        }
+        let delays = u64::from(index >= 10) + u64::from(index >= 20);
+        it.now_ns = 16 * MS * (index + 1 + 3 * delays);
+        it.present();
+    });
+    let found = steps(&program).unwrap();
+    assert_eq!((found.set_aside, found.hitches, found.slowest[0].index), (1, 1, 20));
+}
+
+#[test]
 fn an_untimed_frame_lasts_until_its_work_is_done_and_the_hosts_later_wait_is_no_hitch() {
     // The host runs two frames ahead of a GPU that takes 16 ms for each, and 64 ms for frame 20.
     let done_ns = |frame: u64| 16 * MS * (frame + 3 + 3 * u64::from(frame >= 20));

@@ -160,6 +160,9 @@ pub enum MarkKind {
     Frame,
     /// A batch of work was submitted.
     Submission,
+    /// From then until `done_ns` the sampler was being set up, which may hold up OpenGL's driver in
+    /// any process.
+    Setup,
 }
 
 /// How much of a device's memory this process holds, from now on.

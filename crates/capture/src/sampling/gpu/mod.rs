@@ -9,12 +9,14 @@ use gputally_attribution::sampled::{
     Attribution, Claim, Launch, Nature, StackKey, TracerCost, Tracks,
 };
 use gputally_attribution::{Columns, RowKey};
-use gputally_spool::{Api, Device, Mode, Notice, Record, TraceSource, Work, WorkId};
+use gputally_spool::{
+    Api, Device, Mark, MarkKind, Mode, Notice, Record, TraceSource, Work, WorkId,
+};
 use rustc_hash::FxHashMap;
 
 use super::complete::HeldSamples;
 use super::news::{LaunchNews, News};
-use super::pace::Paced;
+use super::pace::{Pace, Paced};
 use super::recording::Recording;
 use super::results::{Lacks, WindowResults};
 use super::stream::{Clock, CounterHardware, Fault, GpuFacts, GpuUuid, MS, Samples};
@@ -64,6 +66,8 @@ pub struct GpuSampling {
     /// `None` while the gate is closed.
     window: Option<Window>,
     closed: Vec<Record>,
+    /// The latest setups of the stream that are not told of.
+    setups: Vec<Mark>,
     recording: Recording,
 }
 
@@ -135,6 +139,7 @@ impl GpuSampling {
             lasting_failure: None,
             window: None,
             closed: Vec::new(),
+            setups: Vec::new(),
             recording: Recording::default(),
         }
     }
@@ -170,11 +175,26 @@ impl GpuSampling {
         let now_ns = self.setup.clock.now_ns();
         self.settle(now_ns);
         if matches!(self.next_try, NextTry::At(at_ns) if at_ns <= now_ns) {
+            let pace = self.pace();
             if self.found.is_none() {
                 self.find().unwrap_or_else(|fault| self.fail(fault));
             }
             self.with_stream(Self::sample);
+            if self.pace() != pace {
+                self.note_setup(now_ns);
+            }
         }
+    }
+
+    fn pace(&self) -> Option<Pace> {
+        self.found.as_ref()?.paced.pace()
+    }
+
+    fn note_setup(&mut self, at_ns: u64) {
+        const MOST_UNTOLD: usize = 16;
+        let done_ns = Some(self.setup.clock.now_ns());
+        self.setups.push(Mark { kind: MarkKind::Setup, at_ns, done_ns });
+        self.setups.drain(..self.setups.len().saturating_sub(MOST_UNTOLD));
     }
 
     /// Whether no window is open.
@@ -185,6 +205,10 @@ impl GpuSampling {
     /// The records made since this was last asked.
     pub fn results(&mut self) -> Vec<Record> {
         let mut records = std::mem::take(&mut self.closed);
+        // On an H200 it held up OpenGL's frames for 20 to 120 ms, and not CUDA's or Vulkan's work.
+        if self.devices.iter().any(|device| device.api == Api::OpenGl) {
+            records.extend(self.setups.drain(..).map(Record::Mark));
+        }
         records.extend(self.window.iter_mut().flat_map(|window| window.results.take()));
         records
     }

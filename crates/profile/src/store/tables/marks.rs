@@ -11,7 +11,7 @@ use crate::{Error, Keyword, Mark, Profile};
 pub(super) const SCHEMA: Schema = Schema {
     name: "marks",
     columns: "
-  kind TEXT NOT NULL,           -- frame or submission
+  kind TEXT NOT NULL,           -- frame, submission, or setup (of the sampler)
   process INTEGER NOT NULL REFERENCES processes,
   start_ns INTEGER NOT NULL,
   duration_ns INTEGER           -- until the GPU was done, if the launches' own times do not tell
