@@ -14,6 +14,8 @@ pub(super) struct Strata {
     pub untimed: u64,
     pub timed_ns: f64,
     level: Level,
+    /// What the launch took beyond the level, that stands for no other.
+    stall_ns: f64,
     /// The untimed launches since the last burst that has ended.
     waiting: u64,
     /// That burst's mean, and the untimed launches that it stands for so far.
@@ -42,6 +44,7 @@ impl Strata {
             return;
         };
         (self.timed, self.timed_ns) = (self.timed + 1, self.timed_ns + duration_ns as f64);
+        self.stall_ns += self.level.first_stall_ns(duration_ns as f64).unwrap_or(0.0);
         if self.level.add(duration_ns as f64) {
             // A slow start stands for no other launch.
             let stood_for = self.last_burst.take().map_or(0.0, |(_, weight)| weight);
@@ -63,8 +66,10 @@ impl Strata {
         let within = spread.filter(|(_, count)| *count > 1).map(|(spread, count)| {
             ((spread * mean_ns).powi(2) / f64::from(self.level.count()), count - 1)
         });
+        // Untimed launches may have stalled as often.
+        let stalls_ns = self.stall_ns * self.untimed as f64 / self.timed as f64;
         let margin_squared = between.or(within).map(|(variance, freedom)| {
-            students_t(freedom as f64).powi(2) * variance * weights_squared
+            students_t(freedom as f64).powi(2) * variance * weights_squared + stalls_ns.powi(2)
         });
         Some(Untimed { time_ns: self.estimated_ns + trailing * mean_ns, margin_squared })
     }

@@ -50,6 +50,20 @@ fn a_slow_start_and_growth_do_not_bias_the_mean() {
 }
 
 #[test]
+fn one_stall_stands_for_no_untimed_launch_but_stalls_that_recur_do() {
+    let found = |stalls: fn(u32) -> bool| {
+        let time_ns = |n| if stalls(n) { 13_000_000 } else { 16_000 };
+        let (events, true_ns) = repeated(6000, |n| n % 30 == 0, time_ns);
+        let profile = spool_of(events).build();
+        let time = time_of(&profile, "a");
+        (time.value.number().unwrap() / true_ns, time.uncertainty.unwrap())
+    };
+    let (lone, recurring) = (found(|n| n == 90), found(|n| n % 7 == 3));
+    assert!((lone.0 - 1.0).abs() < 0.001 && lone.1 > 0.5, "{lone:?}");
+    assert!((recurring.0 - 1.0).abs() < 0.1, "{recurring:?}");
+}
+
+#[test]
 fn the_stated_interval_holds_the_true_mean_nine_times_in_ten() {
     let mut state = 7_u64;
     let mut noise = move || {

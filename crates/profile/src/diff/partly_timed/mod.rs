@@ -24,9 +24,9 @@ const SHARED_PATTERN: f64 = 1.5;
 /// But not if the other timed calls contradict them by this many standard errors.
 const CONTRADICTION: f64 = 2.5;
 /// What a minor kernel differs by between equal runs, on each side, though it is steady within each.
-/// On an H200, two of a language model's did: by up to 14%, 0.9 µs a call and 0.2% of the run. The
+/// On an H200, three of a language model's did: by up to 30%, 0.9 µs a call and 0.2% of the run. The
 /// margin is the least of a share of its own time, nanoseconds for each call, and a share of the run's.
-const MINOR_MARGIN: (f64, f64, f64) = (0.08, 500.0, 0.0015);
+const MINOR_MARGIN: (f64, f64, f64) = (0.15, 500.0, 0.0015);
 
 /// A name's time in both runs, and the standard error of their difference.
 #[derive(Clone, Copy)]
