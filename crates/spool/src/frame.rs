@@ -1,5 +1,5 @@
 //! A writer's bytes: one frame for each record. A frame is three bytes of length and two of
-//! checksum, both little-endian, and then the record in postcard's encoding.
+//! checksum, both little-endian, and then the record in postcard's encoding or in [`counted`]'s.
 
 use std::hash::Hasher;
 use std::io::{self, Read};
@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use postcard::ser_flavors::{Flavor, Slice};
 use rustc_hash::FxHasher;
 
-use crate::{ReadError, Record};
+use crate::{Call, ReadError, Record, counted};
 
 const HEADER_BYTES: usize = 5;
 /// The largest record: room for a kernel name of several megabytes.
@@ -44,6 +44,16 @@ pub(crate) fn encode(record: &Record) -> Option<Vec<u8>> {
     Some([&header_of(&payload)?[..], &payload].concat())
 }
 
+/// The frame of a call that [`counted`] can hold.
+#[inline(always)]
+pub(crate) fn of_counted(call: &Call) -> Option<[u8; HEADER_BYTES + counted::BYTES]> {
+    let (payload, mut frame) = (counted::encode(call)?, [0; HEADER_BYTES + counted::BYTES]);
+    frame[..HEADER_BYTES].copy_from_slice(&header_of(&payload)?);
+    frame[HEADER_BYTES..].copy_from_slice(&payload);
+    Some(frame)
+}
+
+#[inline(always)]
 fn header_of(payload: &[u8]) -> Option<[u8; HEADER_BYTES]> {
     let mut hasher = FxHasher::default();
     hasher.write(payload);
@@ -113,7 +123,12 @@ impl Decoder {
             return Ok(None);
         };
         let is_whole = header_of(payload) == Some(*header);
-        let record = is_whole.then(|| postcard::from_bytes(payload).ok()).flatten();
+        let decode = || {
+            counted::decode(payload)
+                .map(Record::Call)
+                .or_else(|| postcard::from_bytes(payload).ok())
+        };
+        let record = is_whole.then(decode).flatten();
         let record = record.ok_or(ReadError::Damaged(self.position))?;
         self.cursor += HEADER_BYTES + payload.len();
         self.position += (HEADER_BYTES + payload.len()) as u64;

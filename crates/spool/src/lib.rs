@@ -7,6 +7,7 @@
 #![deny(unsafe_code)]
 
 mod control;
+mod counted;
 mod errand;
 mod frame;
 pub mod handover;

@@ -54,3 +54,5 @@ pub fn keep_from_children(_mapping: &MmapMut) {}
 pub fn lock_holder(file: File) -> Option<File> {
     Some(file)
 }
+
+pub fn prefetch(_address: *const u8) {}

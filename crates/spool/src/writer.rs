@@ -10,7 +10,7 @@ use memmap2::MmapMut;
 use crate::errand::{Errand, apart};
 use crate::head::Head;
 use crate::segment::{self, LARGEST_BYTES, SMALLEST_BYTES};
-use crate::{Gap, GapCause, Record, frame, now_ns};
+use crate::{Call, Gap, GapCause, Record, frame, now_ns, platform};
 
 /// A guest loses records rather than be further ahead of its reader than so many segments.
 const MOST_UNREAD: usize = 1024;
@@ -85,6 +85,7 @@ impl Writer {
     }
 
     /// Appends a record. If it finds no room, the reader gets a [`Gap`].
+    #[inline(never)]
     pub fn append(&mut self, record: &Record) {
         if matches!(record, Record::End) {
             return self.end();
@@ -92,6 +93,20 @@ impl Writer {
         if self.loss.is_some() || self.place(record).is_none() {
             self.append_across_segments(record);
         }
+    }
+
+    /// The same for a call, by a short way if its launch is only counted.
+    #[inline(always)]
+    pub fn append_call(&mut self, call: &Call) {
+        if self.loss.is_none()
+            && let Some(frame) = frame::of_counted(call)
+            && let Some(room) = self.segment[self.used..].get_mut(..frame.len())
+            && self.head.set_written(room, &frame, self.written + frame.len() as u64).is_ok()
+        {
+            platform::prefetch(room.as_ptr().wrapping_add(3 * frame.len()));
+            return self.advance(frame.len());
+        }
+        self.append(&Record::Call(*call));
     }
 
     /// Ends a loss if there is room again. Call it now and then, since no record may come.
@@ -127,12 +142,18 @@ impl Writer {
         Some(())
     }
 
+    #[inline]
     fn advance(&mut self, bytes: usize) {
         self.used += bytes;
         self.written += bytes as u64;
         if self.is_guest && self.next.is_none() && self.used > self.segment.len() / 2 {
-            self.next = Some(self.order_next());
+            self.order_ahead();
         }
+    }
+
+    #[cold]
+    fn order_ahead(&mut self) {
+        self.next = Some(self.order_next());
     }
 
     #[cold]

@@ -30,6 +30,29 @@ proptest! {
     })]
 
     #[test]
+    fn calls_read_back_alike_whether_or_not_their_numbers_fit_the_short_frame(
+        numbers in prop::collection::vec(
+            prop::array::uniform8(prop_oneof![0..300_u32, any::<u32>(), Just(u32::MAX)]),
+            2000,
+        ),
+    ) {
+        let call = |&[id, thread, time, work, queue, stack, scope, added_ns]: &[u32; 8]| Call {
+            id: CallId(id),
+            thread,
+            span: Span { start_ns: u64::from(time) << 30 | 5, duration_ns: u64::from(time) * 2 },
+            kind: CallKind::Untimed { issued: Issued::Work(WorkId(work)), queue },
+            stack: (id % 2 == 0).then_some(StackId(stack)),
+            scope: (id % 3 == 0).then_some(ScopeId(scope)),
+            added_ns,
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let mut writer = Writer::create(folder.path(), "probe").unwrap();
+        numbers.iter().for_each(|numbers| writer.append_call(&call(numbers)));
+        let read = drain(&mut Reader::open(writer.path()).unwrap());
+        prop_assert_eq!(read, Vec::from_iter(numbers.iter().map(call).map(Record::Call)));
+    }
+
+    #[test]
     fn records_of_any_size_cross_segments_while_those_that_were_read_are_removed(
         rounds in prop::collection::vec(prop::collection::vec(0..70_000_usize, 0..5), 1..8),
     ) {
@@ -106,8 +129,8 @@ fn a_loss_is_told_while_it_lasts_and_costs_no_declaration() {
 
 #[test]
 fn a_changed_byte_or_a_short_segment_is_damage_and_what_came_before_is_kept() {
-    // Each frame takes 8 bytes.
-    let changes: [fn(&mut Vec<u8>); 2] = [|bytes| bytes[23] ^= 1, |bytes| bytes.truncate(20)];
+    // Each frame takes 9 bytes.
+    let changes: [fn(&mut Vec<u8>); 2] = [|bytes| bytes[26] ^= 1, |bytes| bytes.truncate(22)];
     for change in changes {
         let folder = tempfile::tempdir().unwrap();
         Writer::create(folder.path(), "probe").unwrap().write((1..5).map(mark)).unwrap();
@@ -119,7 +142,7 @@ fn a_changed_byte_or_a_short_segment_is_damage_and_what_came_before_is_kept() {
 
         let mut reader = Reader::open(&head).unwrap();
         assert!([1, 2].into_iter().all(|at| reader.next_record().unwrap() == Some(mark(at))));
-        assert!(matches!(reader.next_record(), Err(ReadError::Damaged(16))));
+        assert!(matches!(reader.next_record(), Err(ReadError::Damaged(18))));
     }
 }
 

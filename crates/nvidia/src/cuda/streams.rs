@@ -77,10 +77,12 @@ impl Cuda {
     }
 
     /// This thread's context, if it has one.
+    #[inline(always)]
     pub fn current_context(&self) -> Option<Context> {
-        // SAFETY: as in cuda.h.
-        let context = answer(|it| unsafe { call!(self, cuCtxGetCurrent(it)) });
-        context.ok().filter(|context| *context != Context::default())
+        let mut context = Context::default();
+        // SAFETY: as in cuda.h. It writes nothing if it fails.
+        unsafe { (self.0.cuCtxGetCurrent)(&mut context) };
+        Some(context).filter(|context| *context != Context::default())
     }
 
     /// The ordinal of the current context's GPU.

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use gputally_spool::{Record, Writer};
+use gputally_spool::{Call, Record, Writer};
 use parking_lot::Mutex;
 
 use super::{Run, platform};
@@ -34,6 +34,13 @@ impl Outlet {
     pub fn send(&self, record: &Record) {
         if self.is_on() {
             self.writer.lock().append(record);
+        }
+    }
+
+    #[inline(always)]
+    pub fn send_call(&self, call: &Call) {
+        if self.is_on() {
+            self.writer.lock().append_call(call);
         }
     }
 

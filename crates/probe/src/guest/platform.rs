@@ -29,6 +29,7 @@ pub fn watch_forks() {
 }
 
 /// The system's id of the calling thread.
+#[inline]
 pub fn thread_id() -> u32 {
     thread_local! {
         /// With the generation that it was asked in.

@@ -78,8 +78,13 @@ pub fn end(id: u64) {
 }
 
 /// The scope of a call that this thread makes now into an API.
+#[inline(always)]
 pub fn current(api: Api) -> Option<ScopeId> {
-    HAS_RANGES.load(Relaxed).then_some(())?;
+    HAS_RANGES.load(Relaxed).then(|| current_among_ranges(api))?
+}
+
+#[inline(never)]
+fn current_among_ranges(api: Api) -> Option<ScopeId> {
     let own = STACK.try_with(|stack| innermost(&stack.borrow(), api)).ok().flatten();
     own.or_else(|| Some(SCOPES.get().lock().ambient.filter(|(of, _)| *of == api)?.1))
 }

@@ -154,12 +154,19 @@ impl Recorder {
         CallId(self.calls.fetch_add(1, Relaxed))
     }
 
-    #[inline]
     pub fn call(&self, call: Call) {
+        self.call_inline(call);
+    }
+
+    /// The same as part of the caller's code, for the path that most launches take.
+    #[inline(always)]
+    pub fn call_inline(&self, call: Call) {
         if self.run.settings.mode == Mode::Sampled {
             stacks::note_return(self, &call);
         }
-        self.event(Record::Call(call));
+        if self.run.settings.attempt == 0 {
+            self.outlet.send_call(&call);
+        }
     }
 
     #[inline]

@@ -13,6 +13,9 @@ use super::Bracketed;
 use super::queues::Queue;
 use super::sightings::KernelSite;
 
+/// A shorter call earns its credit in full at the next.
+const HELD_NS: u64 = 100_000;
+
 thread_local! {
     static LAST: RefCell<Option<Destination>> = const { RefCell::new(None) };
 }
@@ -66,10 +69,17 @@ impl Bracketed {
         let forwarded_ns = now_ns();
         if forward() {
             let end_ns = now_ns();
-            budget.waited(forwarded_ns, end_ns);
+            if end_ns > forwarded_ns + HELD_NS {
+                budget.waited(forwarded_ns, end_ns);
+            }
             let kind = CallKind::Untimed { issued: Issued::Work(work), queue: queue.id };
             let added_ns = forwarded_ns.saturating_sub(start_ns);
-            self.recorder.call(self.call(Span::between(start_ns, end_ns), kind, stack, added_ns));
+            self.recorder.call_inline(self.call(
+                Span::between(start_ns, end_ns),
+                kind,
+                stack,
+                added_ns,
+            ));
         }
         queue.leave();
         Some(())
