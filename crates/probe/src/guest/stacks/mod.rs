@@ -98,7 +98,10 @@ impl KnownStacks {
         if unloads != self.unloads || self.native.is_full() || self.ids.len() >= MAX_KNOWN {
             *self = Self { unloads, ..Self::default() };
         }
-        let unwound = native::unwind(registers, &libraries);
+        let mut unwound = native::unwind(registers, &libraries);
+        unwound.leave_outside_to(|frame| {
+            python::interpreter().is_some_and(|it| it.runs_frames(frame))
+        });
         let (path, link) = (self.native.remember(registers, &unwound), autograd::link());
         let id = compose::stack(&unwound.frames, link);
         self.ids.insert(key(Some(path), link), id);

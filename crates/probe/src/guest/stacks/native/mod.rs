@@ -73,7 +73,21 @@ pub struct Unwound {
     pub frames: Vec<NativeFrame>,
     /// Each word of the stack that led to them. Those before it decide where the next one lies.
     slots: Vec<Slot>,
+    /// For each frame, how many of those led to it.
+    slots_before: Vec<usize>,
     may_unload: bool,
+}
+
+impl Unwound {
+    /// Where only the interpreter lies outside a frame that runs Python's, has the stack recognised
+    /// without that part. Python's frames tell it, and it is most of a deep model's stack.
+    pub fn leave_outside_to(&mut self, runs_python: impl Fn(&NativeFrame) -> bool) {
+        let last_other = self.frames.iter().rposition(|frame| frame.role != Role::Runtime);
+        let mut outside = last_other.map_or(0, |last| last + 1)..self.frames.len();
+        if let Some(first) = outside.find(|&at| runs_python(&self.frames[at])) {
+            self.slots.truncate(self.slots_before[first]);
+        }
+    }
 }
 
 /// What is known of a return address.
@@ -117,6 +131,7 @@ pub fn unwind(registers: &Registers, libraries: &Libraries) -> Unwound {
     let mut sure = 0;
     while let Some(Place { code, library, rule }) = places.at(cursor.pc, libraries) {
         sure = walk.slots.len();
+        unwound.slots_before.push(sure);
         let (start, function) = (cursor.sp, rule.map_or(0, |rule| rule.function));
         let stepped = rule.and_then(|rule| cursor.step(rule, |it| walk.read(it)));
         unwound.may_unload |= library.may_unload;
