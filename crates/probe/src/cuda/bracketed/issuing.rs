@@ -78,6 +78,11 @@ impl Bracketed {
                 }
                 counted(Issued::Bundle(known.lock().bundle(self.recorder)))
             }
+            Issue::Kernel(_) if !is_open => {
+                let turn = station.queues.begin_turn(stream, now_ns(), true);
+                repeats::note_destination(stream, station.context, &turn.queue);
+                return Ok(Ok(None));
+            }
             _ if !is_open => return Ok(Ok(None)),
             Issue::Kernel(launch) => {
                 let site = KernelSite::new(station.context, launch, stack);

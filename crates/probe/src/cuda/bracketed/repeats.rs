@@ -1,6 +1,6 @@
-//! The short way for most launches: one that is only counted, from a known site, into the stream of
-//! its thread's last kernel. The program's own work has emptied the caches since that one, so what
-//! counts is how little code and data this touches.
+//! The short way for most launches: one into the stream of its thread's last kernel, that is not
+//! recorded, or only counted at a known site. The program's own work has emptied the caches since
+//! the last, so what counts is how little code and data this touches.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -53,11 +53,16 @@ impl Bracketed {
         launch: KernelLaunch,
         forward: impl FnOnce() -> bool,
     ) -> Option<()> {
-        let (gate, start_ns) = (self.recorder.gate(), now_ns());
-        if !gate.is_open()
-            || gate.wants_timing(start_ns)
-            || stream.is_default() && self.cuda.current_context() != Some(*context)
-        {
+        if stream.is_default() && self.cuda.current_context() != Some(*context) {
+            return None;
+        }
+        let gate = self.recorder.gate();
+        if !gate.is_open() {
+            forward();
+            return Some(());
+        }
+        let start_ns = now_ns();
+        if gate.wants_timing(start_ns) {
             return None;
         }
         let (stack, budget) = (self.recorder.site(), gate.budget());
