@@ -4,7 +4,6 @@
 use std::hash::Hasher;
 use std::io::{self, Read};
 
-use postcard::ser_flavors::{Flavor, Slice};
 use rustc_hash::FxHasher;
 
 use crate::{Call, ReadError, Record, counted};
@@ -17,25 +16,9 @@ const CHUNK_BYTES: u64 = 256 << 10;
 /// Puts a record's frame at the start of `room`, and gives its length; `None` if it does not fit.
 pub(crate) fn encode_in(room: &mut [u8], record: &Record) -> Option<usize> {
     let (header, rest) = room.split_first_chunk_mut()?;
-    let payload = postcard::serialize_with_flavor(record, Bytewise(Slice::new(rest))).ok()?;
+    let payload = postcard::to_slice(record, rest).ok()?;
     *header = header_of(payload)?;
     Some(HEADER_BYTES + payload.len())
-}
-
-/// Most fields are a byte or two, for which a call of `memcpy` costs more than the copy.
-struct Bytewise<'a>(Slice<'a>);
-
-impl<'a> Flavor for Bytewise<'a> {
-    type Output = &'a mut [u8];
-
-    #[inline(always)]
-    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        self.0.try_push(byte)
-    }
-
-    fn finalize(self) -> postcard::Result<Self::Output> {
-        self.0.finalize()
-    }
 }
 
 /// A record's frame; `None` if the record is too large for one.
