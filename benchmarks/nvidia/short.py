@@ -1,7 +1,6 @@
 """Graphs and short kernels: counters against Nsight Compute, and times against CUPTI's trace."""
 
 import statistics
-from collections.abc import Sequence
 
 from harness import MIB, TIME, Bench, Run, by_shape, run
 from sampled import ONE_PASS, PORTABLE
@@ -22,8 +21,12 @@ HAZARDS = [
     "peers 24",
     "graph-peers 8",
     "graph-peers 24",
+    "late-peers 24",
+    "thread-peers 8",
+    "thread-peers 24",
+    "resident",
+    "captures",
 ]
-LATE_STREAMS = ["late-peers 7", "late-peers 24", "thread-peers 7", "thread-peers 24"]
 
 
 def accuracy(bench: Bench, program: str) -> None:
@@ -148,16 +151,18 @@ def other_lines(bench: Bench, program: str) -> None:
     lines(bench, program, bench.profile(f"lines-{program}", command, "--marked-region"))
 
 
-def hazards(bench: Bench, cases: Sequence[str] = HAZARDS) -> None:
-    """Results as without gputally, and calls as CUPTI counts them."""
-    for case in cases:
-        command, name = [bench.built("hazards"), *case.split()], case.replace(" ", "-")
-        native, done = run(command, 20).stdout, bench.profile(f"hazard-{name}", command)
-        bench.say(f"{case}, result", done.stdout, native, done.stdout == native)
-        same_calls(bench, case, done, bench.profile(f"hazard-{name}-all", command, "--trace-all"))
+def hazards(bench: Bench) -> None:
+    """Results as without gputally, and calls as CUPTI counts them, or else a loss that is told."""
+    for case in HAZARDS:
+        done, traced = (hazard(bench, case, *flags) for flags in ([], ["--trace-all"]))
+        same_calls(bench, case, done, traced)
+    is_whole = hazard(bench, "resident-batch").report["coverage"]["whole"]
+    bench.say("resident-batch, called whole", str(is_whole), "False", not is_whole)
 
 
-def late_streams(bench: Bench) -> None:
-    """What blocks the driver's channels, and whether our events do so to streams that come late."""
-    bench.say("channels", "\n" + run([bench.built("channels")]).stdout)
-    hazards(bench, LATE_STREAMS)
+def hazard(bench: Bench, case: str, *flags: str) -> Run:
+    command, title = [bench.built("hazards"), *case.split()], " ".join([case, *flags])
+    native = run(command, 20).stdout
+    done = bench.profile(f"hazard-{title.replace(' ', '-')}", command, *flags)
+    bench.say(f"{title}, result", done.stdout, native, done.stdout == native)
+    return done

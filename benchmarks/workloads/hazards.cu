@@ -171,6 +171,51 @@ static void thread_peers(int count) {
   for (std::thread& thread : all) thread.join();
 }
 
+// A kernel waits while the program does this.
+static void beside_resident(void (*work)(cudaStream_t)) {
+  wait_longer();
+  // Loading a kernel at its first launch would wait for the resident one.
+  tally<<<1, 1>>>(words + 2), stir<<<1, 1>>>(words + 3, 1);
+  CHECK(cudaDeviceSynchronize());
+  cudaStream_t stream = new_stream();
+  meet<<<1, 1, 0, new_stream()>>>(words, 2, words + 1);
+  work(stream);
+  tally<<<1, 1, 0, stream>>>(words);
+  CHECK(cudaDeviceSynchronize());
+  stir<<<1, 1>>>(words + 3, 2);
+}
+
+static void graphs_and_streams(cudaStream_t stream) {
+  for (int round = 0; round < 24; round++) {
+    cudaGraphExec_t exec = instantiated(captured(stream, [&] { stir<<<1, 1, 0, stream>>>(words + 3, round); }));
+    replay(exec, stream, 3);
+    CHECK(cudaStreamSynchronize(stream));
+    CHECK(cudaGraphExecDestroy(exec));
+    tally<<<1, 1, 0, new_stream()>>>(words + 2);
+  }
+}
+
+static void batch_of_copies(cudaStream_t stream) {
+  void *to = words + 4, *from = words + 3;
+  size_t bytes = sizeof *words, first = 0;
+  cudaMemcpyAttributes in_order = {cudaMemcpySrcAccessOrderStream};
+  CHECK(cudaMemcpyBatchAsync(&to, &from, &bytes, 1, &in_order, &first, 1, stream));
+}
+
+// Many streams are made within a capture, and a second capture is spoilt.
+static void captures() {
+  cudaStream_t stream = new_stream();
+  stir<<<1, 1, 0, stream>>>(words + 2, 1);
+  replay(instantiated(captured(stream, [&] {
+    for (int i = 0; i < 8; i++) new_stream(), stir<<<1, 1, 0, stream>>>(words + 2, i);
+  })), stream, 3);
+  cudaGraph_t none;
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  cudaStreamSynchronize(stream), cudaStreamEndCapture(stream, &none);
+  printf("%s ", cudaGetErrorName(cudaGetLastError()));
+  conditional();
+}
+
 static void graph_peers(int count) {
   cudaGraph_t graph;
   cudaGraphNode_t node;
@@ -233,6 +278,9 @@ int main(int, char** argv) {
   if (name == "conditional") conditional();
   if (name == "peers") peers(atoi(argv[2]));
   if (name == "late-peers") late_peers(atoi(argv[2]));
+  if (name == "resident") beside_resident(graphs_and_streams);
+  if (name == "resident-batch") beside_resident(batch_of_copies);
+  if (name == "captures") captures();
   if (name == "thread-peers") thread_peers(atoi(argv[2]));
   if (name == "graph-peers") graph_peers(atoi(argv[2]));
   if (name == "threads") threads();

@@ -28,7 +28,7 @@ struct CUgraphNode_st {
   int is_disabled;
 };
 struct CUgraph_st { CUgraphNode nodes[MOST_NODES], from[2 * MOST_NODES], to[2 * MOST_NODES]; size_t count, edges; };
-struct CUevent_st { uint64_t at; };
+struct CUevent_st { uint64_t at; int is_recorded; };
 typedef struct Op {
   enum { WORK, RECORD, HOLD, GRAPH, FETCH } kind;
   struct CUgraphNode_st node;
@@ -61,7 +61,11 @@ static uint64_t now(void) {
 static uint64_t ticked(uint64_t ns) { return getenv("COARSE") ? ns & ~1023ull : ns; }
 
 static void* copy_of(const void* old, size_t size) { return memcpy(malloc(size), old, size); }
-static CUstream of(CUstream stream) { return (size_t)stream <= 2 ? streams : stream; }
+static CUstream of(CUstream stream) {
+  static __thread CUstream own;
+  if (stream == CU_STREAM_PER_THREAD && !own) cuStreamCreate(&own, 0);
+  return stream == CU_STREAM_PER_THREAD ? own : stream <= CU_STREAM_LEGACY ? streams : stream;
+}
 static int holds(Op* op) { return op && *(volatile uint32_t*)op->target < op->value; }
 
 static int spins(Op* op) { return op && op->kind == WORK && op->node.kernel.func && op->node.kernel.func->peers > peers; }
@@ -132,6 +136,13 @@ static CUresult issue(CUstream stream, Op op) {
 
 uint64_t simulated_result(void) { return result; }
 
+int simulated_kernel_spins(void) {
+  LOCKED;
+  advance();
+  for (int i = 0; i < stream_count; i++) if (spins(streams[i].first)) return 1;
+  return 0;
+}
+
 CUresult cuInit(unsigned flags) {
   const char* injection = getenv("CUDA_INJECTION64_PATH");
   if (injection && !started) ((int (*)(void))dlsym(dlopen(injection, RTLD_NOW), "InitializeInjection"))();
@@ -165,16 +176,27 @@ CUresult cuCtxSynchronize(void) {
   return 0;
 }
 
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  for (int i = 0; i < stream_count; i++) if (streams[i].capture) abort();
+  return event->is_recorded = 1, 0;
+}
+
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) { LOCKED; return *stream = &streams[stream_count++], 0; }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) { return *context = CONTEXT, 0; }
-CUresult cuStreamSynchronize(CUstream stream) { return cuCtxSynchronize(); }
+CUresult cuStreamSynchronize(CUstream stream) {
+  while (!advance() && of(stream)->first) sched_yield();
+  return 0;
+}
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { return cuCtxSynchronize(); }
 CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr word, cuuint32_t value, unsigned flags) {
   return issue(stream, (Op){HOLD, .target = (void*)word, .value = value});
 }
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) { return *status = !!of(stream)->capture, 0; }
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) { return stream->captured = 0, cuGraphCreate(&stream->capture, 0); }
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) { return *graph = stream->capture, stream->capture = 0, 0; }
+// An empty capture stands for one that was spoilt.
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return *graph = stream->capture, stream->capture = 0, (*graph)->count ? 0 : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph,
                                 const CUgraphNode** last, const CUgraphEdgeData** data, size_t* count) {
   return *graph = stream->capture, *last = &stream->captured, *count = 1, 0;
@@ -182,6 +204,8 @@ CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, 
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) { return *event = calloc(1, sizeof **event), 0; }
 CUresult cuEventRecord(CUevent event, CUstream stream) { LOCKED; return event->at = 0, issue(stream, (Op){RECORD, .target = event}); }
+// Only an event that was recorded for the whole context is asked so.
+CUresult cuEventQuery(CUevent event) { return (event->is_recorded &= !advance()) ? CUDA_ERROR_NOT_READY : 0; }
 #undef cuEventElapsedTime
 CUresult cuEventElapsedTime(float* ms, CUevent from, CUevent to) {
   LOCKED;
@@ -220,12 +244,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
   if (!function) return CUDA_ERROR_INVALID_HANDLE;
   if (function->waits_for_gpu) cuCtxSynchronize();
   if (function->peers) {
-    // With all 8 channels in use, it may land in one that has something behind a kernel that spins.
+    // As on an H200: something behind a kernel that spins blocks one of the 8 channels, and a new stream takes another.
+    // If all are in use it shares one, where an event before its kernel would wait for the other stream's.
     LOCKED;
     int spinning = 0, blocked = 0;
     advance();
-    for (int i = 0; i < stream_count; i++) if (spins(streams[i].first)) spinning++, blocked |= !!streams[i].first->next;
-    if (spinning >= 8 && blocked) abort();
+    for (int i = 0; i < stream_count; i++) if (spins(streams[i].first)) spinning++, blocked += !!streams[i].first->next;
+    if (blocked >= 8 || (spinning >= 8 && of(stream)->first)) abort();
     peers++;
   }
   return issue(stream, (Op){WORK, kernel_node(&(CUDA_KERNEL_NODE_PARAMS){function, x, y, z, a, b, c, shared, arguments})});
@@ -339,6 +364,8 @@ static void ran(const CUDA_KERNEL_NODE_PARAMS* it, size_t words, uint64_t start,
 CUptiResult cuptiGetVersion(uint32_t* version) { return *version = 130001, 0; }
 CUptiResult cuptiProfilerInitialize(void* params) { return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES; }
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc function, void* data) {
+  // As on an H200, where it would wait for that kernel and hold every launch back.
+  if (simulated_kernel_spins()) abort();
   if (is_subscribed) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   return tool = (struct Tool){calling, cloned, ran}, is_subscribed = 1, callback = function, callback_data = data, 0;
 }

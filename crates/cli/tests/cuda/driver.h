@@ -9,6 +9,7 @@ struct CUfunc_st { const char* name; uint64_t ns; int waits_for_gpu, peers; };
 
 // Depends on each kernel that has run, on its argument, and on their order.
 uint64_t simulated_result(void);
+int simulated_kernel_spins(void);
 
 extern struct Tool {
   int (*calling)(uint32_t correlation);

@@ -192,7 +192,12 @@ fn a_process_that_starts_the_driver_and_launches_nothing_gets_no_word_of_cupti()
 
 #[test]
 fn many_kernels_that_wait_for_each_other_all_get_to_start() {
-    for (case, quality) in [("peers", "exact"), ("pooled-peers", "sampled")] {
+    for (case, quality) in [
+        ("peers", "exact"),
+        ("pooled-peers", "sampled"),
+        ("late-peers", "sampled"),
+        ("thread-peers", "sampled"),
+    ] {
         let run = profile(&[], case);
         run.assert_kernels(&[("meet", 48, 3000.0)]);
         run.assert_ran_and_said(&["traced through CUPTI", "the driver's 8 channels"]);
@@ -201,6 +206,22 @@ fn many_kernels_that_wait_for_each_other_all_get_to_start() {
     let wide = profile(&[], "wide");
     wide.assert_kernels(&[("mix", 18, 30_000.0)]);
     wide.assert_ran_and_said(&["traced through CUPTI", "over 8 kernels side by side"]);
+}
+
+#[test]
+fn cupti_does_not_start_beside_a_kernel_that_waits_for_the_program_and_the_loss_is_told() {
+    let run = profile(&[], "resident");
+    run.assert_kernels(&[("pair", 2, 3000.0), ("mix", 5, 30_000.0), ("rare", 1, 7000.0)]);
+    run.assert_ran_and_said(&["was not counted", "--trace-all", "traced through CUPTI"]);
+    assert_eq!(run.report["coverage"]["whole"], false);
+    assert_eq!(profile(&["--trace-all"], "resident").row("mix")["calls"], 15);
+}
+
+#[test]
+fn cupti_takes_over_after_a_capture_even_a_spoilt_one_and_not_within_it() {
+    let run = profile(&[], "captures");
+    run.assert_kernels(&[("rare", 1, 7000.0), ("blur", 200, 2000.0), ("mix", 15, 30_000.0)]);
+    run.assert_ran_and_said(&["traced through CUPTI", "cannot be copied"]);
 }
 
 #[test]

@@ -124,14 +124,49 @@ static void threads(void) {
   for (int i = 0; i < 4; i++) pthread_join(all[i], 0);
 }
 
+static struct CUfunc_st meet[] = {{"meet", 3000, .peers = 24}, {"meet", 3000, .peers = 48}};
+
 static void peers(void) {
-  static struct CUfunc_st meet[] = {{"meet", 3000, .peers = 24}, {"meet", 3000, .peers = 48}};
   CUstream all[24];
   for (int i = 0; i < 24; i++) cuStreamCreate(all + i, 0);
   for (int round = 0; round < 2; round++) {
     for (int i = 0; i < 24; i++) stream = all[i], LAUNCH(cuLaunchKernel, meet[round], one);
     cuCtxSynchronize();
   }
+}
+
+// Each stream begins while the kernels before it already wait.
+static void late_peers_by(void* (*launch)(void*)) {
+  pthread_t thread;
+  for (int round = 0; round < 2; round++) {
+    for (int i = 0; i < 24; i++) pthread_create(&thread, 0, launch, meet + round), pthread_join(thread, 0);
+    cuCtxSynchronize();
+  }
+}
+
+static void* in_new_stream(void* kernel) { return cuStreamCreate(&stream, 0), LAUNCH(cuLaunchKernel, *(CUfunction)kernel, one), NULL; }
+static void* in_own_stream(void* kernel) { return stream = CU_STREAM_PER_THREAD, LAUNCH(cuLaunchKernel, *(CUfunction)kernel, one), NULL; }
+static void late_peers(void) { late_peers_by(in_new_stream); }
+static void thread_peers(void) { late_peers_by(in_own_stream); }
+
+// A kernel waits for the last launch, and before that comes a graph that only CUPTI could follow.
+static void resident(void) {
+  static struct CUfunc_st pair = {"pair", 3000, .peers = 2};
+  LAUNCH(cuLaunchKernel, pair, one);
+  cuStreamCreate(&stream, 0);
+  inimitable();
+  LAUNCH(cuLaunchKernel, pair, one);
+  cuCtxSynchronize();
+  LAUNCH(cuLaunchKernel, rare, one);
+}
+
+// Too many streams are made within a capture, which is spoilt. Then comes a graph for CUPTI.
+static void captures(void) {
+  LAUNCH(cuLaunchKernel, rare, one);
+  cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  for (int i = 0; i < 8; i++) cuStreamCreate(&(CUstream){0}, 0);
+  if (!cuStreamEndCapture(stream, &(CUgraph){0})) exit(1);
+  inimitable();
 }
 
 static void pooled_peers(void) { dlopen("libc10_cuda.so", RTLD_NOW), peers(); }
@@ -200,7 +235,8 @@ int main(int argc, char** argv) {
       {"plain", plain}, {"graph", graph}, {"updated", updated}, {"branches", branches}, {"inimitable", inimitable},
       {"threads", threads}, {"awkward", awkward}, {"ranges", ranges}, {"own-profiler", own_profiler},
       {"serve", serve}, {"paused", paused}, {"peers", peers}, {"wide", wide}, {"pooled-peers", pooled_peers},
-      {"pooled-graph", pooled_graph}, {"recaptured", recaptured}};
+      {"pooled-graph", pooled_graph}, {"recaptured", recaptured}, {"late-peers", late_peers},
+      {"thread-peers", thread_peers}, {"resident", resident}, {"captures", captures}};
   cuInit(0);
   cuStreamCreate(&stream, 0);
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) if (!strcmp(argv[1], cases[i].name)) cases[i].run();

@@ -33,6 +33,7 @@ functions! {
     cuCtxGetId(Context, Out<u64>);
     cuCtxPushCurrent_v2(Context);
     cuCtxPopCurrent_v2(Out<Context>);
+    cuCtxRecordEvent(Context, Event);
     cuThreadExchangeStreamCaptureMode(*mut u32);
 
     cuStreamCreate(Out<Stream>, u32);
@@ -46,6 +47,7 @@ functions! {
     cuStreamWaitValue32_v2(Stream, Address, u32, u32);
     cuEventCreate(Out<Event>, u32);
     cuEventRecord(Event, Stream);
+    cuEventQuery(Event);
     cuEventElapsedTime(Out<f32>, Event, Event);
 
     cuMemAlloc_v2(Out<Address>, usize);

@@ -45,7 +45,7 @@ handles! {
     Address
 }
 
-/// The driver, if it is of CUDA 12.4 or later.
+/// The driver, if it is of CUDA 12.5 or later.
 pub struct Cuda(Functions);
 
 impl Cuda {

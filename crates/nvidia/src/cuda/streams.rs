@@ -136,6 +136,25 @@ impl Cuda {
         unsafe { call!(self, cuStreamSynchronize(stream)) }
     }
 
+    /// An event that takes no time, and so holds no later work back.
+    pub fn new_marker(&self) -> Result<Event> {
+        const DISABLE_TIMING: u32 = 2;
+        // SAFETY: as in cuda.h.
+        answer(|it| unsafe { call!(self, cuEventCreate(it, DISABLE_TIMING)) })
+    }
+
+    /// Has the event happen after all of a context's work so far. It spoils any capture there.
+    pub fn record_after_all(&self, event: Event, context: Context) -> Result<()> {
+        // SAFETY: as in cuda.h.
+        unsafe { call!(self, cuCtxRecordEvent(context, event)) }
+    }
+
+    /// Whether an event was recorded, and is still to happen.
+    pub fn is_pending(&self, event: Event) -> bool {
+        // SAFETY: as in cuda.h.
+        unsafe { (self.0.cuEventQuery)(event) == NOT_READY }
+    }
+
     /// An event that takes the time.
     pub fn new_event(&self) -> Result<Event> {
         // SAFETY: as in cuda.h.

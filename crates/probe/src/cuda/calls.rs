@@ -10,7 +10,7 @@ use parking_lot::RwLockReadGuard;
 use super::bracketed::{Bracketed, Ending, Issuing};
 use super::hook::{self, Issue, Outcome, Request};
 use super::traced::TracedCall;
-use super::{Probe, notice, scopes};
+use super::{Probe, scopes};
 
 /// Reading a window's times takes longer than this, and reading one replay's does not.
 const COSTLY_HARVEST_NS: u64 = 10_000;
@@ -24,6 +24,9 @@ pub enum Begun {
     Captured(&'static Cuda, Stream),
     /// It gives work that will go uncounted if it succeeds.
     Unfollowed(Error),
+    BeginningCapture,
+    /// With the stream, if it is capturing.
+    EndingCapture(Option<Stream>),
     Ending(Ending),
     /// It gives no work, and began at this time.
     Host(u64),
@@ -62,17 +65,23 @@ impl Probe {
             }
             Request::Unfamiliar(what) => {
                 let why = Error::new(format!("it uses {what}"));
-                if self.hand_over(&why).is_none() {
+                if !self.hand_over(&why) {
                     return Begun::Unfollowed(why);
                 }
             }
             Request::Instantiate(graph, flags) => {
-                // CUPTI misses a loop's repetitions in a graph that was instantiated before it came.
                 if let Some(why) = self.bracketing().and_then(|it| it.objection_to(graph, flags)) {
-                    self.hand_over(&why);
+                    self.hand_over_for_graph(why);
                 }
             }
-            Request::BeginCapture => _ = self.captures.fetch_add(1, SeqCst),
+            Request::BeginCapture => {
+                let _steady = self.handing_over.read();
+                self.captures.fetch_add(1, SeqCst);
+                return Begun::BeginningCapture;
+            }
+            Request::EndCapture(stream) => {
+                return Begun::EndingCapture(is_capturing(stream).then_some(stream));
+            }
             Request::Unload => self.works.forget_functions(),
             Request::Free(address) => {
                 self.works
@@ -99,26 +108,28 @@ impl Probe {
         if let Some(cuda) = cuda.filter(|cuda| cuda.is_capturing(stream) == Ok(true)) {
             return Begun::Captured(cuda, stream);
         }
-        let (steady, has_fallback) = (self.handing_over.read(), self.traced.get().is_none());
+        if let Some(name) = hook::unknown_variant().filter(|_| self.traced.get().is_none()) {
+            let why = Error::new(format!("it has a newer {name} than gputally knows"));
+            if !self.hand_over(&why) {
+                self.missed_work(&why);
+            }
+        }
+        let steady = self.handing_over.read();
         let Some(bracketed) = self.bracketing() else {
+            if matches!(issue, Issue::Graph(_)) {
+                self.doubt_early_graph();
+            }
             let call = self.traced().and_then(|traced| traced.begin(issue, stream));
             return call.map_or(Begun::Ignored, Begun::Traced);
         };
-        let unknown = hook::unknown_variant().filter(|_| has_fallback);
-        let why = match unknown {
-            Some(name) => Error::new(format!("it has a newer {name} than gputally knows")),
-            None => match bracketed.begin(issue, stream) {
-                Ok(Ok(Some(issuing))) => return Begun::Bracketed(issuing, steady),
-                Ok(Ok(None)) => return Begun::Ignored,
-                Err(why) if has_fallback => why,
-                Ok(Err(error)) | Err(error) => return Begun::Unfollowed(error),
-            },
+        let why = match bracketed.begin(issue, stream) {
+            Ok(Ok(Some(issuing))) => return Begun::Bracketed(issuing, steady),
+            Ok(Ok(None)) => return Begun::Ignored,
+            Ok(Err(error)) => return Begun::Unfollowed(error),
+            Err(why) => why,
         };
         drop(steady);
-        if self.hand_over(&why).is_none() && unknown.is_some() {
-            self.missed_work(&why);
-        }
-        self.begin_issue(issue, stream)
+        if self.hand_over(&why) { self.begin_issue(issue, stream) } else { Begun::Unfollowed(why) }
     }
 
     /// `outcome` is `None` if the call failed.
@@ -149,10 +160,21 @@ impl Probe {
                 self.missed_work(&why);
                 self.hand_over(&why);
             }
+            (Begun::BeginningCapture, None, _) | (Begun::EndingCapture(_), Some(_), _) => {
+                self.forget_capture();
+            }
+            // The call that ends a spoilt capture fails.
+            (Begun::EndingCapture(Some(stream)), None, _) if !is_capturing(stream) => {
+                self.forget_capture();
+            }
             (Begun::Query, Some(_), _) => self.harvest_between_calls(),
             (Begun::Host(start_ns), Some(outcome), _) => self.end_host_call(start_ns, outcome),
             _ => {}
         }
+    }
+
+    fn forget_capture(&self) {
+        _ = self.captures.fetch_update(SeqCst, SeqCst, |captures| captures.checked_sub(1));
     }
 
     /// Reports the work that the program knows to be done, so that it survives an `_exit` that comes
@@ -182,14 +204,6 @@ impl Probe {
         }
     }
 
-    /// CUPTI's start may wait for the GPU, so it comes after a wait, and not among the launches.
-    fn leave_crowded_streams(&'static self) {
-        let why = self.bracketing().and_then(|it| it.channels.take_objection());
-        if let Some(why) = why.filter(|why| self.hand_over(why).is_none()) {
-            self.recorder.notice(notice("a process's launches were counted, but not timed", &why));
-        }
-    }
-
     fn end_host_call(&'static self, start_ns: u64, outcome: Outcome) {
         let returned_ns = now_ns();
         let with_graphs = |follow: &mut dyn FnMut(&Bracketed)| {
@@ -215,17 +229,12 @@ impl Probe {
                 self.origins.add(graph, node, self.recorder.lasting_site());
                 None
             }
-            Outcome::EndedCapture => {
-                _ = self.captures.fetch_update(SeqCst, SeqCst, |captures| captures.checked_sub(1));
-                None
-            }
             Outcome::CreatedStream => {
-                let why = self.bracketing().and_then(|it| it.channels.add_stream());
-                why.inspect(|why| _ = self.hand_over(why));
+                self.foresee_crowded_streams();
                 None
             }
             Outcome::Waited => {
-                self.leave_crowded_streams();
+                self.hand_over_if_due();
                 self.recorder.gate().budget().waited(start_ns, returned_ns);
                 self.harvest_on_budget(returned_ns);
                 Some(CallKind::Wait)
@@ -254,4 +263,8 @@ impl Probe {
             self.recorder.call(Call { scope: scopes::current(), ..call });
         }
     }
+}
+
+fn is_capturing(stream: Stream) -> bool {
+    Cuda::load().is_ok_and(|cuda| cuda.is_capturing(stream) == Ok(true))
 }

@@ -13,6 +13,7 @@ mod listener;
 mod nvtx;
 mod origins;
 mod scopes;
+mod takeover;
 mod traced;
 mod tracer;
 mod works;
@@ -23,20 +24,19 @@ use std::time::{Duration, Instant};
 
 use gputally_nvidia::cupti::Cupti;
 use gputally_nvidia::{Error, Result};
-use gputally_spool::{Api, GapCause, Mode, Notice, Record, TraceSource, handover, now_ns};
+use gputally_spool::{Api, Mode, Notice, Record, TraceSource, handover, now_ns};
 use parking_lot::RwLock;
 
 use crate::guest::{self, Recorder, RunFolder};
 use bracketed::Bracketed;
 pub use hook::lookup_for;
 use origins::Origins;
+use takeover::Delay;
 use traced::Traced;
 use works::Works;
 
 /// The longest that the program's start is held for the launcher's sampler.
 const SAMPLER_PATIENCE: Duration = Duration::from_secs(2);
-/// The longest that CUPTI waits for other threads' launches to return, before it takes over.
-const HANDOVER_PATIENCE: Duration = Duration::from_millis(100);
 
 static PROBE: OnceLock<Probe> = OnceLock::new();
 
@@ -48,7 +48,9 @@ struct Probe {
     bracketed: Option<Bracketed>,
     /// Set when CUPTI is first needed.
     traced: OnceLock<Result<Traced>>,
+    /// Read by launches and by the start of a capture, and written while CUPTI takes over.
     handing_over: RwLock<()>,
+    delay: Delay,
     /// At least as many as the captures of graphs that are under way.
     captures: AtomicU32,
     has_own_profiler: AtomicBool,
@@ -77,11 +79,11 @@ fn start(run: &'static RunFolder, recorder: &'static Recorder) -> Result<()> {
         Some(Err(why)) => (None, Some(why)),
         bracketed => (bracketed.and_then(Result::ok), None),
     };
-    let (origins, traced, handing_over, captures) = Default::default();
+    let (origins, traced, handing_over, delay, captures) = Default::default();
     let (has_own_profiler, has_marked, has_missed_work) = Default::default();
     #[rustfmt::skip]
     let probe = PROBE.get_or_init(|| Probe {
-        run, recorder, works, origins, bracketed, traced, handing_over, captures,
+        run, recorder, works, origins, bracketed, traced, handing_over, delay, captures,
         has_own_profiler, has_marked, has_missed_work,
     });
     if probe.bracketed.is_some() {
@@ -121,60 +123,6 @@ fn wait_for_sampler(run: &RunFolder) {
 
 fn notice(what: &str, error: &Error) -> Notice {
     Notice { cause: format!("{what}: {}", error.cause), fix: error.fix.clone() }
-}
-
-/// Which source times the work.
-impl Probe {
-    fn traced(&self) -> Option<&Traced> {
-        self.traced.get()?.as_ref().ok()
-    }
-
-    fn bracketing(&self) -> Option<&Bracketed> {
-        self.bracketed.as_ref().filter(|_| self.traced().is_none())
-    }
-
-    /// Has CUPTI time all further work, if it can.
-    fn hand_over(&'static self, why: &Error) -> Option<&'static Traced> {
-        let is_first = self.traced.get().is_none();
-        let _alone = is_first.then(|| self.handing_over.try_write_for(HANDOVER_PATIENCE));
-        let start_ns = now_ns();
-        let traced = self.start_tracing(Some(why));
-        if is_first {
-            self.record_own_work(start_ns);
-        }
-        traced.as_ref().ok()
-    }
-
-    fn start_tracing(&'static self, why: Option<&Error>) -> &'static Result<Traced> {
-        self.traced.get_or_init(|| {
-            if self.has_own_profiler.load(Relaxed) {
-                return Err(tracer::taken_over());
-            }
-            let what = "a process was traced through CUPTI, which slows it more";
-            let traced = Traced::start(self, why.map(|why| notice(what, why)))?;
-            let source =
-                if hook::is_in_place() { TraceSource::Instrumented } else { TraceSource::Unhooked };
-            self.recorder.send(Record::TraceSource(source));
-            Ok(traced)
-        })
-    }
-
-    /// Lets the program's own profiler have CUPTI.
-    fn make_way(&self) {
-        self.has_own_profiler.store(true, Relaxed);
-        let traced = self.traced().filter(|_| hook::is_in_place());
-        traced.into_iter().for_each(|traced| self.check(traced.make_way()));
-    }
-
-    fn missed_work(&self, why: &Error) {
-        if self.recorder.gate().is_open() && !self.has_missed_work.swap(true, Relaxed) {
-            self.recorder.gap(GapCause::UntracedWork, now_ns(), None, None);
-            self.recorder.notice(notice("some of a process's CUDA work was not counted", why));
-            if let Some(Err(error)) = self.traced.get() {
-                self.recorder.notice(notice("CUPTI could not trace it either", error));
-            }
-        }
-    }
 }
 
 impl Probe {

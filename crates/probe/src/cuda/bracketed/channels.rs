@@ -1,7 +1,8 @@
 //! Keeps brackets out of programs whose streams share the driver's channels.
 //!
-//! An event behind a kernel blocks its channel until the kernel ends. Another stream's kernel in
-//! that channel then cannot start, and if the first one waits for it, the program hangs.
+//! An event behind a kernel blocks its channel until the kernel ends. The driver gives further streams
+//! a channel that is not blocked, for as long as there is one. If there is none, their kernels cannot
+//! start, and if the first ones wait for those, the program hangs. So brackets leave one free.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
@@ -37,7 +38,7 @@ impl Channels {
 
     /// Counts a new stream. Objects if, with the default one, it is one too many.
     pub fn add_stream(&self) -> Option<Error> {
-        let is_one_too_many = self.streams.fetch_add(1, Relaxed) + 1 == self.count;
+        let is_one_too_many = self.streams.fetch_add(1, Relaxed) + 1 == self.most_queues();
         (is_one_too_many && !has_pooling_library()).then(|| self.objection())
     }
 
@@ -48,22 +49,26 @@ impl Channels {
     /// Among many streams, one's first kernel may be the first of many that wait for each other.
     #[inline]
     pub fn allow_bracket(&self, turn: &Turn) -> bool {
-        if turn.queues_with_kernels > self.count {
+        if turn.queues_with_kernels > self.most_queues() {
             self.was_overrun.store(true, Relaxed);
             return false;
         }
-        !(turn.is_first_of_made_stream && self.streams.load(Relaxed) >= self.count)
+        !(turn.is_first_of_made_stream && self.streams.load(Relaxed) >= self.most_queues())
     }
 
-    /// Objects, once, if kernels have come on more streams than there are channels.
+    /// Objects, once, if kernels have come on too many streams.
     pub fn take_objection(&self) -> Option<Error> {
         let is_news = self.was_overrun.load(Relaxed) && !self.has_objected.swap(true, Relaxed);
         is_news.then(|| self.objection())
     }
 
+    fn most_queues(&self) -> u32 {
+        self.count - 1
+    }
+
     fn objection(&self) -> Error {
         let error =
-            Error::new(format!("it has more streams than the driver's {} channels", self.count));
+            Error::new(format!("it has streams for all of the driver's {} channels", self.count));
         if self.count < MOST { error.with_fix("set CUDA_DEVICE_MAX_CONNECTIONS=32") } else { error }
     }
 }

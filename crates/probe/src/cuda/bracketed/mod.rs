@@ -23,6 +23,7 @@ mod survey;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
 
 use gputally_nvidia::cuda::{Cuda, Graph, GraphExec, Node, NodeChange, Stream};
 use gputally_nvidia::{Context, Error, Result};
@@ -106,6 +107,16 @@ impl Bracketed {
     pub fn forget_stream(&self, stream: Stream) {
         self.channels.remove_stream();
         self.stations.read().iter().for_each(|station| station.queues.forget(stream));
+    }
+
+    /// Whether work runs that has outlasted a [`Self::drain`].
+    pub fn is_draining(&self) -> bool {
+        self.stations().iter().any(|station| station.is_draining())
+    }
+
+    /// Waits for all work, and says whether it was done in time. No graph is being captured.
+    pub fn drain(&self, deadline: Instant) -> bool {
+        self.stations().iter().all(|station| station.drain(deadline))
     }
 
     pub fn set_paused(&self, is_paused: bool) {

@@ -4,6 +4,7 @@
 //! for the GPU, and the GPU for another thread's launch.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use gputally_nvidia::cuda::{Cuda, Current, Event, Function, GraphExec, HostWords};
 use gputally_nvidia::{Context, Result};
@@ -24,6 +25,8 @@ pub struct Station {
     pub words: HostWords,
     pub queues: Queues,
     id: u64,
+    /// Happens once the context has done all that it had when it was last drained.
+    drained: Event,
     is_alive: AtomicBool,
     has_pending: AtomicBool,
     state: Mutex<State>,
@@ -52,6 +55,7 @@ impl Station {
             words,
             queues: Queues::default(),
             id: cuda.context_id(context)?,
+            drained: cuda.new_marker()?,
             is_alive: true.into(),
             has_pending: false.into(),
             state: Mutex::new(state),
@@ -140,6 +144,31 @@ impl Station {
         // In this order, since a call's bracket is pending before its turn ends.
         let in_call_ns = self.queues.in_call_since_ns();
         self.state.lock().pending.iter().map(|pending| pending.called_ns).chain(in_call_ns).min()
+    }
+
+    /// Whether work runs that it had when it was last drained.
+    pub fn is_draining(&self) -> bool {
+        self.ask(|| self.cuda.is_pending(self.drained)) == Some(true)
+    }
+
+    /// Waits for all of its work, and says whether that was done in time. No graph is being captured.
+    pub fn drain(&self, deadline: Instant) -> bool {
+        const PAUSE: Duration = Duration::from_micros(50);
+        self.ask(|| self.cuda.record_after_all(self.drained, self.context));
+        while self.is_draining() {
+            if Instant::now() > deadline {
+                return false;
+            }
+            std::thread::sleep(PAUSE);
+        }
+        true
+    }
+
+    /// Calls the driver, unless the context may be ending.
+    fn ask<T>(&self, call: impl FnOnce() -> T) -> Option<T> {
+        let state = self.state.lock();
+        let _current = (state.endings == 0).then(|| self.enter())??;
+        Some(call())
     }
 
     /// Leaves the context alone until [`Self::after_ending`], since the program may be ending it.

@@ -16,6 +16,7 @@ pub enum Request {
     /// With its flags.
     Instantiate(Graph, u64),
     BeginCapture,
+    EndCapture(Stream),
     Unload,
     Free(Address),
     DestroyStream(Stream),
@@ -46,7 +47,6 @@ pub enum Outcome {
     ChangedNode(GraphExec, Node, Option<NodeChange>),
     EnabledNode(GraphExec, Node, bool),
     AddedNode(Graph, Node),
-    EndedCapture,
     CreatedStream,
     Waited,
     Loaded,
@@ -127,6 +127,7 @@ impl Role {
                 Some(Request::Instantiate(Graph(words[1]), unsafe { flags.given_in(words) }))
             }
             Self::BeginCapture => Some(Request::BeginCapture),
+            Self::EndCapture => Some(Request::EndCapture(stream(words[0]))),
             Self::Unload => Some(Request::Unload),
             Self::Free => Some(Request::Free(address(0))),
             Self::DestroyStream => Some(Request::DestroyStream(Stream(words[0]))),
@@ -166,7 +167,6 @@ impl Role {
             }
             Self::EnableNode => Outcome::EnabledNode(exec, node, words[2] as u32 != 0),
             Self::AddNode => Outcome::AddedNode(Graph(words[1]), Node(behind(0))),
-            Self::EndCapture => Outcome::EndedCapture,
             Self::CreateStream => Outcome::CreatedStream,
             Self::Wait => Outcome::Waited,
             Self::Load => Outcome::Loaded,
