@@ -23,6 +23,7 @@ from harness import Bench
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "arithmetic": sampled.arithmetic,
     "ranges": sampled.ranges,
+    "carveouts": sampled.carveouts,
     "killed": sampled.killed,
     "hard-cases": exact.hard_cases,
     "same-results": exact.same_results,

@@ -59,16 +59,28 @@ def accuracy(bench: Bench) -> None:
 
 
 def occupancy_limits(bench: Bench, done: Run, reference: str) -> None:
+    """The driver cuts the shared pool down to what is needed, so its limit counts where it binds."""
     rows, wrong = by_shape(done), []
     for shape, expected in bench.references[reference].items():
-        ours = rows[shape]["occupancy"]["limits"]
-        for limit, metric in LIMITS.items():
-            # Where a resource sets no limit, Nsight Compute gives at least the block limit.
-            unlimited = ours.get(limit) is None and expected[metric] >= expected[LIMITS["blocks"]]
-            if ours.get(limit) != expected[metric] and not unlimited:
-                wrong.append(f"{shape[0][:40]} {limit}: {ours.get(limit)}, not {expected[metric]}")
+        occupancy = rows[shape]["occupancy"]
+        theirs = {limit: expected[metric] for limit, metric in LIMITS.items()}
+        pairs = [(it, occupancy["limits"].get(it), theirs[it]) for it in LIMITS if it != "shared"]
+        pairs.append(("resident", occupancy["resident_groups"], min(theirs.values())))
+        wrong += [f"{shape[0][:40]} {shape[1]} {pair}" for pair in pairs if pair[1] != pair[2]]
     measured = f"{len(wrong)} of {len(LIMITS) * len(bench.references[reference])} differ"
-    bench.say("occupancy limits", " ".join([measured, *wrong[:4]]), "none", not wrong)
+    bench.say("occupancy limits", " ".join([measured, *wrong[:8]]), "none", not wrong)
+
+
+def carveouts(bench: Bench) -> None:
+    """Kernels that prefer L1, against the pools in CUPTI's trace. Nsight Compute misses a launch's."""
+    ours, theirs = (
+        [row["occupancy"]["resident_groups"] for _, row in sorted(by_shape(done).items())]
+        for done in (
+            bench.profile("carveouts", bench.case("carveouts")),
+            bench.profile("carveouts-all", bench.case("carveouts"), "--trace-all"),
+        )
+    )
+    bench.say("blocks on an SM", str(ours), str(theirs), ours == theirs)
 
 
 def other_program(bench: Bench, program: str) -> None:

@@ -48,6 +48,11 @@ __global__ void scale(float* values, float factor) {
   values[index] = values[index] * factor + 1.0f;
 }
 
+template <int kNumber>
+__global__ void numbered(float* values) {
+  values[threadIdx.x] = kNumber;
+}
+
 __global__ void wait_for_peer(volatile int* flags, int own, int round, int* gave_up) {
   unsigned long long start, now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
@@ -168,12 +173,39 @@ void ranges(int repeats) {
   scale<<<1, kBlock>>>(values, 0.5f);
 }
 
+// Each way of preferring L1 to shared memory, and none, launched directly and in a graph.
+void carveouts(int) {
+  auto* values = allocate<float>(1 << 20);
+  cudaStream_t stream;
+  cudaStreamCreate(&stream);
+  cudaLaunchAttribute tenth = {cudaLaunchAttributePreferredSharedMemoryCarveout};
+  tenth.val.sharedMemCarveout = 10;
+  cudaFuncSetAttribute(numbered<1>, cudaFuncAttributePreferredSharedMemoryCarveout, 25);
+  cudaFuncSetCacheConfig(numbered<2>, cudaFuncCachePreferL1);
+  cudaFuncSetCacheConfig(numbered<3>, cudaFuncCachePreferEqual);
+  auto launch_all = [&](unsigned blocks) {
+    for (auto kernel : {numbered<0>, numbered<1>, numbered<2>, numbered<3>, numbered<4>}) {
+      cudaLaunchConfig_t launch = {blocks, 64, 15 << 10, stream, &tenth, kernel == numbered<4>};
+      cudaLaunchKernelEx(&launch, kernel, values);
+    }
+  };
+  launch_all(4000);
+  cudaGraph_t graph;
+  cudaGraphExec_t exec;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  launch_all(4001);
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiate(&exec, graph, 0);
+  cudaGraphLaunch(exec, stream);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::map<std::string, std::function<void(int)>> cases = {
       {"copy", copy}, {"paced-copy", paced_copy}, {"unequal", unequal}, {"peers", peers},
-      {"hot", hot},   {"once", once},             {"graph", graph},     {"ranges", ranges}};
+      {"hot", hot},   {"once", once},             {"graph", graph},     {"ranges", ranges},
+      {"carveouts", carveouts}};
   auto chosen = argc > 1 ? cases.find(argv[1]) : cases.end();
   if (chosen == cases.end()) {
     fprintf(stderr, "usage: cases CASE [REPEATS], where CASE is one of:");

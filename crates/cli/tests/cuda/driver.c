@@ -235,6 +235,10 @@ CUresult cuFuncLoad(CUfunction function) { return 0; }
 CUresult cuFuncGetName(const char** name, CUfunction function) { return function ? (*name = function->name, 0) : CUDA_ERROR_INVALID_HANDLE; }
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction function) { return *value = which == CU_FUNC_ATTRIBUTE_NUM_REGS ? 40 : 0, 0; }
 
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads, size_t bytes) {
+  return function && function->blocks ? (*blocks = function->blocks, 0) : CUDA_ERROR_INVALID_VALUE;
+}
+
 static struct CUgraphNode_st kernel_node(const CUDA_KERNEL_NODE_PARAMS* params) {
   return (struct CUgraphNode_st){.kernel = *params, .argument = params->kernelParams ? *(uint64_t*)*params->kernelParams : 0};
 }
@@ -254,6 +258,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
     peers++;
   }
   return issue(stream, (Op){WORK, kernel_node(&(CUDA_KERNEL_NODE_PARAMS){function, x, y, z, a, b, c, shared, arguments})});
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* it, CUfunction function, void** arguments, void** extra) {
+  return cuLaunchKernel(function, it->gridDimX, 1, 1, it->blockDimX, 1, 1, it->sharedMemBytes, it->hStream, arguments, extra);
 }
 
 static CUgraphNode twin(CUgraph graph, CUgraphNode original) {

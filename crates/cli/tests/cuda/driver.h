@@ -1,8 +1,8 @@
 // What the working driver shares with its CUPTI and its program.
 
 // A kernel takes this long. The launch of one that waits is like one that must enlarge the stacks.
-// One with peers does not end until so many such have been launched.
-struct CUfunc_st { const char* name; uint64_t ns; int waits_for_gpu, peers; };
+// One with peers does not end until so many such have been launched. Its blocks, if any, are all that fit on an SM.
+struct CUfunc_st { const char* name; uint64_t ns; int waits_for_gpu, peers, blocks; };
 
 // The one address of the program's that is the GPU's memory.
 #define ON_DEVICE 4096

@@ -225,6 +225,26 @@ fn cupti_takes_over_after_a_capture_even_a_spoilt_one_and_not_within_it() {
 }
 
 #[test]
+fn occupancy_allows_for_a_kernel_or_a_launch_that_prefers_less_shared_memory() {
+    let run = profile(&[], "carveouts");
+    for (name, pool_kib, blocks) in [
+        ("free", None, 14),
+        ("prefers", Some(64), 4),
+        ("otherwise", None, 14),
+        ("overruled", Some(32), 2),
+        ("blur", None, 14),
+    ] {
+        let row = run.row(name);
+        assert_eq!(
+            row["resources"]["shared_pool_bytes"].as_u64(),
+            pool_kib.map(|it| it << 10),
+            "{row}"
+        );
+        assert_eq!(row["occupancy"]["resident_groups"], blocks, "{row}");
+    }
+}
+
+#[test]
 fn a_frameworks_pool_of_idle_streams_does_not_bring_cupti_in() {
     let run = profile(&[], "pooled-graph");
     run.assert_kernels(&[("blur", 40_000, 2000.0), ("slow", 2000, 600_000.0)]);

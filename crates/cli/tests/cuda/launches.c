@@ -184,6 +184,17 @@ static void wide(void) {
   replay(instantiated(graph), 2);
 }
 
+// With the reserve, each block takes 16 KiB. So 14 fit in the whole pool, and 4 or 2 in smaller ones.
+static void carveouts(void) {
+  static struct CUfunc_st kernels[] = {{"free", 2000, .blocks = 14}, {"prefers", 2000, .blocks = 4}, {"otherwise", 2000, .blocks = 3}, {"overruled", 2000, .blocks = 14}};
+  CUlaunchAttribute attributes[] = {{CU_LAUNCH_ATTRIBUTE_PRIORITY}, {CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, .value.sharedMemCarveout = 10}};
+  for (int i = 0; i < 4; i++) cuLaunchKernelEx(&(CUlaunchConfig){10, 1, 1, 64, 1, 1, 15 << 10, stream, attributes, i == 3 ? 2 : 1}, kernels + i, (void*[]){&one}, 0);
+  CUgraph graph;
+  cuGraphCreate(&graph, 0);
+  cuGraphAddKernelNode(&(CUgraphNode){0}, graph, 0, 0, &(CUDA_KERNEL_NODE_PARAMS){&blur, 10, 1, 1, 64, 1, 1, 15 << 10, (void*[]){&one}});
+  replay(instantiated(graph), 1);
+}
+
 static void awkward(void) {
   LAUNCH(cuLaunchKernel, deep, one);
   cuMemcpyHtoD(ON_DEVICE, &one, sizeof one);
@@ -236,7 +247,8 @@ int main(int argc, char** argv) {
       {"threads", threads}, {"awkward", awkward}, {"ranges", ranges}, {"own-profiler", own_profiler},
       {"serve", serve}, {"paused", paused}, {"peers", peers}, {"wide", wide}, {"pooled-peers", pooled_peers},
       {"pooled-graph", pooled_graph}, {"recaptured", recaptured}, {"late-peers", late_peers},
-      {"thread-peers", thread_peers}, {"resident", resident}, {"captures", captures}};
+      {"thread-peers", thread_peers}, {"resident", resident}, {"captures", captures},
+      {"carveouts", carveouts}};
   cuInit(0);
   cuStreamCreate(&stream, 0);
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) if (!strcmp(argv[1], cases[i].name)) cases[i].run();

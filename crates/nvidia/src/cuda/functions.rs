@@ -62,6 +62,7 @@ functions! {
     cuFuncLoad(Function);
     cuFuncGetName(Out<*const c_char>, Function);
     cuFuncGetAttribute(Out<u32>, u32, Function);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(Out<u32>, Function, u32, usize);
     cuLaunchKernel(Function, u32, u32, u32, u32, u32, u32, u32, Stream, *const *const c_void, usize);
 
     cuGraphCreate(Out<Graph>, u32);

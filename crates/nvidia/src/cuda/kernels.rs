@@ -1,10 +1,14 @@
 //! Kernels: what a launch asks for, what the driver knows of a function, and kernels of our own.
 
 use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::{Address, Cuda, Function, Graph, Node, Stream, answer, call};
 use crate::{Context, Result};
+
+/// `CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT`.
+const CARVEOUT: u32 = 14;
 
 /// A function and the sizes that it is launched with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +18,15 @@ pub struct KernelLaunch {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared_bytes: u32,
+    /// The percentage of an SM's shared memory that it prefers, if it overrules its function's.
+    pub carveout: Option<u8>,
+}
+
+impl KernelLaunch {
+    /// In each block.
+    pub fn threads(&self) -> u32 {
+        self.block.into_iter().fold(1, u32::saturating_mul)
+    }
 }
 
 /// What a function is, however it is launched.
@@ -26,7 +39,7 @@ pub struct KernelFacts {
     pub local_bytes: u32,
 }
 
-/// The beginning of `CUlaunchConfig`.
+/// `CUlaunchConfig`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 #[expect(missing_docs, reason = "CUDA's own terms")]
@@ -35,6 +48,36 @@ pub struct LaunchConfig {
     pub block: [u32; 3],
     pub dynamic_shared_bytes: u32,
     pub stream: Stream,
+    attributes: *const LaunchAttribute,
+    attribute_count: u32,
+}
+
+/// `CUlaunchAttribute`.
+#[repr(C)]
+struct LaunchAttribute {
+    id: u32,
+    value: MaybeUninit<[u64; 8]>,
+}
+
+impl LaunchConfig {
+    /// See [`KernelLaunch::carveout`].
+    ///
+    /// # Safety
+    /// Its attributes are as cuda.h asks, and still there.
+    #[inline]
+    pub unsafe fn carveout(&self) -> Option<u8> {
+        let count = if self.attributes.is_null() { 0 } else { self.attribute_count as usize };
+        // SAFETY: by the contract. Only the first word of this attribute's value is set.
+        unsafe {
+            let mut all = (0..count).map(|index| &*self.attributes.add(index));
+            percentage(all.rfind(|it| it.id == CARVEOUT)?.value.as_ptr().cast::<u32>().read())
+        }
+    }
+}
+
+/// `None` for -1, which is no preference.
+fn percentage(value: u32) -> Option<u8> {
+    (value <= 100).then_some(value as u8)
 }
 
 /// `CUDA_KERNEL_NODE_PARAMS_v2`.
@@ -76,6 +119,18 @@ impl Cuda {
                 local_bytes: fact(LOCAL_BYTES)?,
             })
         }
+    }
+
+    /// The blocks that fit on an SM, by what the function and the current context prefer.
+    pub fn resident_blocks(&self, launch: KernelLaunch) -> Result<u32> {
+        let (threads, bytes) = (launch.threads(), launch.dynamic_shared_bytes as usize);
+        // SAFETY: as in cuda.h.
+        answer(|it| unsafe {
+            call!(
+                self,
+                cuOccupancyMaxActiveBlocksPerMultiprocessor(it, launch.function, threads, bytes)
+            )
+        })
     }
 
     /// Compiles PTX into the current context, and gives the kernels with these names.
@@ -123,6 +178,11 @@ impl Cuda {
             params;
         let function = if function == Function::default() { kernel } else { function };
         let context = Some(context).filter(|context| *context != Context::default());
-        Ok((KernelLaunch { function, grid, block, dynamic_shared_bytes }, context))
+        // SAFETY: as in cuda.h.
+        let value =
+            answer(|it| unsafe { call!(self, cuGraphKernelNodeGetAttribute(node, CARVEOUT, it)) });
+        // A node gives 0 also where it has no preference.
+        let carveout = value.ok().and_then(|it| percentage(it[0] as u32)).filter(|it| *it > 0);
+        Ok((KernelLaunch { function, grid, block, dynamic_shared_bytes, carveout }, context))
     }
 }

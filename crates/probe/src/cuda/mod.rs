@@ -12,6 +12,7 @@ mod instructions;
 mod listener;
 mod nvtx;
 mod origins;
+mod pools;
 mod scopes;
 mod takeover;
 mod traced;

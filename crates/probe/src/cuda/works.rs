@@ -14,6 +14,7 @@ use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::devices::Devices;
+use super::pools;
 use crate::guest::Recorder;
 
 /// The only metric of the trace itself. Others count up from [`FIRST_FREE_METRIC`].
@@ -61,16 +62,19 @@ impl Works {
         gpu: u32,
         launch: KernelLaunch,
     ) -> Result<(WorkId, Option<u64>)> {
-        let KernelLaunch { function, grid, block, dynamic_shared_bytes } = launch;
+        let KernelLaunch { function, grid, block, dynamic_shared_bytes, .. } = launch;
+        let (began_ns, _current) = (now_ns(), cuda.enter(context)?);
         let row = |(hash, facts): &KnownKernel| {
+            let (device, blocks) = (self.devices.declare(gpu), cuda.resident_blocks(launch).ok());
             self.recorder.work((hash, gpu, grid, block, dynamic_shared_bytes), || {
-                self.kernel(gpu, facts, Shape { grid, block }, dynamic_shared_bytes, None)
+                let pool_bytes =
+                    device.and_then(|it| pools::narrowed(&it.arch, facts, launch, blocks));
+                self.kernel(gpu, facts, Shape { grid, block }, dynamic_shared_bytes, pool_bytes)
             })
         };
         if let Some(known) = self.functions.read().get(&(context, function)) {
             return Ok((row(known), None));
         }
-        let (began_ns, _current) = (now_ns(), cuda.enter(context)?);
         let facts = cuda.load_kernel(function)?;
         let known = (FxBuildHasher.hash_one(&facts), facts);
         let work = row(&known);

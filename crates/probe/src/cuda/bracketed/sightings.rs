@@ -20,7 +20,7 @@ pub struct KernelSite(usize, usize, u64, u64, u64, u64);
 impl KernelSite {
     /// With no stack yet.
     pub fn new(context: Context, launch: KernelLaunch) -> Self {
-        let KernelLaunch { function, grid, block, dynamic_shared_bytes } = launch;
+        let KernelLaunch { function, grid, block, dynamic_shared_bytes, .. } = launch;
         let [x, y, z] = [0, 1, 2].map(|axis| pair(grid[axis], block[axis]));
         Self(context.0, function.0, x, y, z, dynamic_shared_bytes.into()).with_stack(None)
     }

@@ -69,17 +69,24 @@ impl Role {
         is_per_thread: bool,
     ) -> Option<(KernelLaunch, Stream)> {
         let sizes = |first: usize| std::array::from_fn(|axis| words[first + axis] as u32);
-        let (function, grid, block, dynamic_shared_bytes, stream) = match self {
-            Self::Launch => (words[0], sizes(1), sizes(4), words[7] as u32, words[8]),
+        let (function, grid, block, dynamic_shared_bytes, stream, carveout) = match self {
+            Self::Launch => (words[0], sizes(1), sizes(4), words[7] as u32, words[8], None),
             Self::LaunchEx => {
                 // SAFETY: by the contract.
                 let it: LaunchConfig = unsafe { read(words[0]) }?;
-                (words[1], it.grid, it.block, it.dynamic_shared_bytes, it.stream.0)
+                // SAFETY: by the contract.
+                let carveout = unsafe { it.carveout() };
+                (words[1], it.grid, it.block, it.dynamic_shared_bytes, it.stream.0, carveout)
             }
             _ => return None,
         };
-        let launch =
-            KernelLaunch { function: Function(function), grid, block, dynamic_shared_bytes };
+        let launch = KernelLaunch {
+            function: Function(function),
+            grid,
+            block,
+            dynamic_shared_bytes,
+            carveout,
+        };
         Some((launch, stream_of(stream, is_per_thread)))
     }
 
