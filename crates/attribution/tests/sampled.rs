@@ -211,6 +211,30 @@ fn a_burst_is_wanted_until_a_repeating_kernel_has_fine_samples() {
     assert_eq!((wanted(200 * US), wanted(4 * US)), (Some(1000 * US), None));
 }
 
+#[test]
+fn a_burst_waits_a_little_for_the_costliest_kernel_that_none_has_caught() {
+    const MS: u64 = 1000 * US;
+    // A short kernel begins each step, and a long one lies in its middle.
+    let aimed_at = |step_ns: u64, has_caught_long: bool| {
+        let mut attribution = Attribution::new(vec![Nature::Count]);
+        for at in (1..10).map(|step| step * step_ns) {
+            attribution.add_launch(launch(1, at, at + 30 * US));
+            attribution.add_launch(launch(2, at + step_ns / 2, at + step_ns / 2 + 300 * US));
+        }
+        if has_caught_long {
+            let starts =
+                (0..100).map(|sample| 8 * step_ns + step_ns / 2 - 40 * US + sample * 4 * US);
+            let spans: Vec<_> = starts.map(|start| (start, start + 4 * US)).collect();
+            attribution.add_samples(&spans, &[1.0; 100]);
+        }
+        attribution.settle(10 * step_ns - MS);
+        attribution.next_wanted(10 * step_ns - MS, |_| true).unwrap() % step_ns
+    };
+    assert_eq!(aimed_at(100 * MS, false), 50 * MS);
+    assert_eq!(aimed_at(100 * MS, true), 0);
+    assert_eq!(aimed_at(800 * MS, false), 0);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 64,

@@ -10,6 +10,8 @@ const MAX_TRIES: u32 = 5;
 const MAX_BURSTS: u32 = 8;
 /// The trace comes this late, at most, while a program is busy.
 const TRACE_LAG_NS: u64 = 120_000_000;
+/// A burst is put off so long for a launch that needs it more. Decoding one takes twice that.
+pub(super) const WORTH_WAITING_NS: u64 = 250_000_000;
 
 /// From this length on, steady samples show a launch well enough, and bursts only a few or a part.
 pub(super) const LONG_NS: f64 = 1e6;
@@ -71,7 +73,7 @@ pub(super) struct Aim {
     pub need: Need,
     /// Its calls when a burst last caught it.
     calls_when_caught: u64,
-    catches: u32,
+    pub catches: u32,
     /// The bursts aimed at it since.
     tries: u32,
     /// Its long launches that were sampled from start to end.

@@ -18,6 +18,7 @@ mod sites;
 mod stream;
 mod tracks;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -197,13 +198,17 @@ impl Attribution {
         self.waiting.retain(|waiting| !waiting.is_settled || waiting.launch.end_ns >= keep_from_ns);
     }
 
-    /// When a launch that would gain from a burst should next run, among the rows that `matter`.
+    /// When the launch should next run that would gain most from a burst, among the rows that `matter`:
+    /// of those that are soon due, one that was caught least often, and of these the costliest.
     pub fn next_wanted(&self, now_ns: u64, matter: impl Fn(RowKey) -> bool) -> Option<u64> {
-        let wanted =
-            self.sites.sites.iter().filter_map(|site| {
-                site.aim.wanted_at(site.calls, now_ns).filter(|_| matter(site.row))
-            });
-        wanted.min()
+        let sites = self.sites.sites.iter().enumerate();
+        let wanted = sites.filter_map(|(place, site)| {
+            let at_ns = site.aim.wanted_at(site.calls, now_ns).filter(|_| matter(site.row))?;
+            Some((site.aim.catches, Reverse(self.sites.time_ns(place) as u64), at_ns))
+        });
+        let wanted: Vec<_> = wanted.collect();
+        let latest_ns = wanted.iter().map(|(.., at_ns)| at_ns).min()? + aim::WORTH_WAITING_NS;
+        wanted.into_iter().filter(|(.., at_ns)| *at_ns <= latest_ns).min().map(|(.., at_ns)| at_ns)
     }
 
     /// The share of the present work's time that is of long launches without samples, in the rows

@@ -73,8 +73,7 @@ impl Attribution {
     /// Of each site of a row.
     fn needs(&self, sites: &[usize]) -> impl Iterator<Item = Need> {
         let time_ns = |(kind, calls): (KindId, f64)| calls * self.sites.kinds[kind].time_ns;
-        let row_ns: f64 =
-            sites.iter().flat_map(|site| self.sites.calls_by_kind(*site)).map(time_ns).sum();
+        let row_ns: f64 = sites.iter().map(|site| self.sites.time_ns(*site)).sum();
         sites.iter().map(move |site| {
             let kinds = self.sites.calls_by_kind(*site).filter(|it| time_ns(*it) >= 0.02 * row_ns);
             let is_untimed = self.sites.sites[*site].kinds.is_empty();

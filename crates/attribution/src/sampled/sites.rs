@@ -109,6 +109,11 @@ impl Sites {
             .map(move |&kind| (kind, *calls as f64 * self.kinds[kind].timed as f64 / timed as f64))
     }
 
+    /// What all of a site's calls have taken.
+    pub fn time_ns(&self, site: usize) -> f64 {
+        self.calls_by_kind(site).map(|(kind, calls)| calls * self.kinds[kind].time_ns).sum()
+    }
+
     fn new_site(&mut self, row: RowKey, mut stack: StackKey, mut after: RowKey) -> Option<usize> {
         if self.rows.len() >= MAX_ROWS && !self.rows.contains_key(&row) {
             return None;
