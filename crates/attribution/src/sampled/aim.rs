@@ -2,6 +2,10 @@
 
 /// Launches closer than this fall within one burst, and count as one visit.
 const VISIT_GAP_NS: u64 = 10_000_000;
+/// The visits that are remembered hold two cycles of so many.
+const MAX_VISITS_IN_A_CYCLE: usize = 3;
+/// Cycles are even if they differ by at most one part in so many.
+const EVEN_PARTS: u64 = 20;
 /// A site is read again once it has run this many times as often, as warm-up may be unlike it.
 const STALE_FACTOR: u64 = 16;
 /// After this many bursts in vain, it waits until it has run much more.
@@ -31,7 +35,7 @@ pub(super) struct Rhythm {
 impl Rhythm {
     pub fn note(&mut self, start_ns: u64) {
         if self.visits.is_empty() || start_ns > self.last_ns + VISIT_GAP_NS {
-            self.visits.drain(..self.visits.len().saturating_sub(6));
+            self.visits.drain(..self.visits.len().saturating_sub(2 * MAX_VISITS_IN_A_CYCLE));
             self.visits.push(start_ns);
         }
         self.last_ns = self.last_ns.max(start_ns);
@@ -43,17 +47,33 @@ impl Rhythm {
 
     /// When it should next run, if it still does.
     fn next(&self, now_ns: u64) -> Option<u64> {
-        let visit = *self.visits.last()?;
-        let mut periods: Vec<_> = self.visits.windows(2).map(|pair| pair[1] - pair[0]).collect();
-        periods.sort_unstable();
-        // The lower median, as the pauses of warm-up are long.
-        let period = periods.get(periods.len().saturating_sub(1) / 2).copied();
-        let silence = now_ns.saturating_sub(self.last_ns);
-        match period {
-            Some(period) if self.last_ns - visit < period => (silence <= 3 * period + TRACE_LAG_NS)
-                .then(|| visit + now_ns.saturating_sub(visit).div_ceil(period) * period),
+        let (visit, silence) = (*self.visits.last()?, now_ns.saturating_sub(self.last_ns));
+        match self.cycle() {
+            Some((visits, period)) if self.last_ns - visit < period => {
+                let again = |at: &u64| at + now_ns.saturating_sub(*at).div_ceil(period) * period;
+                let next = self.visits.iter().rev().take(visits).map(again).min();
+                next.filter(|_| silence <= 3 * period + TRACE_LAG_NS)
+            }
             _ => (silence <= TRACE_LAG_NS).then_some(now_ns),
         }
+    }
+
+    /// After how many visits its rhythm repeats, and in what time. A step may visit it unevenly.
+    fn cycle(&self) -> Option<(usize, u64)> {
+        let periods = |visits: usize| {
+            let mut all: Vec<_> =
+                self.visits.windows(visits + 1).map(|it| it[visits] - it[0]).collect();
+            all.sort_unstable();
+            all
+        };
+        // The lower median, as the pauses of warm-up are long.
+        let usual = |all: &[u64]| all.get(all.len().saturating_sub(1) / 2).copied();
+        let is_even = |visits: &usize| {
+            let all = periods(*visits);
+            all.len() > *visits && all[all.len() - 1] - all[0] <= all[0] / EVEN_PARTS
+        };
+        let visits = (1..=MAX_VISITS_IN_A_CYCLE).find(is_even).unwrap_or(1);
+        Some((visits, usual(&periods(visits))?))
     }
 }
 
@@ -119,6 +139,13 @@ mod tests {
     fn a_kernel_that_runs_once_a_step_is_expected_a_step_later_despite_a_slow_warm_up() {
         let rhythm = rhythm([0, 900, 1100, 1300, 1500]);
         assert_eq!(rhythm.next(1750 * MS), Some(1900 * MS));
+    }
+
+    #[test]
+    fn a_kernel_that_runs_twice_in_a_step_is_expected_only_at_those_places() {
+        let rhythm = rhythm([24, 78, 224, 278, 424, 478, 624]);
+        let next = [650, 700, 830].map(|now| rhythm.next(now * MS).unwrap() / MS);
+        assert_eq!(next, [678, 824, 878]);
     }
 
     #[test]
