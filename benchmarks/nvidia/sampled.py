@@ -59,7 +59,7 @@ def accuracy(bench: Bench) -> None:
 
 
 def occupancy_limits(bench: Bench, done: Run, reference: str) -> None:
-    """The driver cuts the shared pool down to what is needed, so its limit counts where it binds."""
+    """The driver cuts the shared pool to what is needed, so its limit counts where it binds."""
     rows, wrong = by_shape(done), []
     for shape, expected in bench.references[reference].items():
         occupancy = rows[shape]["occupancy"]
@@ -72,7 +72,7 @@ def occupancy_limits(bench: Bench, done: Run, reference: str) -> None:
 
 
 def carveouts(bench: Bench) -> None:
-    """Kernels that prefer L1, against the pools in CUPTI's trace. Nsight Compute misses a launch's."""
+    """Kernels that prefer L1, against CUPTI: Nsight Compute drops a launch's own preference."""
     ours, theirs = (
         [row["occupancy"]["resident_groups"] for _, row in sorted(by_shape(done).items())]
         for done in (
