@@ -1,7 +1,7 @@
 """Measures gputally on an NVIDIA GPU, beside Nsight Compute, against the targets in the manual.
 
 It needs nvcc and ncu, and PyTorch, torchvision, transformers, Triton, JAX and psutil.
-All of it takes about fifteen minutes. The exit status is 1 if a target was missed.
+All of it takes over half an hour. The exit status is 1 if a target was missed.
 """
 
 import argparse
