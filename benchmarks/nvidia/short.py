@@ -154,15 +154,20 @@ def other_lines(bench: Bench, program: str) -> None:
 def hazards(bench: Bench) -> None:
     """Results as without gputally, and calls as CUPTI counts them, or else a loss that is told."""
     for case in HAZARDS:
-        done, traced = (hazard(bench, case, *flags) for flags in ([], ["--trace-all"]))
+        done, traced = hazard(bench, case, [[], ["--trace-all"]])
         same_calls(bench, case, done, traced)
-    is_whole = hazard(bench, "resident-batch").report["coverage"]["whole"]
+    [done] = hazard(bench, "resident-batch", [[]])
+    is_whole = done.report["coverage"]["whole"]
     bench.say("resident-batch, called whole", str(is_whole), "False", not is_whole)
 
 
-def hazard(bench: Bench, case: str, *flags: str) -> Run:
-    command, title = [bench.built("hazards"), *case.split()], " ".join([case, *flags])
-    native = run(command, 20).stdout
-    done = bench.profile(f"hazard-{title.replace(' ', '-')}", command, *flags)
-    bench.say(f"{title}, result", done.stdout, native, done.stdout == native)
-    return done
+def hazard(bench: Bench, case: str, ways: list[list[str]]) -> list[Run]:
+    """Profiles a case with each list of flags, which must leave its result alone."""
+    command = [bench.built("hazards"), *case.split()]
+    native, runs = run(command, 20).stdout, []
+    for flags in ways:
+        title = " ".join([case, *flags])
+        done = bench.profile(f"hazard-{title.replace(' ', '-')}", command, *flags)
+        bench.say(f"{title}, result", done.stdout, native, done.stdout == native)
+        runs.append(done)
+    return runs

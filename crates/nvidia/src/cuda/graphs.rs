@@ -151,10 +151,8 @@ impl Cuda {
         unsafe {
             Ok(match answer(|it| call!(self, cuGraphNodeGetType(node, it)))? {
                 0 => {
-                    let mut value = [0; 8];
-                    (self.0.cuGraphKernelNodeGetAttribute)(node, DEVICE_UPDATABLE, &mut value);
                     let (launch, context) = self.launch_of(node)?;
-                    if value[0] as u32 == 0 {
+                    if self.attribute_of(node, DEVICE_UPDATABLE) == 0 {
                         NodeKind::Kernel(launch, context)
                     } else {
                         NodeKind::Inimitable

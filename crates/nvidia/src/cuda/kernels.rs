@@ -178,11 +178,16 @@ impl Cuda {
             params;
         let function = if function == Function::default() { kernel } else { function };
         let context = Some(context).filter(|context| *context != Context::default());
-        // SAFETY: as in cuda.h.
-        let value =
-            answer(|it| unsafe { call!(self, cuGraphKernelNodeGetAttribute(node, CARVEOUT, it)) });
         // A node gives 0 also where it has no preference.
-        let carveout = value.ok().and_then(|it| percentage(it[0] as u32)).filter(|it| *it > 0);
+        let carveout = percentage(self.attribute_of(node, CARVEOUT)).filter(|it| *it > 0);
         Ok((KernelLaunch { function, grid, block, dynamic_shared_bytes, carveout }, context))
+    }
+
+    /// The first word of a kernel node's attribute, or 0 if the driver does not give it.
+    pub(super) fn attribute_of(&self, node: Node, id: u32) -> u32 {
+        let mut value = [0; 8];
+        // SAFETY: as in cuda.h.
+        unsafe { (self.0.cuGraphKernelNodeGetAttribute)(node, id, &mut value) };
+        value[0] as u32
     }
 }

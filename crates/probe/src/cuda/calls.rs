@@ -21,7 +21,7 @@ pub enum Begun {
     Bracketed(Issuing, RwLockReadGuard<'static, ()>),
     Traced(TracedCall),
     /// Its work goes into a graph.
-    Captured(&'static Cuda, Stream),
+    Captured(Stream),
     /// It gives work that will go uncounted if it succeeds.
     Unfollowed(Error),
     BeginningCapture,
@@ -104,9 +104,8 @@ impl Probe {
     }
 
     fn begin_issue(&'static self, issue: Issue, stream: Stream) -> Begun {
-        let cuda = Cuda::load().ok();
-        if let Some(cuda) = cuda.filter(|cuda| cuda.is_capturing(stream) == Ok(true)) {
-            return Begun::Captured(cuda, stream);
+        if is_capturing(stream) {
+            return Begun::Captured(stream);
         }
         if let Some(name) = hook::unknown_variant().filter(|_| self.traced.get().is_none()) {
             let why = Error::new(format!("it has a newer {name} than gputally knows"));
@@ -151,8 +150,8 @@ impl Probe {
                     self.harvest_between_calls();
                 }
             }
-            (Begun::Captured(cuda, stream), Some(_), _) => {
-                if let Some((graph, node)) = cuda.last_captured(stream) {
+            (Begun::Captured(stream), Some(_), _) => {
+                if let Ok(Some((graph, node))) = Cuda::load().map(|it| it.last_captured(stream)) {
                     self.origins.add(graph, node, self.recorder.lasting_site());
                 }
             }

@@ -63,10 +63,11 @@ impl Works {
         launch: KernelLaunch,
     ) -> Result<(WorkId, Option<u64>)> {
         let KernelLaunch { function, grid, block, dynamic_shared_bytes, .. } = launch;
-        let (began_ns, _current) = (now_ns(), cuda.enter(context)?);
         let row = |(hash, facts): &KnownKernel| {
-            let (device, blocks) = (self.devices.declare(gpu), cuda.resident_blocks(launch).ok());
             self.recorder.work((hash, gpu, grid, block, dynamic_shared_bytes), || {
+                let blocks =
+                    cuda.enter(context).and_then(|_current| cuda.resident_blocks(launch)).ok();
+                let device = self.devices.declare(gpu);
                 let pool_bytes =
                     device.and_then(|it| pools::narrowed(&it.arch, facts, launch, blocks));
                 self.kernel(gpu, facts, Shape { grid, block }, dynamic_shared_bytes, pool_bytes)
@@ -75,6 +76,7 @@ impl Works {
         if let Some(known) = self.functions.read().get(&(context, function)) {
             return Ok((row(known), None));
         }
+        let (began_ns, _current) = (now_ns(), cuda.enter(context)?);
         let facts = cuda.load_kernel(function)?;
         let known = (FxBuildHasher.hash_one(&facts), facts);
         let work = row(&known);

@@ -74,6 +74,7 @@ impl Bracketed {
                 let known = graph.insert(self.graph(exec)?);
                 may_copy = self.keep_order(exec, &mut known.lock(), &station, stream)?;
                 if !is_open {
+                    // Its stream counts against the channels, as a kernel's does below.
                     station.queues.begin_turn(stream, now_ns(), true);
                     return Ok(Ok(None));
                 }
