@@ -36,6 +36,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "library": others.library,
     "own-profiler": sampled.own_profiler,
     "hazards": short.hazards,
+    "races": short.races,
     **{f"turns-{it}": functools.partial(turns.overhead, workload=it) for it in turns.WORKLOADS},
     "turns-other-flags": turns.other_flags,
     **{f"short-{it}": functools.partial(short.accuracy, program=it) for it in short.PROGRAMS},

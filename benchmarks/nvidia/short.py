@@ -22,8 +22,9 @@ HAZARDS = [
     "graph-peers 8",
     "graph-peers 24",
     "late-peers 24",
-    "thread-peers 8",
-    "thread-peers 24",
+    "thread-peers 7 500",
+    "thread-peers 8 1",
+    "thread-peers 24 1",
     "resident",
     "captures",
 ]
@@ -159,6 +160,14 @@ def hazards(bench: Bench) -> None:
     [done] = hazard(bench, "resident-batch", [[]])
     is_whole = done.report["coverage"]["whole"]
     bench.say("resident-batch, called whole", str(is_whole), "False", not is_whole)
+
+
+def races(bench: Bench) -> None:
+    """Threads race for the driver's channels only once in a process, so it takes many."""
+    command = [bench.built("hazards"), "thread-peers", "24", "1"]
+    native = run(command, 20).stdout
+    unlike = sum(bench.profile("race", command, "--light").stdout != native for _ in range(30))
+    bench.say("runs of 30 in which a kernel gave up", str(unlike), "0", not unlike)
 
 
 def hazard(bench: Bench, case: str, ways: list[list[str]]) -> list[Run]:

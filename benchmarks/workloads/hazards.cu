@@ -157,15 +157,17 @@ static void late_peers(int count) {
 }
 
 // The same in each thread's own stream, which no call makes.
-static void thread_peers(int count) {
+static void thread_peers(int count, int rounds) {
   wait_longer();
   std::atomic<int> launched{0};
   std::vector<std::thread> all;
   for (int i = 0; i < count; i++) {
     all.emplace_back([&] {
-      meet<<<1, 1, 0, cudaStreamPerThread>>>(words, count, words + 1);
-      for (launched++; launched < count;) std::this_thread::yield();
-      CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+      for (int due = count; due <= count * rounds; due += count) {
+        meet<<<1, 1, 0, cudaStreamPerThread>>>(words, due, words + 1);
+        for (launched++; launched < due;) std::this_thread::yield();
+        CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+      }
     });
   }
   for (std::thread& thread : all) thread.join();
@@ -281,7 +283,7 @@ int main(int, char** argv) {
   if (name == "resident") beside_resident(graphs_and_streams);
   if (name == "resident-batch") beside_resident(batch_of_copies);
   if (name == "captures") captures();
-  if (name == "thread-peers") thread_peers(atoi(argv[2]));
+  if (name == "thread-peers") thread_peers(atoi(argv[2]), atoi(argv[3]));
   if (name == "graph-peers") graph_peers(atoi(argv[2]));
   if (name == "threads") threads();
   if (name == "awkward") awkward();

@@ -189,6 +189,9 @@ CUresult cuStreamSynchronize(CUstream stream) {
 }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { return cuCtxSynchronize(); }
 CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr word, cuuint32_t value, unsigned flags) {
+  // A thread may lose its core here. On an H200, two brackets that overlap so can hang later kernels.
+  static _Atomic int dawdling;
+  if (stream == CU_STREAM_PER_THREAD && (dawdling++ || (usleep(2000), --dawdling))) abort();
   return issue(stream, (Op){HOLD, .target = (void*)word, .value = value});
 }
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) { return *status = !!of(stream)->capture, 0; }

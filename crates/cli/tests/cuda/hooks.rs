@@ -197,6 +197,7 @@ fn many_kernels_that_wait_for_each_other_all_get_to_start() {
         ("pooled-peers", "sampled"),
         ("late-peers", "sampled"),
         ("thread-peers", "sampled"),
+        ("racing-peers", "sampled"),
     ] {
         let run = profile(&[], case);
         run.assert_kernels(&[("meet", 48, 3000.0)]);

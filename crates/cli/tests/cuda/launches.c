@@ -149,6 +149,16 @@ static void* in_own_stream(void* kernel) { return stream = CU_STREAM_PER_THREAD,
 static void late_peers(void) { late_peers_by(in_new_stream); }
 static void thread_peers(void) { late_peers_by(in_own_stream); }
 
+// All threads launch at once, and those that are being timed are the slowest.
+static void racing_peers(void) {
+  pthread_t all[24];
+  for (int round = 0; round < 2; round++) {
+    for (int i = 0; i < 24; i++) pthread_create(all + i, 0, in_own_stream, meet + round);
+    for (int i = 0; i < 24; i++) pthread_join(all[i], 0);
+    cuCtxSynchronize();
+  }
+}
+
 // A kernel waits for the last launch, and before that comes a graph that only CUPTI could follow.
 static void resident(void) {
   static struct CUfunc_st pair = {"pair", 3000, .peers = 2};
@@ -248,7 +258,7 @@ int main(int argc, char** argv) {
       {"serve", serve}, {"paused", paused}, {"peers", peers}, {"wide", wide}, {"pooled-peers", pooled_peers},
       {"pooled-graph", pooled_graph}, {"recaptured", recaptured}, {"late-peers", late_peers},
       {"thread-peers", thread_peers}, {"resident", resident}, {"captures", captures},
-      {"carveouts", carveouts}};
+      {"carveouts", carveouts}, {"racing-peers", racing_peers}};
   cuInit(0);
   cuStreamCreate(&stream, 0);
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) if (!strcmp(argv[1], cases[i].name)) cases[i].run();

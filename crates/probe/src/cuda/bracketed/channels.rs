@@ -3,9 +3,11 @@
 //! An event behind a kernel blocks its channel until the kernel ends. The driver gives further streams
 //! a channel that is not blocked, for as long as there is one. If there is none, their kernels cannot
 //! start, and if the first ones wait for those, the program hangs. So brackets leave one free.
+//! The driver chooses wrongly after brackets whose calls were interleaved, so threads take turns.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
+use gputally_nvidia::cuda::Stream;
 use gputally_nvidia::{Error, Result};
 
 use super::queues::Turn;
@@ -48,12 +50,13 @@ impl Channels {
 
     /// Among many streams, one's first kernel may be the first of many that wait for each other.
     #[inline]
-    pub fn allow_bracket(&self, turn: &Turn) -> bool {
-        if turn.queues_with_kernels > self.most_queues() {
+    pub fn allow_bracket(&self, turn: &Turn, stream: Stream, queues_with_kernels: u32) -> bool {
+        if queues_with_kernels > self.most_queues() {
             self.was_overrun.store(true, Relaxed);
             return false;
         }
-        !(turn.is_first_of_made_stream && self.streams.load(Relaxed) >= self.most_queues())
+        let has_many = self.streams.load(Relaxed) >= self.most_queues();
+        !(has_many && turn.is_first_kernel && !stream.is_default())
     }
 
     /// Objects, once, if kernels have come on too many streams.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::graphs::Replayable;
 use super::pending::{Pending, StampedReplay, Timed};
-use super::queues::{QueueKey, Turn};
+use super::queues::{Floor, QueueKey, Turn};
 use super::sightings::KernelSite;
 use super::station::Station;
 use super::stopwatch::Bracket;
@@ -32,6 +32,7 @@ pub struct Issuing {
     station: Arc<Station>,
     stream: Stream,
     turn: Turn,
+    floor: Option<Floor>,
     issued: Issued,
     graph: Option<Arc<Mutex<Replayable>>>,
     /// What the call is as well, if it holds the host until the copy is done.
@@ -106,22 +107,29 @@ impl Bracketed {
         if matches!(issued, Issued::Work(_)) {
             repeats::note_destination(stream, station.context, &turn.queue);
         }
-        let may_time = self.channels.allow_bracket(&turn) && !self.is_paused.load(Relaxed);
-        let (timing, timing_from_ns) = (None, now_ns());
+        let (timing, floor, timing_from_ns) = (None, None, now_ns());
         #[rustfmt::skip]
         let mut issuing = Issuing {
-            station, stream, turn, issued, graph, holds_host, drains_stream, stack, timing, start_ns,
-            timing_from_ns, forwarded_ns: timing_from_ns,
+            station, stream, turn, floor, issued, graph, holds_host, drains_stream, stack, timing,
+            start_ns, timing_from_ns, forwarded_ns: timing_from_ns,
         };
         let gate = self.recorder.gate();
         let is_wanted = gate.wants_timing(start_ns) | gate.budget().is_rare(number);
-        if may_time && (is_wanted || issuing.graph.is_some()) {
-            issuing.timing = self.open_bracket(
-                &issuing,
-                issue,
-                is_wanted && (may_copy || issuing.graph.is_none()),
-            );
-            issuing.forwarded_ns = now_ns();
+        let may_time = (is_wanted || issuing.graph.is_some()) && !self.is_paused.load(Relaxed);
+        let is_first = issuing.turn.is_first_kernel;
+        if may_time || is_first {
+            let floor = issuing.station.queues.take_floor(is_wanted || is_first);
+            // Only now, since more streams may have begun meanwhile.
+            let streams = issuing.station.queues.with_kernels();
+            if self.channels.allow_bracket(&issuing.turn, stream, streams)
+                && may_time
+                && floor.is_some()
+            {
+                let in_full = is_wanted && (may_copy || issuing.graph.is_none());
+                issuing.timing = self.open_bracket(&issuing, issue, in_full);
+            }
+            let keeps_floor = (is_first || issuing.timing.is_some()) && holds_host.is_none();
+            (issuing.floor, issuing.forwarded_ns) = (floor.filter(|_| keeps_floor), now_ns());
         }
         Ok(Ok(Some(issuing)))
     }
@@ -227,6 +235,7 @@ impl Bracketed {
         let was_bracketed = issuing.timing.is_some();
         let timing =
             was_bracketed.then(|| self.close_bracket(&mut issuing, has_succeeded)).flatten();
+        drop(issuing.floor.take());
         let timed = timing.as_deref().map(|(_, timed)| timed);
         let Issuing { station, turn, issued, stack, start_ns, forwarded_ns, .. } = issuing;
         let end_ns = if was_bracketed { now_ns() } else { returned_ns };

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::time::Duration;
 
 use gputally_nvidia::cuda::Stream;
-use parking_lot::Mutex;
+use parking_lot::{ArcMutexGuard, Mutex, RawMutex};
 use rustc_hash::FxHashMap;
 
 use crate::guest;
@@ -14,6 +15,11 @@ use crate::guest;
 const MOST_QUEUES: usize = 4096;
 /// The bits below it count the calls that are under way.
 const ONE_BEGUN: u64 = 1 << 24;
+/// The launch that has the floor may wait for the GPU, and that for the thread which wants it.
+const FLOOR_PATIENCE: Duration = Duration::from_millis(50);
+
+/// The right to issue a bracket, or a stream's first kernel, in one context.
+pub type Floor = ArcMutexGuard<RawMutex, ()>;
 
 /// A stream, with its thread if it is that thread's own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,9 +73,7 @@ impl Queue {
 pub struct Turn {
     pub queue: Arc<Queue>,
     alone_as: Option<u64>,
-    /// Whether it brings the first kernel to a stream that is no default one.
-    pub is_first_of_made_stream: bool,
-    pub queues_with_kernels: u32,
+    pub is_first_kernel: bool,
 }
 
 impl Turn {
@@ -86,7 +90,10 @@ impl Drop for Turn {
 }
 
 #[derive(Default)]
-pub struct Queues(Mutex<Known>);
+pub struct Queues {
+    known: Mutex<Known>,
+    floor: Arc<Mutex<()>>,
+}
 
 #[derive(Default)]
 struct Known {
@@ -109,35 +116,40 @@ impl Known {
 impl Queues {
     pub fn begin_turn(&self, stream: Stream, now_ns: u64, has_kernels: bool) -> Turn {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
-        let known = &mut *self.0.lock();
+        let known = &mut *self.known.lock();
         if known.all.len() > MOST_QUEUES {
             known.forget_where(|queue| !queue.is_in_call());
         }
         let new = || Arc::new(Queue { id: NEXT_ID.fetch_add(1, Relaxed), ..Queue::default() });
         let queue = Arc::clone(known.all.entry(QueueKey::of(stream)).or_insert_with(new));
-        let is_first = has_kernels && !queue.has_had_kernels.swap(true, Relaxed);
-        known.with_kernels += u32::from(is_first);
-        Turn {
-            alone_as: queue.enter(now_ns),
-            queue,
-            is_first_of_made_stream: is_first && !stream.is_default(),
-            queues_with_kernels: known.with_kernels,
-        }
+        let is_first_kernel = has_kernels && !queue.has_had_kernels.swap(true, Relaxed);
+        known.with_kernels += u32::from(is_first_kernel);
+        Turn { alone_as: queue.enter(now_ns), queue, is_first_kernel }
+    }
+
+    /// `None` if another thread keeps it.
+    pub fn take_floor(&self, is_worth_waiting: bool) -> Option<Floor> {
+        let patience = if is_worth_waiting { FLOOR_PATIENCE } else { Duration::ZERO };
+        self.floor.try_lock_arc_for(patience)
+    }
+
+    pub fn with_kernels(&self) -> u32 {
+        self.known.lock().with_kernels
     }
 
     /// Called when the program destroys a stream.
     pub fn forget(&self, stream: Stream) {
-        let mut known = self.0.lock();
+        let mut known = self.known.lock();
         known.all.remove(&QueueKey::of(stream)).inspect(|queue| known.retire(queue));
     }
 
     pub fn forget_all(&self) {
-        self.0.lock().forget_where(|_| true);
+        self.known.lock().forget_where(|_| true);
     }
 
     /// When the oldest call began that is under way.
     pub fn in_call_since_ns(&self) -> Option<u64> {
-        let known = self.0.lock();
+        let known = self.known.lock();
         known.all.values().filter(|it| it.is_in_call()).map(|it| it.since_ns.load(Relaxed)).min()
     }
 }
